@@ -75,7 +75,7 @@ def fix_row():
 
 
 def lint_row():
-    dumps = [*ROOT.glob("examples/*_sm80.ttgir"), *ROOT.glob("tests/*/data/*.ttgir")]
+    dumps = [*ROOT.glob("examples/*_sm80.ttgir"), *ROOT.glob("tests/**/data/*.ttgir")]
     numpy, _ = process_cost([sys.executable, "-c", "import numpy"])
     costs = {
         dump: process_cost([sys.executable, "-m", "tilescope", "check", dump], 3)[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 import tilescope as ts
 from benchmarks.harness import Row, faster, process_cost
-from tilescope.data.diff import UNEXPLAINED
+from tilescope.tensors.diff.compare import UNEXPLAINED
 
 ASSERT_ALLCLOSE = """
 import sys, numpy as np

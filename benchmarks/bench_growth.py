@@ -6,8 +6,8 @@ from pathlib import Path
 import tilescope as ts
 from benchmarks.bench_uop import bushy, read_and_print
 from benchmarks.harness import Row, peak_bytes, seconds, within
-from tilescope.app.lint import lint
 from tilescope.ir.node import var
+from tilescope.jobs.check.ttgir import lint
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 IN_STEP = 16

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import Row, process_cost
-from tests.oversized import cases
+from tests.support.oversized import cases
 
 CAP_BYTES = 1 << 30
 

@@ -10,10 +10,10 @@ from tinygrad.uop.ops import UOp
 
 import tilescope as ts
 from benchmarks.harness import Row, seconds
-from tilescope.forms.code import shortest_expressions
+from tilescope.core.code import shortest_expressions
 from tilescope.ir.node import ONE, operation_count
 
-EXPRESSIONS = Path(__file__).parents[1] / "tests/uop/data/tinygrad.jsonl"
+EXPRESSIONS = Path(__file__).parents[1] / "tests/dialects/uop/data/tinygrad.jsonl"
 
 
 def bushy(nodes: int) -> UOp:

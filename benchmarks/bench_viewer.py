@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tilescope as ts
 from benchmarks.harness import Row, within
-from tests.viewer.driver import HOW_TO_INSTALL, Bench, chromium
+from tests.support.browser import HOW_TO_INSTALL, Bench, chromium
 
 # Every panel, as in one frame of a drag. Reading a pixel back makes the canvas finish its work.
 REDRAW = """(cell) => {

@@ -12,7 +12,7 @@ import pytest
 
 import tilescope as ts
 from benchmarks.hardware import __main__ as hardware
-from tilescope.app.lint import lint
+from tilescope.jobs.check.ttgir import lint
 
 CASES = int(os.environ.get("TILESCOPE_ORACLE_CASES", "30"))
 KERNEL = """

@@ -7,7 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from random_functions import c_expression, layout_and_rows
+from support.random_functions import c_expression, layout_and_rows
 
 import tilescope as ts
 

@@ -8,8 +8,8 @@ import pytest
 
 import tilescope as ts
 from benchmarks.cutlass_sources import build, build_visualizer, source_root
-from tilescope.app.cli.main import main
-from tilescope.forms.cutlass import FAMILIES, Named
+from tilescope.cli.main import main
+from tilescope.dialects.cutlass.classes import FAMILIES, Named
 
 ARGUMENTS = {
     (): [()],
@@ -103,7 +103,7 @@ def test_random_command_lines_print_what_the_original_prints(tmp_path, capfd):
 
 
 def refusal(arguments):
-    from tilescope.app.cli.cutlass import command
+    from tilescope.cli.cutlass import command
 
     with pytest.raises(ts.Error) as caught:
         command.main(arguments, standalone_mode=False)

@@ -13,7 +13,9 @@ import pytest
 
 import tilescope as ts
 from benchmarks.cutlass_sources import build, source_root
-from tilescope.forms import amd, atoms_copy, atoms_mma
+from tilescope.dialects.amd import instructions as amd
+from tilescope.dialects.cute.atoms import copy as copy_atoms
+from tilescope.dialects.cute.atoms import mma as mma_atoms
 
 PROGRAM = """
 #define CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED
@@ -61,11 +63,11 @@ def agree(source, line, skipped=()):
 def test_the_mma_names_are_those_of_the_headers():
     wide = {
         f"{prefix}_64x{n}x{k * packing}_{form}"
-        for form, (k, accumulator, *_) in atoms_mma.warpgroup_forms().items()
-        for n in atoms_mma.warpgroup_widths(accumulator)
+        for form, (k, accumulator, *_) in mma_atoms.warpgroup_forms().items()
+        for n in mma_atoms.warpgroup_widths(accumulator)
         for prefix, packing in (("SM90", 1), ("GMMA", 2))
     }
-    tables = (atoms_mma.warp_names(), atoms_mma.tcgen05_names(), atoms_mma.SM120, atoms_mma.SCALAR)
+    tables = (mma_atoms.warp_names(), mma_atoms.tcgen05_names(), mma_atoms.SM120, mma_atoms.SCALAR)
     assert wide.union(*tables, ["UniversalFMA"]) == header_names("MMA")
 
 
@@ -73,25 +75,25 @@ def test_the_copy_names_are_those_of_the_headers():
     theirs = {
         n for n in header_names("Copy") if not re.search("TMA|TMEM|UTCCP|BULK|PREFETCH|Auto", n)
     }
-    ours = {*atoms_copy.copies(), *atoms_copy.PER_THREAD} - {"DefaultCopy", "AutoVectorizingCopy"}
+    ours = {*copy_atoms.copies(), *copy_atoms.PER_THREAD} - {"DefaultCopy", "AutoVectorizingCopy"}
     assert ours == theirs
 
 
 def mma_sources(rng):
-    yield from [*atoms_mma.warp_names(), *atoms_mma.SCALAR, "UniversalFMA<float>"]
-    for form, (k, accumulator, *_) in atoms_mma.warpgroup_forms().items():
-        n = rng.choice(atoms_mma.warpgroup_widths(accumulator))
+    yield from [*mma_atoms.warp_names(), *mma_atoms.SCALAR, "UniversalFMA<float>"]
+    for form, (k, accumulator, *_) in mma_atoms.warpgroup_forms().items():
+        n = rng.choice(mma_atoms.warpgroup_widths(accumulator))
         arguments = "<>" if "_TN" in form else f"<{K_MAJOR.replace('UMMA', 'GMMA')}>"
         yield f"SM90_64x{n}x{k}_{form}{arguments * (accumulator != 'S32')}"
         yield f"SM90::GMMA::SPARSE::GMMA_64x{n}x{2 * k}_{form}{arguments}"
     f4, f8 = (f"float_{name}_t,float_e2m1_t,float" for name in ("e2m1", "e4m3"))
-    for name, (_, bits) in atoms_mma.SM120.items():
+    for name, (_, bits) in mma_atoms.SM120.items():
         spaces = "SM120::" + "BLOCKSCALED::" * ("_VS" in name) + "SPARSE::" * ("SPARSE" in name)
         scale = f",float_ue8m0_t,{64 if 'SPARSE' in name else 32}" * ("_VS" in name)
         yield f"{spaces.removesuffix('SM120::')}{name}<{f4 if bits == 4 else f8}{scale}>"
     types = {"TF32": "tfloat32_t,tfloat32_t,float", "F16BF16": "half_t,half_t,float"}
     types["S8"] = "int8_t,int8_t,int32_t"
-    for name, kind in atoms_mma.tcgen05_names().items():
+    for name, kind in mma_atoms.tcgen05_names().items():
         if not re.fullmatch("SM100_MMA_F8F6F4_(2x1SM_)?SS", name):
             inputs = types.get(kind, f4 if "MXF4" in kind else f8) + ",float_ue8m0_t" * (
                 "MX" in kind
@@ -109,10 +111,10 @@ def test_every_atom_has_the_layouts_of_its_traits(tmp_path):
     major = "integral_constant<UMMA::Major,UMMA::Major::K>"
     arguments = f"float_e4m3_t,float_e3m2_t,float,_128,_64,{major},{major},{ones},{ones}"
     mmas += [f"MMA_Traits<SM100_MMA_F8F6F4_{pair}SS,{arguments}>" for pair in ("", "2x1SM_")]
-    operations = [*atoms_copy.copies().items()]
+    operations = [*copy_atoms.copies().items()]
     copies = [f"Copy_Atom<{name},uint{copy.usual.bits}_t>" for name, copy in operations]
     copies += [f"Copy_Atom<{name},uint4_t>" for name, _ in operations]
-    copies += [f"Copy_Atom<{name}<uint128_t>,double>" for name in atoms_copy.PER_THREAD]
+    copies += [f"Copy_Atom<{name}<uint128_t>,double>" for name in copy_atoms.PER_THREAD]
     calls = [*(f"traits<{mma}>()" for mma in mmas), *(f"copy({copy}{{}})" for copy in copies)]
     for source, line in zip(mmas + copies, run(tmp_path, calls).splitlines(), strict=True):
         agree(source, line, [name for sign, name in FAULTY.items() if re.search(sign, source)])

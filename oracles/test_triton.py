@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import tilescope as ts
-from tilescope.forms.triton.lower import bases_of
+from tilescope.dialects.triton.encodings.lower import bases_of
 
 HERE = Path(__file__).parent
 CASES = runpy.run_path(str(HERE / "random_triton.py"))["CASES"]

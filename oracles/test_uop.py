@@ -7,7 +7,7 @@ import runpy
 
 import numpy as np
 import pytest
-from random_functions import chain, layout_and_rows, offsets
+from support.random_functions import chain, layout_and_rows, offsets
 from tinygrad import Tensor, dtypes
 from tinygrad.codegen import full_rewrite_to_sink
 from tinygrad.dtype import Invalid

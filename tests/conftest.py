@@ -3,7 +3,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tilescope.app.cli.main import main
+from tilescope.cli.main import main
 
 settings.register_profile(
     "seeded",

@@ -1,31 +1,63 @@
 """The rules of docs/architecture.md, read off the source."""
 
 import ast
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1] / "src"
-BASE = {"errors", "limits"}
+BASE = {"errors", "limits", "wording"}
 CORE = BASE | {"ir", "core"}
+BELOW_JOBS = CORE | {"syntax", "interpreter", "dialects", "analysis", "tensors", "render"}
 MAY_IMPORT = {
     "errors": set(),
     "limits": set(),
+    "wording": set(),
     "ir": BASE,
-    "syntax": BASE,
     "core": CORE,
-    "forms": CORE,
-    "dialects": CORE | {"forms", "syntax"},
-    "analysis": CORE | {"forms"},
-    "data": CORE | {"forms"},
+    "syntax": BASE,
+    "interpreter": BASE | {"syntax"},
+    "dialects": CORE | {"syntax", "interpreter"},
+    "analysis": CORE,
+    "tensors": CORE,
     "render": CORE,
+    "jobs": BELOW_JOBS,
+    "workbench": BELOW_JOBS | {"jobs"},
+    "api": BELOW_JOBS | {"jobs", "workbench"},
+    "cli": BELOW_JOBS | {"jobs", "workbench", "api"},
 }
+PUBLIC_MODULES = {"__init__", "__main__", "ck", "testing"}
+# A layout shows itself in a notebook, and its operators take text. Nothing else may reach up.
+UPWARD = {"core/layout.py": {"api", "dialects"}}
+# Where a module's name is computed, and what it is computed from.
+COMPUTED = {
+    "__init__.py": "the table of public names",
+    "cli/main.py": "the table of commands",
+    "dialects/__init__.py": "the table of dialects",
+    "core/layout.py": "the argument of `_above`, which `imports` reads",
+}
+USES = {"gluon": {"triton"}, "spec": {"triton"}, "uop": {"strided"}}
+WEB_FOLDERS = ["model", "draw", "parts", "tools", ""]
 VENDORS = {"triton", "pycute", "cutlass", "tensor_layouts", "tinygrad", "torch", "z3"}
-MODULES = sorted(ROOT.glob("tilescope/**/*.py"))
+PACKAGE = ROOT / "tilescope"
+MODULES = sorted(PACKAGE.glob("**/*.py"))
 
 
 def nodes(path):
     return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+
+
+def calls(path, name):
+    for node in nodes(path):
+        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == name:
+            yield node.args[0]
+
+
+def named_in_strings(path):
+    yield from (f"tilescope.{argument.value}" for argument in calls(path, "_above"))
+    yield from (a.value for a in calls(path, "import_module") if isinstance(a, ast.Constant))
 
 
 def imports(path):
@@ -35,26 +67,59 @@ def imports(path):
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
+    yield from (name.split(".") for name in named_in_strings(path))
 
 
-def parts(path):
-    return path.relative_to(ROOT).with_suffix("").parts
+def place(path):
+    return path.relative_to(PACKAGE).as_posix()
+
+
+def layer_of(path):
+    return path.relative_to(PACKAGE).with_suffix("").parts[0]
+
+
+def test_every_package_has_its_rule():
+    assert set(map(layer_of, MODULES)) == MAY_IMPORT.keys() | PUBLIC_MODULES
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_point_one_way(layer):
-    own = [path for path in MODULES if parts(path)[1] == layer]
-    assert own
-    for path in own:
+    for path in (path for path in MODULES if layer_of(path) == layer):
         used = {name[1] for name in imports(path) if name[0] == "tilescope"}
-        assert used <= MAY_IMPORT[layer] | {layer}, path
+        assert used - MAY_IMPORT[layer] - {layer} == UPWARD.get(place(path), set()), path
 
 
-def test_dialects_never_import_one_another():
-    packages = {path.parent.name for path in ROOT.glob("tilescope/dialects/*/__init__.py")}
-    for path in ROOT.glob("tilescope/dialects/*/*.py"):
+def test_imports_by_string_are_seen_and_lead_somewhere():
+    computed = {
+        place(path)
+        for path in MODULES
+        if any(not isinstance(name, ast.Constant) for name in calls(path, "import_module"))
+    }
+    assert computed == COMPUTED.keys()
+    names = [name for path in MODULES for name in named_in_strings(path)]
+    assert "tilescope.core.inverse" in names
+    assert [name for name in names if not find_spec(name)] == []
+
+
+def test_a_dialect_imports_another_only_if_its_row_says_so():
+    packages = {path.parent.name for path in PACKAGE.glob("dialects/*/__init__.py")}
+    for path in PACKAGE.glob("dialects/*/**/*.py"):
+        own = path.relative_to(PACKAGE).parts[1]
         used = {name[2] for name in imports(path) if name[:2] == ["tilescope", "dialects"]}
-        assert used & packages <= {path.parent.name}, path
+        assert used & packages <= {own, *USES.get(own, ())}, path
+
+
+def test_each_folder_of_scripts_imports_only_those_before_it():
+    web = PACKAGE / "workbench/web"
+    scripts = sorted(web.glob("**/*.js"))
+    assert len({path.name for path in scripts}) == len(scripts), "the bundler needs unique names"
+
+    def rank(path):
+        return WEB_FOLDERS.index(path.resolve().parent.relative_to(web.resolve()).name)
+
+    for path in scripts:
+        for target in re.findall(r'from "(\.[^"]*)";', path.read_text(encoding="utf-8")):
+            assert rank(path.parent / target) <= rank(path), (path, target)
 
 
 def test_nothing_runs_text_or_needs_a_vendor():

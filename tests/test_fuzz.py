@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from damage import damaged, use
-from random_functions import c_expression, layout_and_rows
+from support.damage import damaged, use
+from support.random_functions import c_expression, layout_and_rows
 
 import tilescope as ts
 
@@ -43,7 +43,10 @@ def other_texts():
         "examples",
         [((EXAMPLES / name).read_text("utf-8"), {"defines": problem}) for name in names],
     )
-    yield "dumps", [(path.read_text(), {}) for path in sorted(TESTS.glob("triton/data/*.ttgir"))]
+    yield (
+        "dumps",
+        [(path.read_text(), {}) for path in sorted(TESTS.glob("dialects/triton/data/*.ttgir"))],
+    )
     yield "loose", [(text, {}) for text in LOOSE]
     classes = (
         "TensorOpMultiplicandCrosswise<16, 32>",
@@ -60,8 +63,8 @@ def other_texts():
 
 CORPUS = dict(other_texts()) | {
     f"{path.parts[-3]}-{path.stem}": texts
-    for area in ("triton", "cute", "instructions", "ck", "uop")
-    for path in sorted(TESTS.glob(f"{area}/data/*.jsonl"))
+    for path in sorted(TESTS.glob("dialects/*/data/*.jsonl"))
+    if path.parts[-3] != "cutlass"
     if (texts := list(answer_texts(path)))
 }
 

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from oversized import cases
+from support.oversized import cases
 
 from tilescope import limits
 

@@ -18,8 +18,8 @@ from typing import NamedTuple
 
 import tilescope as ts
 from benchmarks.hardware.patterns import Pattern, patterns
-from tilescope.analysis.chips import chip_for
-from tilescope.core.targets import target_named
+from tilescope.analysis.memory.chips import chip_for
+from tilescope.core.gpus import target_named
 
 WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
 SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tilescope.app.api.costs import banks, coalescing, conversion, fix, sectors, wavefronts
-    from tilescope.app.api.layouts import distribution, inverse, owners, parse, read, storage
-    from tilescope.app.api.pictures import Picture, draw
-    from tilescope.app.api.tensors import Tensor, diff, format_tensors
-    from tilescope.app.api.translate import convert, equal, infer
-    from tilescope.app.api.trees import tree
-    from tilescope.app.api.viewer import visualize_layout, visualize_layouts
+    from tilescope.api.costs import banks, coalescing, conversion, fix, sectors, wavefronts
+    from tilescope.api.layouts import distribution, inverse, owners, parse, read, storage
+    from tilescope.api.pictures import Picture, draw
+    from tilescope.api.tensors import Tensor, diff, format_tensors
+    from tilescope.api.translate import convert, equal, infer
+    from tilescope.api.trees import tree
+    from tilescope.api.viewer import visualize_layout, visualize_layouts
     from tilescope.core.layout import Layout, linear
     from tilescope.dialects.document import Document
     from tilescope.errors import Error, NotRepresentable, TooLarge
@@ -25,13 +25,13 @@ __all__ = [
 
 # Each name is imported when first used, so that `tilescope --help` never waits for NumPy.
 _HOMES = {
-    "app.api.costs": "banks coalescing conversion fix sectors wavefronts",
-    "app.api.layouts": "distribution inverse owners parse read storage",
-    "app.api.pictures": "Picture draw",
-    "app.api.tensors": "Tensor diff format_tensors",
-    "app.api.translate": "convert equal infer",
-    "app.api.trees": "tree",
-    "app.api.viewer": "visualize_layout visualize_layouts",
+    "api.costs": "banks coalescing conversion fix sectors wavefronts",
+    "api.layouts": "distribution inverse owners parse read storage",
+    "api.pictures": "Picture draw",
+    "api.tensors": "Tensor diff format_tensors",
+    "api.translate": "convert equal infer",
+    "api.trees": "tree",
+    "api.viewer": "visualize_layout visualize_layouts",
     "core.layout": "Layout linear",
     "dialects.document": "Document",
     "errors": "Error NotRepresentable TooLarge",

@@ -12,7 +12,7 @@ are accepted wherever tilescope takes a layout.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tilescope.forms.ck import (
+from tilescope.dialects.ck.descriptor import (
     TensorAdaptor,
     TensorDescriptor,
     chain_tensor_adaptors,
@@ -25,14 +25,14 @@ from tilescope.forms.ck import (
     pad_tensor_view,
     transform_tensor_descriptor,
 )
-from tilescope.forms.ck_distribution import (
+from tilescope.dialects.ck.distribution import (
     TileDistribution,
     make_embed_tile_distribution_encoding,
     make_reduce_tile_distribution_encoding,
     make_static_tile_distribution,
     make_tile_distribution_encoding,
 )
-from tilescope.forms.ck_transforms import (
+from tilescope.dialects.ck.transforms import (
     EmbedTransform,
     FreezeTransform,
     InsertTransform,

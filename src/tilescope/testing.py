@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tilescope.app.api.tensors import diff
+from tilescope.api.tensors import diff
 
 __all__ = ["assert_close"]
 
@@ -20,8 +20,8 @@ def assert_close(
     __tracebackhide__ = True  # pytest then points at the caller's line.
     found = diff(got, want, rtol=rtol, atol=atol, layout=layout, equal_nan=equal_nan)
     if found.mismatches:
-        from tilescope.app.api.pictures import draw
-        from tilescope.app.diff_map import mismatch_scene
+        from tilescope.api.pictures import draw
+        from tilescope.jobs.diff import mismatch_scene
 
         picture = draw(mismatch_scene(found)).text(width=100, height=48, color=False, unicode=False)
         raise AssertionError(f"{found}\n\n{picture}")

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from random_expressions import expression
+from support.random_expressions import expression
 
 import tilescope as ts
 from tilescope.core.axes import Axis, Role, coordinate_axes
 from tilescope.core.inverse import invert
 from tilescope.core.layout import Layout, offset_layout
+from tilescope.core.swizzle import Swizzle
 from tilescope.core.views import access
-from tilescope.forms.swizzle import Swizzle
 from tilescope.ir.evaluate import at
 from tilescope.ir.node import ONE
 

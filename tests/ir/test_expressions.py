@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from random_expressions import every_point, expression
+from support.random_expressions import every_point, expression
 
 from tilescope.errors import Error, TooLarge
 from tilescope.ir import arrange

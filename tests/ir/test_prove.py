@@ -2,7 +2,7 @@ import random
 
 import pytest
 import z3
-from random_expressions import every_point, expression
+from support.random_expressions import every_point, expression
 
 from tilescope.ir import prove
 from tilescope.ir.evaluate import at

@@ -17,12 +17,12 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tilescope.analysis.reach import require_points
-from tilescope.analysis.reasons import axis_words, element_text
+from tilescope.analysis.memory.addresses import require_points
+from tilescope.analysis.memory.reasons import axis_words, element_text
 from tilescope.core.axes import HARDWARE, Role, flatten, shape_text
 from tilescope.core.f2 import Span, pack
+from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
-from tilescope.core.targets import Target
 from tilescope.core.views import distribution
 from tilescope.errors import Error
 from tilescope.ir.bits import set_bits

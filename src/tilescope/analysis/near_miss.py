@@ -11,12 +11,12 @@ import numpy as np
 from tilescope import limits
 from tilescope.core.axes import Axis, flatten, shape_text, unflatten
 from tilescope.core.compare import same_function
+from tilescope.core.fit import Swizzled, fit_strides
 from tilescope.core.inverse import inverse
 from tilescope.core.layout import Layout
 from tilescope.core.strides import find_strides
 from tilescope.core.views import kind_of
 from tilescope.errors import CannotTell, Error, TooLarge
-from tilescope.forms.fit import Swizzled, fit_strides
 from tilescope.ir.evaluate import Array, at
 from tilescope.ir.node import ONE
 

@@ -15,8 +15,8 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from tilescope.core.axes import Role
+from tilescope.core.gpus import target_named
 from tilescope.core.layout import Layout
-from tilescope.core.targets import target_named
 from tilescope.core.views import distribution, kind_of, storage
 from tilescope.errors import CannotTell, Error
 from tilescope.ir.node import ONE, ZERO, UOp, all_of, where

@@ -28,8 +28,8 @@ from tilescope import limits
 from tilescope.core.axes import HARDWARE, Axis, Role, role_named
 from tilescope.core.dtypes import DType
 from tilescope.core.f2 import Span, pack
+from tilescope.core.gpus import Target
 from tilescope.core.story import Origin
-from tilescope.core.targets import Target
 from tilescope.errors import CannotTell, Error, TooLarge, quoted
 from tilescope.ir.bits import affine_form, bit_count, from_columns, is_power_of_two
 from tilescope.ir.evaluate import Array, at_in_order, tabulate
@@ -260,7 +260,7 @@ class Layout:
         return f"<Layout ({inputs}) -> ({outputs})>"
 
     def _repr_html_(self) -> str:
-        return str(_above("app.api.pictures").draw(self)._repr_html_())
+        return str(_above("api.pictures").draw(self)._repr_html_())
 
 
 def _as_layout(thing: Any) -> Layout:

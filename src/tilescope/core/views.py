@@ -17,9 +17,9 @@ from collections.abc import Sequence
 from typing import Literal
 
 from tilescope.core.axes import HARDWARE, Axis, Role, flatten, shape_text, unflatten
+from tilescope.core.gpus import Target
 from tilescope.core.inverse import inverse
 from tilescope.core.layout import Layout
-from tilescope.core.targets import Target
 from tilescope.errors import Error
 from tilescope.ir.node import ONE, Index, UOp, all_of, lookup, within
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tilescope.core.dtypes import DType
+from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
-from tilescope.core.targets import Target
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.ir.node import UOp
 

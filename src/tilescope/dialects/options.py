@@ -7,7 +7,7 @@ from typing import Any
 
 from tilescope import limits
 from tilescope.core.dtypes import dtype_named
-from tilescope.core.targets import target_named
+from tilescope.core.gpus import target_named
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 

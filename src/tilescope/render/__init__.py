@@ -1,1 +1,1 @@
-"""Scenes, and their pictures as text, SVG, PNG and HTML."""
+"""Scenes, and their pictures as text, SVG and PNG."""

@@ -5,13 +5,13 @@ from functools import partial
 from typing import NamedTuple
 
 from tilescope.core.dtypes import DType, dtype_named
+from tilescope.core.gpus import Target, find_target, target_named
 from tilescope.core.layout import Layout
-from tilescope.core.targets import Target, find_target, target_named
 from tilescope.dialects.amd import SIGNS
+from tilescope.dialects.amd import instructions as amd
+from tilescope.dialects.amd.instructions import Instruction
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import CannotTell, Error, Missing, Span, did_you_mean, located, quoted
-from tilescope.forms import amd
-from tilescope.forms.amd import Instruction
 
 _MENTION = re.compile(SIGNS + r"[\w.]{0,120}")
 _PREFIX = re.compile(r"^(v_|__builtin_amdgcn_|llvm\.amdgcn\.|rocdl\.)?")

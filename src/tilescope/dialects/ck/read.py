@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 
 from tilescope.core.axes import Role
+from tilescope.core.gpus import Target, target_named
 from tilescope.core.layout import Layout
-from tilescope.core.targets import Target, target_named
+from tilescope.dialects.ck.descriptor import TensorAdaptor
 from tilescope.dialects.ck.discover import Finder, bound_names
+from tilescope.dialects.ck.distribution import TileDistribution
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import Error, Span, located
-from tilescope.forms.ck import TensorAdaptor
-from tilescope.forms.ck_distribution import TileDistribution
+from tilescope.interpreter.program import Binding, Program, describe, run
 from tilescope.syntax import tree
-from tilescope.syntax.interpret import Binding, Program, describe, run
 
 _DEFAULT_TARGET = "gfx942"
 _RESULT = "result"

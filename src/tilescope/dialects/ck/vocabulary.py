@@ -7,15 +7,16 @@ from functools import cache, partial, reduce
 from typing import Any
 
 from tilescope import limits
-from tilescope.core.targets import Target
+from tilescope.core.gpus import Target
+from tilescope.dialects.ck import descriptor as ck
+from tilescope.dialects.ck import distribution as ck_distribution
+from tilescope.dialects.ck import transforms
+from tilescope.dialects.ck.descriptor import TensorAdaptor, TensorDescriptor
+from tilescope.dialects.ck.distribution import RAKES, Pattern2D, TileDistribution
 from tilescope.errors import Error, TooLarge
-from tilescope.forms import ck, ck_distribution
-from tilescope.forms import ck_transforms as transforms
-from tilescope.forms.ck import TensorAdaptor, TensorDescriptor
-from tilescope.forms.ck_distribution import RAKES, Pattern2D, TileDistribution
+from tilescope.interpreter.program import Free, Scalar, Vocabulary, integer, integers, symbolic
+from tilescope.interpreter.values import Callback
 from tilescope.syntax.arithmetic import bounded, compute, truncated
-from tilescope.syntax.interpret import Free, Scalar, Vocabulary, integer, integers, symbolic
-from tilescope.syntax.values import Callback
 
 _TRANSFORMS = (
     transforms.EmbedTransform,

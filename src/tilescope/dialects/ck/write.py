@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution, kind_of, storage
+from tilescope.dialects.ck.descriptor import Stage, TensorAdaptor, TensorDescriptor
+from tilescope.dialects.ck.distribution import TileDistribution
+from tilescope.dialects.ck.fit import fit_descriptor, fit_encoding
+from tilescope.dialects.ck.story import Chain, Distribution
+from tilescope.dialects.ck.transforms import Transform, XorTransform
 from tilescope.dialects.document import Written
 from tilescope.errors import NotRepresentable
-from tilescope.forms.ck import Stage, TensorAdaptor, TensorDescriptor
-from tilescope.forms.ck_distribution import TileDistribution
-from tilescope.forms.ck_fit import fit_descriptor, fit_encoding
-from tilescope.forms.ck_story import Chain, Distribution
-from tilescope.forms.ck_transforms import Transform, XorTransform
 
 _WIDTH = 100
 _INDENT = "    "

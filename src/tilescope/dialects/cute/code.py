@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp
+from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Span, TooLarge, did_you_mean
-from tilescope.forms.cute import Form
+from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
-from tilescope.syntax.interpret import Binding, Language, Program, Vocabulary, describe, run
 
 _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")

@@ -1,4 +1,4 @@
-"""What CuTe's C++ may call and name, for `syntax.interpret`."""
+"""What CuTe's C++ may call and name, for `interpreter.program`."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,19 @@ from functools import partial
 from typing import Any
 
 from tilescope.core.dtypes import DType, find_dtype
+from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute import operations
+from tilescope.dialects.cute.algebra import modes, tuples
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+    Pointer,
+    PointerFlag,
+    make_layout,
+)
+from tilescope.dialects.cute.algebra.smem import PATTERNS, smem_atom, widest_smem_atom
+from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
 from tilescope.dialects.cute.operations import (
     ALGEBRA,
     LAYOUT_FUNCTIONS,
@@ -20,20 +32,7 @@ from tilescope.dialects.cute.operations import (
 from tilescope.dialects.cute.unknowns import Hole, filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
-from tilescope.forms import cute_modes as modes
-from tilescope.forms import cute_tuples as tuples
-from tilescope.forms.cute import (
-    Composed,
-    CuteLayout,
-    CuteTensor,
-    Pointer,
-    PointerFlag,
-    make_layout,
-)
-from tilescope.forms.cute_smem import PATTERNS, smem_atom, widest_smem_atom
-from tilescope.forms.cute_tuples import KEEP, ONE, Basis, Static, Tag
-from tilescope.forms.swizzle import Swizzle
-from tilescope.syntax.interpret import (
+from tilescope.interpreter.program import (
     Scalar,
     Vocabulary,
     compute,
@@ -41,7 +40,7 @@ from tilescope.syntax.interpret import (
     integer,
     symbolic,
 )
-from tilescope.syntax.values import require
+from tilescope.interpreter.values import require
 
 _PRINTS = ("print", "print_layout", "print_latex", "print_svg", "print_tensor")
 _POINTERS = ("make_smem_ptr", "make_gmem_ptr", "make_rmem_ptr", "recast_ptr")

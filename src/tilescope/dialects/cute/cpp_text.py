@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, PointerFlag
+from tilescope.dialects.cute.algebra.tuples import Basis, is_static
 from tilescope.errors import NotRepresentable
-from tilescope.forms.cute import Composed, CuteLayout, PointerFlag
-from tilescope.forms.cute_tuples import Basis, is_static
-from tilescope.forms.swizzle import Swizzle
 
 _INT_BITS = 31
 # Only some integers have a short name such as `_64`. These have had one in every release.

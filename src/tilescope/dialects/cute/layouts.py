@@ -4,13 +4,19 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.core.layout import Layout
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteTensor,
+    Form,
+    PointerFlag,
+    domain_of,
+)
+from tilescope.dialects.cute.algebra.lowering import dtype_of, in_elements, lower, thread_value
+from tilescope.dialects.cute.algebra.story import CuteOrigin
 from tilescope.dialects.cute.pointers import pointer_notes
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing
-from tilescope.forms.cute import Composed, CuteTensor, Form, PointerFlag, domain_of
-from tilescope.forms.cute_lowering import dtype_of, in_elements, lower, thread_value
-from tilescope.forms.cute_story import CuteOrigin
-from tilescope.forms.swizzle import Swizzle
 
 _READ_IN_ELEMENTS = (
     "The DSL does not show whether a swizzle acts on elements or on bytes. It is read in "

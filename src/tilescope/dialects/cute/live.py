@@ -5,13 +5,13 @@ from typing import Any
 
 from tilescope import limits
 from tilescope.core.layout import Layout
+from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, Pointer
+from tilescope.dialects.cute.algebra.tuples import Static
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.cute.operations import swizzle, tensor_of
 from tilescope.dialects.cute.printed import parse_printed
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, TooLarge, quoted
-from tilescope.forms.cute import Composed, CuteLayout, Pointer
-from tilescope.forms.cute_tuples import Static
 
 
 def from_object(thing: Any, options: Options) -> Layout:

@@ -6,10 +6,10 @@ from typing import Any
 
 from tilescope import limits
 from tilescope.dialects.cute import operations, pointers
+from tilescope.dialects.cute.algebra.layout import Form, Pointer
 from tilescope.dialects.cute.printed import Printed, has_marks, parse_printed
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Span, TooLarge
-from tilescope.forms.cute import Form, Pointer
 
 _CALLS = "|".join({**operations.LAYOUT_FUNCTIONS, **operations.LAYOUT_TEMPLATES})
 _START = re.compile(

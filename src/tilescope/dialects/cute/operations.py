@@ -4,12 +4,10 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
 
-from tilescope.errors import Error
-from tilescope.forms import cute_algebra as algebra
-from tilescope.forms import cute_modes as modes
-from tilescope.forms import cute_tiling as tiling
-from tilescope.forms import cute_tuples as tuples
-from tilescope.forms.cute import (
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra import modes, tiling, tuples
+from tilescope.dialects.cute.algebra import operations as algebra
+from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteLayout,
     CuteTensor,
@@ -22,12 +20,12 @@ from tilescope.forms.cute import (
     identity_layout,
     make_layout,
 )
-from tilescope.forms.cute_lowering import dtype_of
-from tilescope.forms.cute_smem import tile_to_mma_shape
-from tilescope.forms.cute_steps import on_domain, run_step
-from tilescope.forms.cute_tuples import KEEP, ZERO, Static, text
-from tilescope.forms.swizzle import Swizzle
-from tilescope.syntax.values import integer
+from tilescope.dialects.cute.algebra.lowering import dtype_of
+from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
+from tilescope.dialects.cute.algebra.steps import on_domain, run_step
+from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Static, text
+from tilescope.errors import Error
+from tilescope.interpreter.values import integer
 
 Function = Callable[..., Any]
 

@@ -3,10 +3,10 @@
 import re
 
 from tilescope.core.dtypes import dtype_named
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra.layout import Pointer, PointerFlag, swizzle_period
+from tilescope.dialects.cute.algebra.lowering import untyped
 from tilescope.errors import Error
-from tilescope.forms.cute import Pointer, PointerFlag, swizzle_period
-from tilescope.forms.cute_lowering import untyped
-from tilescope.forms.swizzle import Swizzle
 
 _FIELDS = r"<(?P<b>\d{1,2}), ?(?P<m>\d{1,2}), ?(?P<s>-?\d{1,2})>"
 _ADDRESS = r"0x(?P<address>[\da-fA-F]{1,16})"

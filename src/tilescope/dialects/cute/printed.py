@@ -13,18 +13,18 @@ import re
 from typing import Any
 
 from tilescope import limits
+from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute import operations
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, Pointer, PointerFlag
+from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Basis, Static, Tag
 from tilescope.dialects.cute.pointers import pointer_at
 from tilescope.dialects.cute.unknowns import Hole, filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, TooLarge, did_you_mean, located, quoted
-from tilescope.forms import cute_tuples as tuples
-from tilescope.forms.cute import Composed, CuteLayout, Pointer, PointerFlag
-from tilescope.forms.cute_tuples import KEEP, ZERO, Basis, Static, Tag
-from tilescope.forms.swizzle import Swizzle
-from tilescope.syntax.calls import Library
+from tilescope.interpreter.calls import Library
+from tilescope.interpreter.values import Vocabulary
 from tilescope.syntax.tokens import Cursor, Token, integer_literal
-from tilescope.syntax.values import Vocabulary
 
 _MIXED_BITS = re.compile(r"M_\d{1,10}\|\(\d{1,10}&\d{1,10}\)=(\d{1,10})")
 _PYCUTE_SWIZZLE = re.compile(r"SW_(\d{1,2})_(\d{1,2})_(-?\d{1,2})")

@@ -4,6 +4,13 @@ from functools import wraps
 from typing import Any
 
 from tilescope.dialects.cute import operations
+from tilescope.dialects.cute.algebra import modes, tuples
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+)
+from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis
 from tilescope.dialects.cute.cpp import basis, measured, operate, tensor
 from tilescope.dialects.cute.operations import (
     ALGEBRA,
@@ -14,15 +21,7 @@ from tilescope.dialects.cute.operations import (
     step,
 )
 from tilescope.errors import Error
-from tilescope.forms import cute_modes as modes
-from tilescope.forms import cute_tuples as tuples
-from tilescope.forms.cute import (
-    Composed,
-    CuteLayout,
-    CuteTensor,
-)
-from tilescope.forms.cute_tuples import KEEP, ONE, Basis
-from tilescope.syntax.interpret import (
+from tilescope.interpreter.program import (
     Vocabulary,
     symbolic,
 )

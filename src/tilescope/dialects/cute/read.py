@@ -10,10 +10,10 @@ from typing import Any
 
 from tilescope.core.layout import Layout
 from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, PRINTED_SIGNS
+from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import Error
-from tilescope.forms.cute import Form
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
@@ -22,7 +22,9 @@ _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
 def read(text: str, options: Options) -> Document:
     code = re.sub(_COMMENTS, " ", text) if "/" in text or "#" in text else text
-    atoms = import_module(f"{__package__}.atoms") if re.search(ATOM_SIGNS, code) else None
+    atoms = None
+    if re.search(ATOM_SIGNS, code):
+        atoms = import_module("tilescope.dialects.cute.atoms.read")
     if atoms and (spelled := atoms.read_spelled(text, options)):
         document: Document = spelled
         return document

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.tuples import Basis, Nested
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Span, quoted
-from tilescope.forms import cute_tuples as tuples
-from tilescope.forms.cute_tuples import Basis, Nested
-from tilescope.syntax.values import missing
+from tilescope.interpreter.values import missing
 
 
 class Hole:

@@ -8,13 +8,11 @@ import numpy as np
 
 from tilescope.core.axes import Axis, Role, flatten
 from tilescope.core.f2 import Span
+from tilescope.core.fit import Swizzled, fit_strides
+from tilescope.core.gpus import Target, target_named
 from tilescope.core.layout import Layout, offset_layout
-from tilescope.core.targets import Target, target_named
 from tilescope.core.views import distribution, kind_of, storage
-from tilescope.dialects.cute.cpp_text import cpp_text
-from tilescope.dialects.document import Options, Written
-from tilescope.errors import NotRepresentable
-from tilescope.forms.cute import (
+from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteLayout,
     CuteTensor,
@@ -24,9 +22,11 @@ from tilescope.forms.cute import (
     from_pairs,
     static_layout,
 )
-from tilescope.forms.cute_story import CuteOrigin
-from tilescope.forms.cute_tuples import ZERO, Static, static, text
-from tilescope.forms.fit import Swizzled, fit_strides
+from tilescope.dialects.cute.algebra.story import CuteOrigin
+from tilescope.dialects.cute.algebra.tuples import ZERO, Static, static, text
+from tilescope.dialects.cute.cpp_text import cpp_text
+from tilescope.dialects.document import Options, Written
+from tilescope.errors import NotRepresentable
 from tilescope.ir.bits import from_columns
 from tilescope.ir.node import ONE, UOp, lookup, var
 from tilescope.ir.prove import prove_equal

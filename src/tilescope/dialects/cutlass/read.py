@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout, output_axis
 from tilescope.dialects.cutlass import SIGNS
+from tilescope.dialects.cutlass.classes import FAMILIES, Named
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.options import sizes_from
 from tilescope.errors import Error, Missing, TooLarge, did_you_mean, located, quoted
-from tilescope.forms.cutlass import FAMILIES, Named
+from tilescope.interpreter.program import Binding, Scalar, Vocabulary, describe, integers, run
+from tilescope.interpreter.values import spread
 from tilescope.syntax import tree
-from tilescope.syntax.interpret import Binding, Scalar, Vocabulary, describe, integers, run
-from tilescope.syntax.values import spread
 
 
 class _Packed(NamedTuple):

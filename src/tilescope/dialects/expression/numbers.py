@@ -11,7 +11,8 @@ from functools import partial, reduce
 from typing import Any
 
 from tilescope.errors import Error
-from tilescope.forms.masked import (
+from tilescope.interpreter.values import Callback, Vocabulary, describe, spread
+from tilescope.ir.masked import (
     INVALID,
     Masked,
     chosen,
@@ -23,7 +24,6 @@ from tilescope.forms.masked import (
 )
 from tilescope.ir.node import ONE, lookup, within
 from tilescope.syntax.arithmetic import SCALARS, Scalar, cast
-from tilescope.syntax.values import Callback, Vocabulary, describe, spread
 
 TRUE_DIVISION = "`/` is read as integer division; in Python itself it gives a float"
 

@@ -12,10 +12,10 @@ from tilescope.dialects.expression.c_types import spell_out_types
 from tilescope.dialects.expression.header import axis_named, read_axes
 from tilescope.dialects.expression.numbers import Arithmetic, Variable, as_masked, typed
 from tilescope.errors import Error, Missing, Span, located
-from tilescope.forms.masked import INVALID, Masked, valid_together
+from tilescope.interpreter.program import Binding, Program, run
+from tilescope.ir.masked import INVALID, Masked, valid_together
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import SCALARS
-from tilescope.syntax.interpret import Binding, Program, run
 
 _UNSIGNED = SCALARS["unsigned"]
 _BUILT_IN = re.compile(r"(thread|block)Idx\.([xyz])")

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 
 from tilescope.core.axes import Axis
+from tilescope.core.code import code_roots, identifiers
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options, Written
 from tilescope.dialects.expression.header import axes_comment
 from tilescope.errors import CannotTell, NotRepresentable, TooLarge
-from tilescope.forms.code import code_roots, identifiers
 from tilescope.ir.infix import c_type, listing, spelt_out
 from tilescope.ir.node import ONE, UOp, const, toposort
 from tilescope.ir.solve import minimum

@@ -9,12 +9,12 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.gluon.vocabulary import MAKERS, TRANSPARENT, Shaped, vocabulary
+from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS
+from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.dialects.triton.encodings.lower import layout_of
 from tilescope.errors import Error, Span, TooLarge, located
-from tilescope.forms.triton.constructors import CONSTRUCTORS
-from tilescope.forms.triton.encoding import Encoding
-from tilescope.forms.triton.lower import layout_of
+from tilescope.interpreter.program import Binding, Program, describe, run
 from tilescope.syntax import tree
-from tilescope.syntax.interpret import Binding, Program, describe, run
 from tilescope.syntax.tokens import Cursor
 
 _CALL = re.compile(r"\w++(?:\.\w++)*+")

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tilescope.core.dtypes import DType, find_dtype
-from tilescope.errors import Error
-from tilescope.forms.triton.constructors import CONSTRUCTORS, UNDECIDED, construct
-from tilescope.forms.triton.encoding import (
+from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
+from tilescope.dialects.triton.encodings.encoding import (
     Encoding,
     Vector,
     checked,
@@ -16,10 +15,11 @@ from tilescope.forms.triton.encoding import (
     permutation,
     sizes,
 )
-from tilescope.forms.triton.memory import SWIZZLE_ROWS
-from tilescope.forms.triton.tile import Tile, per_cta
-from tilescope.syntax.interpret import Vocabulary, describe, integer, integers, symbolic
-from tilescope.syntax.values import require
+from tilescope.dialects.triton.encodings.memory import SWIZZLE_ROWS
+from tilescope.dialects.triton.encodings.tile import Tile, per_cta
+from tilescope.errors import Error
+from tilescope.interpreter.program import Vocabulary, describe, integer, integers, symbolic
+from tilescope.interpreter.values import require
 
 NAMESPACES = (
     "gl", "ttgl", "tl", "triton", "experimental", "gluon", "language", "amd", "nvidia", "ampere",

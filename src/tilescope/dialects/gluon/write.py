@@ -4,12 +4,12 @@ from typing import Any
 
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options, Written
+from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS
+from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.dialects.triton.encodings.lower import own_shape
+from tilescope.dialects.triton.encodings.recognise import recognise
+from tilescope.dialects.triton.encodings.tile import cluster_of
 from tilescope.errors import NotRepresentable
-from tilescope.forms.triton.constructors import CONSTRUCTORS
-from tilescope.forms.triton.encoding import Encoding
-from tilescope.forms.triton.lower import own_shape
-from tilescope.forms.triton.recognise import recognise
-from tilescope.forms.triton.tile import cluster_of
 
 _CLASSES = {constructor.kind: name for name, constructor in reversed(CONSTRUCTORS.items())}
 _CLASSES["generic_linear"] = _CLASSES["linear"]

@@ -6,8 +6,8 @@ from tilescope.core.axes import Role
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution, kind_of
 from tilescope.dialects.document import Options, Written
+from tilescope.dialects.triton.encodings.recognise import required_bases
 from tilescope.errors import NotRepresentable
-from tilescope.forms.triton.recognise import required_bases
 
 _HARDWARE = {"lane": "T", "warp": "W", "register": "R", "block": "block"}
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)

@@ -8,8 +8,8 @@ import numpy as np
 from tilescope.core.dtypes import find_dtype
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options
+from tilescope.dialects.strided.view import View, strided
 from tilescope.errors import Error, quoted
-from tilescope.forms.strided import View, strided
 
 
 def from_object(thing: Any, options: Options) -> Layout:

@@ -6,10 +6,10 @@ from functools import partial
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.strided import SIGNS
+from tilescope.dialects.strided.view import View
 from tilescope.dialects.strided.vocabulary import VOCABULARY
 from tilescope.errors import Error, Span, TooLarge, located
-from tilescope.forms.strided import View
-from tilescope.syntax.interpret import Binding, Program, describe, run
+from tilescope.interpreter.program import Binding, Program, describe, run
 
 _CONTINUATION = re.compile(r"(?m)^([^#\n]*)\n(?=[ \t]*\.[A-Za-z])")
 

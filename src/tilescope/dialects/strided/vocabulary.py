@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from types import EllipsisType
 from typing import Any
 
+from tilescope.dialects.strided.view import View, strided, tensor
 from tilescope.errors import Error
-from tilescope.forms.strided import View, strided, tensor
-from tilescope.syntax.values import Vocabulary, describe, integer, integers, spread
+from tilescope.interpreter.values import Vocabulary, describe, integer, integers, spread
 
 
 def _listed(values: Sequence[Any], what: str) -> tuple[int, ...]:

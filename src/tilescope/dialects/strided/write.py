@@ -3,9 +3,9 @@
 from tilescope.core.layout import Layout
 from tilescope.core.views import kind_of, storage
 from tilescope.dialects.document import Options, Written
+from tilescope.dialects.strided.fit import fit_view, valid_box
+from tilescope.dialects.strided.view import View
 from tilescope.errors import NotRepresentable
-from tilescope.forms.strided import View
-from tilescope.forms.strided_fit import fit_view, valid_box
 
 
 def write(layout: Layout, style: str | None = None) -> Written:

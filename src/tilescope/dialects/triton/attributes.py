@@ -2,9 +2,9 @@
 
 from tilescope import limits
 from tilescope.core.dtypes import DType, find_dtype
+from tilescope.dialects.triton.encodings.encoding import KINDS, Encoding, Place, Vector
+from tilescope.dialects.triton.encodings.releases import CLUSTER_KEYS, modern
 from tilescope.errors import CannotTell, Error, Span, TooLarge, did_you_mean, located
-from tilescope.forms.triton.encoding import KINDS, Encoding, Place, Vector
-from tilescope.forms.triton.releases import CLUSTER_KEYS, modern
 from tilescope.syntax.mlir import Alias, Attribute, Module, ShapedType
 
 DIALECTS = ("ttg", "ttng", "triton_gpu", "triton_nvidia_gpu")

@@ -8,13 +8,13 @@ from functools import partial
 from itertools import zip_longest
 
 from tilescope.core.axes import shape_text
+from tilescope.core.gpus import find_target
 from tilescope.core.layout import Layout
-from tilescope.core.targets import find_target
 from tilescope.dialects.document import Options
 from tilescope.dialects.triton.attributes import DIALECTS, buffer_shape, dtype_of, encoding_of
+from tilescope.dialects.triton.encodings.encoding import KINDS, Vector
+from tilescope.dialects.triton.encodings.lower import layout_of
 from tilescope.errors import Error, Span, located
-from tilescope.forms.triton.encoding import KINDS, Vector
-from tilescope.forms.triton.lower import layout_of
 from tilescope.syntax.mlir import Alias, Module, ShapedType, parse_attribute, squeezed
 
 _MOST_DRAWN = 4

@@ -6,11 +6,11 @@ from typing import Any
 from tilescope import limits
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options
+from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
+from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.dialects.triton.encodings.lower import layout_of
 from tilescope.dialects.triton.printed import linear_layout, with_shape
 from tilescope.errors import Error, TooLarge, quoted
-from tilescope.forms.triton.constructors import CONSTRUCTORS, UNDECIDED, construct
-from tilescope.forms.triton.encoding import Encoding
-from tilescope.forms.triton.lower import layout_of
 
 
 def from_object(thing: Any, options: Options) -> Layout:

@@ -15,8 +15,8 @@ from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.dialects.document import Conversion, Transfer
 from tilescope.dialects.triton.dump import Dump
+from tilescope.dialects.triton.encodings.encoding import Vector
 from tilescope.errors import Error
-from tilescope.forms.triton.encoding import Vector
 from tilescope.syntax.mlir import Operation
 
 

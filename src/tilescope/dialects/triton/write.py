@@ -4,8 +4,8 @@ from typing import Any
 
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options, Written
-from tilescope.forms.triton.encoding import Encoding
-from tilescope.forms.triton.recognise import recognise
+from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.dialects.triton.encodings.recognise import recognise
 
 _ALWAYS_PRINTED = {
     "linear": ("block",),

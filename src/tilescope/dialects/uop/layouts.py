@@ -15,7 +15,7 @@ from tilescope.dialects.uop.graphs import Graph
 from tilescope.dialects.uop.lower import VECTORS, Lowering, element, integer_type, scalar_name
 from tilescope.dialects.uop.movement import MOVEMENTS, Views, base_of
 from tilescope.dialects.uop.variables import axis_named, axis_order, counter_name
-from tilescope.forms.masked import Masked, combined, gated, valid_together
+from tilescope.ir.masked import Masked, combined, gated, valid_together
 from tilescope.ir.node import UOp, all_of, variables_of
 
 _Builder = Callable[[], Layout]

@@ -20,8 +20,8 @@ from tilescope.dialects.document import Options
 from tilescope.dialects.uop.graphs import Graph
 from tilescope.dialects.uop.variables import Declared, counter_name, declared
 from tilescope.errors import Error, TooLarge
-from tilescope.forms import masked
-from tilescope.forms.masked import INVALID, Masked, chosen, combined, constant
+from tilescope.ir import masked
+from tilescope.ir.masked import INVALID, Masked, chosen, combined, constant
 from tilescope.ir.node import UOp, all_of, lookup, var
 
 # For each of `masked.OPERATORS`: its operands, and its names in morok, tinygrad and our own trees.

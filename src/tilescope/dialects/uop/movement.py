@@ -10,11 +10,11 @@
 import re
 from itertools import zip_longest
 
+from tilescope.dialects.strided.view import Shape, View, tensor
 from tilescope.dialects.uop.calls import ARITHMETIC, FLOAT_FUNCTIONS
 from tilescope.dialects.uop.lower import VECTORS, Lowering
 from tilescope.dialects.uop.variables import declared
 from tilescope.errors import Error, TooLarge
-from tilescope.forms.strided import Shape, View, tensor
 from tilescope.ir.node import UOp
 
 MOVEMENTS = {"RESHAPE": 1, "EXPAND": 1, "PAD": 2, "SHRINK": 2, "PERMUTE": 0, "FLIP": 0}

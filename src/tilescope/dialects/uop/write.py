@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 
 from tilescope.core.axes import Axis, Role
+from tilescope.core.code import code_roots, identifiers
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options, Written
 from tilescope.dialects.uop.variables import axis_named, axis_order
 from tilescope.errors import NotRepresentable
-from tilescope.forms.code import code_roots, identifiers
 from tilescope.ir.infix import listing
 from tilescope.ir.node import ONE, var, variables_of, where
 

@@ -1,0 +1,1 @@
+"""The search for the shared layout with the fewest wavefronts."""

@@ -1,0 +1,1 @@
+"""What one access costs: vector width, wavefronts and sectors."""

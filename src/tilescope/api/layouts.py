@@ -1,0 +1,76 @@
+"""Reading layouts, and asking about one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tilescope import dialects
+from tilescope.core import inverse as inversion
+from tilescope.core import views
+from tilescope.core.gpus import target_named
+from tilescope.core.layout import Layout
+from tilescope.dialects import as_layout
+from tilescope.dialects.document import Document
+from tilescope.dialects.options import checked_options
+
+Shape = Sequence[int] | str | None
+
+
+def read(
+    text: str,
+    *,
+    shape: Shape = None,
+    dtype: Any = None,
+    tile: Shape = None,
+    defines: Mapping[str, int | str] | None = None,
+    ranges: Mapping[str, int] | None = None,
+    swizzle: str | None = None,
+    target: str | None = None,
+    dialect: str | None = None,
+) -> Document:
+    """Every layout, conversion and graph in `text`. The dialect is detected unless named."""
+    options = checked_options(
+        shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
+        target=target, dialect=dialect,
+    )  # fmt: skip
+    return dialects.read(text, options)
+
+
+def parse(
+    text: Any,
+    *,
+    shape: Shape = None,
+    dtype: Any = None,
+    tile: Shape = None,
+    defines: Mapping[str, int | str] | None = None,
+    ranges: Mapping[str, int] | None = None,
+    swizzle: str | None = None,
+    target: str | None = None,
+    dialect: str | None = None,
+) -> Layout:
+    """The main layout of `text`, or the layout of a vendor's live object."""
+    options = checked_options(
+        shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
+        target=target, dialect=dialect,
+    )  # fmt: skip
+    return as_layout(text, options)
+
+
+def storage(layout: Any) -> Layout:
+    """Coordinate to offset, whichever way the vendor wrote it."""
+    return views.storage(as_layout(layout))
+
+
+def distribution(layout: Any, target: str | None = None) -> Layout:
+    """(register, lane, warp, block) to coordinate. `target` gives the warp size, if needed."""
+    return views.distribution(as_layout(layout), None if target is None else target_named(target))
+
+
+def inverse(layout: Any) -> Layout:
+    """Outputs to their smallest preimage; invalid where there is none."""
+    return inversion.inverse(as_layout(layout))
+
+
+def owners(layout: Any, coord: Sequence[int] | int) -> list[dict[str, int]]:
+    """Every input that gives `coord`, smallest first."""
+    values = tuple(coord) if hasattr(coord, "__iter__") else (coord,)
+    return inversion.owners(as_layout(layout), values)

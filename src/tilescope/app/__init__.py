@@ -1,1 +1,0 @@
-"""Where dialects, analyses and pictures meet: reports, the server and the command line."""

@@ -1,0 +1,128 @@
+"""What all commands share: the reading options, sources, and safe printing."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tilescope.errors import Error, printable, quoted
+
+if TYPE_CHECKING:
+    from tilescope.core.layout import Layout
+    from tilescope.dialects.document import Document, Options
+
+Command = Callable[..., int | None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Answer as JSON.")
+output_option = click.option(
+    "-o", "--output", type=click.Path(), metavar="FILE", help="Save as .svg, .png or .html."
+)
+
+_READING_OPTIONS = (
+    click.option("--name", help="Pick one layout of a document: an alias, a type, a variable."),
+    click.option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
+    click.option("--dtype", metavar="f16", help="The element type."),
+    click.option("--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."),
+    click.option("-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free C++ name."),
+    click.option(
+        "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
+    ),
+    click.option(
+        "--swizzle", type=click.Choice(["elements", "bytes"]), help="What a CuTe swizzle acts on."
+    ),
+    click.option("--target", metavar="GPU", help="sm_80, h100, gfx942, mi300, ..."),
+    click.option("--dialect", help="Name the dialect instead of detecting it."),
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The reading options of one command line, ready to apply to its sources."""
+
+    options: Options
+    name: str | None
+
+    def document(self, source: str, **overrides: Any) -> Document:
+        from tilescope import dialects
+        from tilescope.jobs.files import source_text
+
+        return dialects.read(source_text(source), replace(self.options, **overrides))
+
+    def layout(self, source: str, **overrides: Any) -> Layout:
+        """The layout that --name picks, or the main one."""
+        return self.picked(self.document(source, **overrides), self.name)
+
+    @staticmethod
+    def picked(document: Document, name: str | None) -> Layout:
+        """One layout of a document. Its warnings go to standard error."""
+        layout = document.pick(name)
+        warn(layout.warnings)
+        return layout
+
+
+def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
+    values = {}
+    for pair in pairs:
+        name, equals, value = pair.rpartition("=")
+        if not (name and equals and value):
+            raise Error(f"{flag} takes NAME=VALUE, not {quoted(pair)}")
+        values[name] = value
+    return values
+
+
+def reading_options(command: Command) -> Command:
+    """Give a command the reading options, as its one argument `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(
+        *, name: str | None, define: list[str], range_: list[str], **arguments: Any
+    ) -> int | None:
+        from tilescope.dialects.options import checked_options
+
+        keys = ("shape", "dtype", "tile", "swizzle", "target", "dialect")
+        options = checked_options(
+            defines=assignments(define, "-D"),
+            ranges=assignments(range_, "--range"),
+            **{key: arguments.pop(key) for key in keys},
+        )
+        return command(reading=Reading(options, name), **arguments)
+
+    decorated: Command = with_reading
+    for option in reversed(_READING_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def wants_color() -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    is_terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return is_terminal or bool(os.environ.get("FORCE_COLOR"))
+
+
+def wants_unicode() -> bool:
+    return "utf" in (sys.stdout.encoding or "").lower()
+
+
+def say(text: str, *, styled: bool = False) -> None:
+    """Print a line. `styled` text has our own colour codes, around names already made printable."""
+    encoding = sys.stdout.encoding or "utf-8"
+    line = text if styled else printable(text)
+    sys.stdout.write(line.encode(encoding, "replace").decode(encoding) + "\n")
+
+
+def say_json(answer: Mapping[str, Any]) -> None:
+    import json
+
+    say(json.dumps(answer, indent=2))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        click.echo(printable(f"warning: {message}"), err=True)

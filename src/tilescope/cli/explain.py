@@ -1,0 +1,47 @@
+"""`tilescope explain`."""
+
+import click
+
+from tilescope.cli.common import Reading, json_option, reading_options, say, say_json
+
+
+@click.command()
+@click.argument("source")
+@click.option("--index", metavar="3,5", help="The input to follow through the stages.")
+@json_option
+@reading_options
+def command(source: str, index: str | None, as_json: bool, reading: Reading) -> None:
+    """Explain a layout in words, as a formula, as a bit matrix, and stage by stage.
+
+    \b
+    Example:
+      tilescope explain 'Sw<3,3,3> o (8,64):(64,1)' --dtype f16
+    """
+    from tilescope.core.layout import checked_index
+    from tilescope.jobs.explain import explanation, formula
+    from tilescope.jobs.where import integers
+
+    document = reading.document(source)
+    whole_instruction = document.matmul and reading.name is None
+    for name in document.main_names if whole_instruction and not as_json else [reading.name]:
+        layout = reading.picked(document, name)
+        point = None if index is None else checked_index(integers(index), layout.in_axes)
+        sections = explanation(layout, point)
+        if as_json:
+            say_json(
+                {
+                    "name": layout.name,
+                    "inputs": layout.inputs,
+                    "outputs": layout.outputs,
+                    "formula": formula(layout),
+                    "bases": layout.bases,
+                    "sections": [section._asdict() for section in sections],
+                }
+            )
+            return
+        if len(document.layouts) > 1:
+            say(f"{layout.name}\n")
+        for i, section in enumerate(sections):
+            say("\n".join([section.title, *(f"  {line}".rstrip() for line in section.lines)]))
+            if i + 1 < len(sections) or whole_instruction:
+                say("")

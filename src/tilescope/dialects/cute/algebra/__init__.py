@@ -1,0 +1,1 @@
+"""CuTe's nested layouts, and its algebra on them."""

@@ -1,0 +1,1 @@
+"""Matrix and copy instructions, their tilings, and their spellings."""

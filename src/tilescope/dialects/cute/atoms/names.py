@@ -1,0 +1,270 @@
+"""The names that CuTe's C++ has for atoms, and the functions that tile them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from tilescope.core.dtypes import DType
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import CuteLayout
+from tilescope.dialects.cute.algebra.operations import plain
+from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
+from tilescope.dialects.cute.atoms import atom as atoms
+from tilescope.dialects.cute.atoms import copy as copy_atoms
+from tilescope.dialects.cute.atoms import mma as mma_atoms
+from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
+from tilescope.errors import CannotTell, Error, did_you_mean, quoted
+from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer, symbolic
+from tilescope.interpreter.values import require
+
+T = TypeVar("T")
+
+_ATOM_NAME = re.compile(r"SM\d{2,3}_\w+|G?MMA_\d+x\d+x\d+_\w+")
+_NOT_MODELLED = re.compile(r"TMA|TMEM|UTCCP|BULK")
+_SINGLE = CuteLayout(ONE, tuples.ZERO)
+_NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
+_TYPES = {
+    "float_ue4m3_t": Scalar("f8e4m3", 8),
+    **{f"type_erased_dynamic_float{bits}_t": Scalar(f"b{bits}", bits) for bits in (4, 6, 8)},
+    **{
+        f"{word}{count}": Scalar(f"b{32 * count}", 32 * count)
+        for word in ("int", "uint", "float")
+        for count in (2, 4)
+    },
+}
+# Enumerators that atoms take and that change no layout.
+_ENUMERATORS = (
+    "ScaleIn::One ScaleIn::Neg ScaleOut::Zero ScaleOut::One Saturate::False Saturate::True "
+    "SparseSel::Zero SparseSel::One"
+)
+# The values of N for which the SM90 selectors find an atom, unless the extended shapes are on.
+_SELECTED_WIDTHS = (256, 192, 128, 96, 64, 32, 16, 8)
+
+
+class Template(partial[Any]):
+    """An atom's class template. Where the arguments change no layout, they may be left out."""
+
+
+def element_type(value: Any) -> DType:
+    if not isinstance(value, Scalar | DType):
+        raise Error(f"expected an element type, such as half_t, not {describe(value)}")
+    if value.bits < 1:
+        raise Error(f"an element cannot be {value.bits} bits wide")
+    return DType(value.name, value.bits)
+
+
+def _expected(kind: type[T], value: Any, what: str) -> T:
+    value = value() if isinstance(value, Template) else value
+    if not isinstance(value, kind):
+        raise Error(f"expected {what}, not {describe(value)}")
+    return value
+
+
+def _mma(value: Any) -> MmaAtom:
+    return _expected(MmaAtom, value, "an MMA operation or atom")
+
+
+def _copy(value: Any) -> CopyAtom:
+    return _expected(CopyAtom, value, "a Copy_Atom<operation, element type>")
+
+
+def _arguments(name: str, given: Sequence[Any], wanted: str) -> Sequence[Any]:
+    if len(given) <= wanted.count(","):
+        raise Error(f"{name} needs its template arguments: <{wanted}>")
+    return given
+
+
+def _sm120(name: str, *given: Any) -> MmaAtom:
+    types = _arguments(name, given, "A, B, C")[:3]
+    return mma_atoms.sm120_mma(name, list(map(element_type, types)))
+
+
+def _tcgen05(name: str, *given: Any) -> MmaAtom:
+    wanted = "A, B, C, scale type, M, N" if "MX" in name else "A, B, C, M, N"
+    *types, m, n = _arguments(name, given, wanted)[: wanted.count(",") + 1]
+    dtypes = list(map(element_type, types[:3]))
+    return mma_atoms.tcgen05_mma(name, dtypes, integer(m, "M"), integer(n, "N"))
+
+
+def _fma(*given: Any) -> MmaAtom:
+    result = element_type(_arguments("UniversalFMA", given, "type")[0])
+    a, b = [*map(element_type, given[1:3]), *[element_type(given[-1])] * 2][:2]
+    return mma_atoms.scalar_mma("UniversalFMA", (1, 1, 1), (a, b, result))
+
+
+def _per_thread(name: str, *given: Any) -> CopyOperation:
+    types = list(map(element_type, _arguments(name, given, "type")))
+    return copy_atoms.per_thread_copy(name, types[0], types[-1])
+
+
+def _named(name: str) -> Any:
+    """The value of an atom's name, or None if `name` is not shaped like one."""
+    if name in copy_atoms.PER_THREAD:
+        return Template(_per_thread, name)
+    if name in ("DefaultCopy", "AutoVectorizingCopy"):
+        return copy_atoms.auto_vectorizing(name)
+    if not _ATOM_NAME.fullmatch(name):
+        return None
+    if atom := mma_atoms.mma_named(name):
+        return Template(lambda *_: atom) if atom.shape[0] == 64 else atom
+    if name in mma_atoms.SM120 or name in mma_atoms.tcgen05_names():
+        return Template(_sm120 if name in mma_atoms.SM120 else _tcgen05, name)
+    if name in copy_atoms.copies():
+        return copy_atoms.copies()[name]
+    if _NOT_MODELLED.search(name):
+        raise CannotTell(f"{name} is not modelled: TMA and tensor-memory copies are left out")
+    shape = re.search(r"64x\d+x", name)
+    wide = mma_atoms.warpgroup_forms().items()
+    known = [
+        *(f"SM90_{shape[0] if shape else '64x64x'}{k}_{form}" for form, (k, *_) in wide),
+        *mma_atoms.warp_names(),
+        *mma_atoms.tcgen05_names(),
+        *mma_atoms.SM120,
+        *copy_atoms.copies(),
+        *copy_atoms.PER_THREAD,
+    ]
+    hint = did_you_mean(name, known) or "see `tilescope list mma` and `tilescope list copy`"
+    raise Error(f"{quoted(name)} is not an atom that tilescope knows", hint=hint)
+
+
+def _traits(operation: Any, *arguments: Any) -> Any:
+    """Two of the SM100 operations take their arguments in `MMA_Traits`, not for themselves."""
+    return operation(*arguments) if isinstance(operation, Template) else operation
+
+
+def _copy_atom(operation: Any, element: Any) -> CopyAtom:
+    return _expected(CopyOperation, operation, "a copy operation").of(element_type(element))
+
+
+def _selected(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> MmaAtom:
+    """`GMMA::ss_op_selector`: the widest atom of these types that divides the tile."""
+    dtypes, (m, n, k) = (
+        (element_type(c), element_type(a), element_type(b)),
+        tuples.product_each(tile),
+    )
+    for form, (depth, *words) in mma_atoms.warpgroup_forms().items():
+        if place in form and tuple(map(mma_atoms.element, words)) == dtypes:
+            if m % 64 or n % 8 or k % depth or n < 1:
+                raise Error(f"the tile must be a multiple of 64x8x{depth}")
+            width = next(width for width in _SELECTED_WIDTHS if n % width == 0)
+            extended = max(w for w in mma_atoms.warpgroup_widths(words[0]) if n % w == 0)
+            atom = _mma(mma_atoms.mma_named(f"SM90_64x{width}x{depth}_{form}"))
+            note = f"N is {width}; with CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED it is {extended}"
+            return replace(atom, notes=(("BC", note),) * (extended != width))
+    raise Error("no wgmma atom multiplies {1} by {2} into {0}".format(*dtypes))
+
+
+def _tiled_mma(operation: Any, atom_layout: Any = _SINGLE, permutation: Any = (KEEP,)) -> TiledMma:
+    if not isinstance(permutation, tuple):
+        raise Error(f"the permutation is a Tile<M, N, K>, not {describe(permutation)}")
+    return atoms.tiled_mma(_mma(operation), plain(atom_layout), permutation)
+
+
+def _tiled_copy(atom: Any, thr_layout: Any, val_layout: Any = _SINGLE) -> TiledCopy:
+    return atoms.tiled_copy(_copy(atom), plain(thr_layout), plain(val_layout))
+
+
+def _given_copy(atom: Any, layout_tv: Any, tiler_mn: Any) -> TiledCopy:
+    return TiledCopy(_copy(atom), plain(layout_tv), tiler_mn)
+
+
+def _copy_like(name: str) -> Callable[..., TiledCopy]:
+    def like_mma(atom: Any, tiled_mma: Any) -> TiledCopy:
+        mma = _expected(TiledMma, tiled_mma, "a tiled MMA")
+        if name == "C_atom":
+            return atoms.copy_like_part_of_c(_copy(atom), mma)
+        return atoms.copy_like(name, _copy(atom), mma)
+
+    def like_copy(atom: Any, tiled_copy: Any) -> TiledCopy:
+        return atoms.copy_like(name, _copy(atom), _expected(TiledCopy, tiled_copy, "a tiled copy"))
+
+    return like_copy if name in TiledCopy.operands else like_mma
+
+
+def _tile_size(dimension: Any) -> Callable[[Any], int]:
+    return lambda tiled: tuples.at_path(tiled.shape, [integer(dimension)])
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "make_tiled_mma": _tiled_mma,
+    "make_tiled_copy": _tiled_copy,
+    "make_tiled_copy_impl": _given_copy,
+    **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
+    "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
+}
+_TEMPLATES: dict[str, Callable[..., Any]] = {
+    "MMA_Atom": lambda operation: _mma(operation),
+    "MMA_Traits": _traits,
+    "Copy_Atom": _copy_atom,
+    "Copy_Traits": _traits,
+    "TiledMMA": _tiled_mma,
+    "TiledCopy": _given_copy,
+    "UniversalFMA": _fma,
+    "AutoVectorizingCopyWithAssumedAlignment": lambda _: _named("AutoVectorizingCopy"),
+    "ss_op_selector": partial(_selected, "_SS"),
+    "rs_op_selector": partial(_selected, "_RS"),
+    "tile_size": _tile_size,
+}
+
+
+_METHODS: dict[type, dict[str, Callable[..., Any]]] = {
+    TiledMma: {
+        "get_thr_layout_vmnk": lambda mma: mma.threads,
+        **{
+            f"get_layout{x}_TV": partial(TiledMma.thread_value, name=x, as_cute=True) for x in "ABC"
+        },
+    },
+    TiledCopy: {f"get_layout{x}_TV": partial(TiledCopy.thread_value, name=x) for x in "SD"},
+}
+
+
+def _operand_layout(position: int, atom: MmaAtom) -> CuteLayout:
+    return atom.layouts[position]
+
+
+_MMA_MEMBERS: dict[str, Callable[..., Any]] = {
+    "ThrID": lambda atom: atom.thread_ids,
+    "Shape_MNK": lambda atom: static(atom.shape),
+    **{f"{x}Layout": partial(_operand_layout, i) for i, x in enumerate("ABC")},
+    **{f"Layout{x}_TV": partial(_operand_layout, i) for i, x in enumerate("ABC")},
+}
+_ATTRIBUTES: dict[type, Mapping[str, Callable[..., Any]]] = {
+    MmaAtom: _MMA_MEMBERS,
+    TiledCopy: {"TiledLayout_TV": lambda copy: copy.reference, "Tiler_MN": lambda copy: copy.tiler},
+}
+
+
+@symbolic
+def _constant(kind: Any, value: Any) -> Any:
+    """`integral_constant`, which SM100's traits also use to wrap enumerators."""
+    require([value])
+    return value if isinstance(value, str) else tuples.Static(integer(value))
+
+
+def _threads(size: Callable[..., Any], value: Any, *rest: Any, **named: Any) -> Any:
+    """`size` of a tiling is its number of threads."""
+    if isinstance(value, TiledMma | TiledCopy):
+        value = value.threads if isinstance(value, TiledMma) else value.reference[0]
+    return size(value, *rest, **named)
+
+
+def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
+    """`vocabulary`, with the C++ names of atoms and tilings."""
+    own = vocabulary.fallback or (lambda _: None)
+    enumerators = {name: name for name in _ENUMERATORS.split()}
+    return replace(
+        vocabulary,
+        functions={
+            **vocabulary.functions,
+            **FUNCTIONS,
+            "size": partial(_threads, vocabulary.functions["size"]),
+        },
+        templates={**vocabulary.templates, **_TEMPLATES, "integral_constant": _constant},
+        constants={**_TYPES, **enumerators, **vocabulary.constants},
+        methods={**vocabulary.methods, **_METHODS},
+        attributes={**vocabulary.attributes, **_ATTRIBUTES},
+        namespaces={*vocabulary.namespaces, *_NAMESPACES},
+        fallback=lambda name: value if (value := own(name)) is not None else _named(name),
+    )

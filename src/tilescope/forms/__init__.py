@@ -1,1 +1,0 @@
-"""The vendors' own structures, which keep what a flat function forgets."""

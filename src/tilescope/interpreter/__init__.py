@@ -1,0 +1,1 @@
+"""Trees to values, against a dialect's `Vocabulary`. Pasted programs are followed, never run."""

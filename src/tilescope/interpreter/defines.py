@@ -1,0 +1,57 @@
+"""The values that the user gives for names, and a record of what each was used for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from tilescope.errors import Error, quoted
+from tilescope.interpreter.calls import ABSENT, Library
+from tilescope.interpreter.values import Free, key
+from tilescope.syntax import python, tree
+from tilescope.syntax.arithmetic import SHORT_SCALARS, bounded
+from tilescope.syntax.cpp import statements as cpp
+
+_LONGEST_CHAIN = 8
+
+
+class Defines:
+    def __init__(
+        self, given: Mapping[str, Any], library: Library, evaluate: Callable[[tree.Node], Any]
+    ) -> None:
+        self.given = {key(name): value for name, value in given.items()}
+        self.used: dict[str, dict[str, None]] = {}
+        """For each define that was asked for, the unknowns that it stood for."""
+        self._library, self._evaluate = library, evaluate
+        self._reading: list[str] = []
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.given and name not in self._reading
+
+    def value(self, *spellings: str, meaning: str = "") -> Any:
+        """The value given for the first of `spellings` that has one, or ABSENT."""
+        for name in spellings:
+            if name in self:
+                self.used.setdefault(name, {})[meaning] = None
+                value = self.given[name]
+                return self._read(name, value) if isinstance(value, str) else bounded(value)
+        return ABSENT
+
+    def _read(self, name: str, text: str) -> Any:
+        """A string is an expression, which may use the other defines."""
+        library = self._library
+        if text.lower() in ("true", "false"):
+            return text.lower() == "true"
+        if text in SHORT_SCALARS and not library.python:
+            return SHORT_SCALARS[text]
+        self._reading.append(name)
+        try:
+            library.spend(len(text))
+            nodes = python.parse(text) if library.python else cpp.parse(text, {}, library.templates)
+            if len(nodes) != 1 or len(self._reading) > _LONGEST_CHAIN:
+                raise Error("it is not one plain expression")
+            value = self._evaluate(nodes[0])
+        except Error as error:
+            raise Error(f"cannot read {name}={quoted(text)}: {error.message}") from None
+        finally:
+            self._reading.pop()
+        return replace(value, given=True, span=None) if isinstance(value, Free) else value

@@ -1,0 +1,182 @@
+"""What a dialect gives the interpreter, and the few kinds of value that the interpreter adds."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tilescope import limits
+from tilescope.errors import Error, Missing, Span, TooLarge, quoted
+from tilescope.syntax.arithmetic import Scalar
+
+Callback = Callable[..., Any]
+F = TypeVar("F", bound=Callback)
+
+_PLAIN_PATH = re.compile(r"(sizeof\()?[\w:.]+\)?")
+_IGNORED_IN_KEYS = re.compile(r"\b(?:typename|template)\b|\s+")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Everything that text may call or name. See `tilescope.interpreter.program` for an example."""
+
+    functions: Mapping[str, Callback] = field(default_factory=dict)
+    """`f(a, key=b)` and `T{a}`. A key may be qualified: `UOp.range`."""
+    templates: Mapping[str, Callback] = field(default_factory=dict)
+    """`T<a, b>`. For `f<a>(b)`, return a function. A name may be in `functions` as well."""
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    methods: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
+    """By type: `x.f<a>(b)` is `f(x, a, b)`. `x[i]` and `x(i)` are the methods `[]` and `()`."""
+    attributes: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
+    """By type: `x.shape` and `X::value` are `f(x)`."""
+    namespaces: Collection[str] = ()
+    """Prefixes to ignore, such as `cute` and `gl`. Whatever the text imports is ignored too."""
+    fallback: Callable[[str], Any] | None = None
+    """The value of a name in no table (`_4`, `Ops.ADD`), or None."""
+    operate: Callable[[str, tuple[Any, ...]], Any] | None = None
+    """Asked first about an operator with an operand that is not a plain int, bool or float.
+
+    It gets the symbol (C's spelling, or `//`, `**`, `?:`, or `cast` to an integer type) and the
+    operands, and may return `NotImplemented`.
+    """
+    named: Callable[[Any, str], Any] | None = None
+    """Given a variable's value and name, the value to keep: a chance to label it."""
+    takes_pointer: Collection[str] = ()
+    """Functions whose template arguments and first argument are dropped without being evaluated."""
+
+
+@dataclass(frozen=True)
+class Free:
+    """A name that nothing defines. It is `Missing` only once its value is needed.
+
+    Until then it can be aliased and have members, so one unknown has several `spellings`, any of
+    which may be a key of `defines`. The first is the one to ask the user for.
+    """
+
+    spellings: tuple[str, ...]
+    span: Span | None = field(default=None, compare=False)
+    given: bool = False
+    """Whether it came from the value of a define, as `RowMajor` does in `-D ALayout=RowMajor`."""
+
+    @property
+    def meaning(self) -> str:
+        """The spelling that owes nothing to local names."""
+        return max(self.spellings, key=len)
+
+    @property
+    def name(self) -> str:
+        return self.spellings[0]
+
+    @property
+    def last(self) -> str:
+        return self.name.rpartition("::")[2]
+
+    def alias(self, name: str) -> "Free":
+        """The same unknown, bound to a local name, which is asked for if the original is a call."""
+        if _PLAIN_PATH.fullmatch(self.name) or self.given:
+            spellings = (*self.spellings, name)
+        else:
+            spellings = (name, *self.spellings)
+        return Free(tuple(dict.fromkeys(spellings))[:8], self.span, self.given)
+
+
+def symbolic(function: F) -> F:
+    """Mark a function of a vocabulary as one that takes `Free` arguments as they are."""
+    function.__dict__["symbolic"] = True
+    return function
+
+
+def key(text: str) -> str:
+    """The spelling under which a name is looked up in `defines`."""
+    return _IGNORED_IN_KEYS.sub("", text)
+
+
+def missing(names: Iterable[str], span: Span | None) -> Missing:
+    """One error for all of `names`, with a line of options ready to fill in."""
+    names = list(dict.fromkeys(names))
+    shown = names if len(names) <= 12 else [*names[:11], f"{len(names) - 11} more"]
+    listed = " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+    options = " ".join(
+        f"-D {name}=?" if re.fullmatch(r"[\w:.]+", name) else f"-D '{name}=?'"
+        for name in names[:99]
+    )
+    verb, them = ("has", "it one") if len(names) == 1 else ("have", "them values")
+    hint = f"give {them}: {options}"
+    return Missing(f"{listed} {verb} no value", span, hint, option="defines", names=names)
+
+
+def merged(errors: list[Missing]) -> Missing:
+    """All the missing defines in one error. Other missing options can wait their turn."""
+    wanted = [error for error in errors if error.option == "defines"]
+    if len(wanted) < 2:
+        return (wanted or errors)[0]
+    return missing((name for error in wanted for name in error.names), wanted[0].span)
+
+
+def require(values: Iterable[Any]) -> int:
+    """Refuse `values` if anything in them is `Free`. Returns how many items there are in all.
+
+    This also bounds them: `t = (t, t)`, a hundred times over, is small only until it is walked.
+    """
+    free: list[Free] = []
+    count, stack = 0, [iter(values)]
+    while stack:
+        for value in stack[-1]:
+            count += 1
+            if isinstance(value, Free):
+                free.append(value)
+            elif isinstance(value, tuple | list | dict | slice):
+                if isinstance(value, slice):
+                    value = (value.start, value.stop, value.step)
+                stack.append(iter(value.values() if isinstance(value, dict) else value))
+                break
+        else:
+            stack.pop()
+        if count > limits.ITEMS or len(stack) > limits.NESTING:
+            raise TooLarge("this value has too many parts, or nests too deeply")
+    for value in free:
+        if value.given:
+            raise Error(f"{value.name}, the value of a define, is not known", value.span)
+    if free:
+        raise missing((value.name for value in free), free[0].span)
+    return count
+
+
+def unknowns(values: Iterable[Any]) -> list[Missing]:
+    """The error that `require` would raise for missing names, if any."""
+    try:
+        require(values)
+    except Missing as error:
+        return [error]
+    return []
+
+
+def describe(value: Any) -> str:
+    """A value in a few words, for a message."""
+    if isinstance(value, Free | Scalar):
+        return value.name
+    if isinstance(value, str):
+        return quoted(value)
+    if value is None or isinstance(value, int | float):
+        return str(value)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(value).__name__.strip("_")).lower()
+    return f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
+
+
+def integer(value: Any, what: str = "this") -> int:
+    """`value` as a plain int, or an error that says `what` had to be one."""
+    if not isinstance(value, int):
+        raise Error(f"{what} must be an integer, not {describe(value)}")
+    return int(value)
+
+
+def spread(values: Sequence[Any]) -> Sequence[Any]:
+    """Arguments that are given one by one, or as one tuple or list."""
+    return values[0] if len(values) == 1 and isinstance(values[0], tuple | list) else values
+
+
+def integers(values: Any, what: str = "this") -> tuple[int, ...]:
+    """A tuple or list as plain ints."""
+    if not isinstance(values, tuple | list):
+        raise Error(f"{what} must be a list of integers, not {describe(values)}")
+    return tuple(integer(value, f"each of {what}") for value in values)

@@ -1,0 +1,156 @@
+"""Costs as text and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tilescope.analysis.conversion import LEVELS, ConversionCost, Journey
+from tilescope.analysis.memory.banks import BankCost
+from tilescope.core.axes import HARDWARE, shape_text
+from tilescope.wording import counted
+
+if TYPE_CHECKING:
+    from tilescope.analysis.memory.coalescing import SectorCost
+    from tilescope.jobs.check.inputs import Question
+    from tilescope.jobs.check.tile import Checked
+
+_WIDTH = 100
+_DISTANCES = ("in place", "within a thread", "between lanes", "between warps", "between blocks")
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> list[str]:
+    """Columns two spaces apart. Those in `right` are numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    signs = [">" if position in right else "<" for position in range(len(widths))]
+    return ["  ".join(map("{:{}{}}".format, row, signs, widths)).rstrip() for row in rows]
+
+
+def field_lines(label: str, text: str) -> list[str]:
+    start = f"  {label:<11}"
+    wrapped = textwrap.wrap(text, _WIDTH - len(start), break_on_hyphens=False)
+    return [(" " * len(start) if i else start) + line for i, line in enumerate(wrapped)]
+
+
+def assumption_lines(assumptions: Iterable[str]) -> list[str]:
+    return [f"assumed: {assumption}" for assumption in dict.fromkeys(assumptions)]
+
+
+def heading(question: Question, space: str = "shared") -> str:
+    tile = f"{shape_text(question.shape)} " if question.shape else ""
+    return f"{tile}{question.dtype} in {space} memory on {question.target}"
+
+
+def verdict(cost: BankCost | SectorCost) -> str:
+    if isinstance(cost, BankCost):
+        return f"{cost.ways}-way conflict" if cost.ways > 1 else "conflict-free"
+    return f"{cost.sectors / cost.ideal:.3g}x the ideal traffic" if cost.excess else "coalesced"
+
+
+def cost_lines(checked: Checked) -> list[str]:
+    """One access, without its assumptions."""
+    cost = checked.cost
+    if isinstance(cost, str):
+        return [f"{checked.name}: not possible", *field_lines("why", cost)]
+    if checked.advisory:
+        aside = " (not counted, since the layout allows vectors)" if cost.excess else ""
+        return [f"{checked.name}: {verdict(cost)}{aside}"]
+    if isinstance(cost, BankCost):
+        label, total, kind = "wavefronts", cost.wavefronts, cost.instruction
+    else:
+        label, total, kind = "sectors", cost.sectors, f"{cost.width}-byte {checked.op}"
+    lines = [
+        f"{checked.name}: {verdict(cost)}",
+        *field_lines("vector", f"{counted(cost.vector, 'element')}: {checked.limit or cost.limit}"),
+        *field_lines(label, f"{total:,}, ideal {cost.ideal:,} ({cost.instructions:,} x {kind})"),
+    ]
+    return lines + (field_lines("why", cost.reason) if cost.excess else [])
+
+
+def check_lines(question: Question, results: Sequence[Checked], in_global: bool) -> list[str]:
+    lines = [heading(question, "global" if in_global else "shared")]
+    for checked in results:
+        lines += ["", *cost_lines(checked)]
+    costs = [checked.cost for checked in results if not isinstance(checked.cost, str)]
+    assumed = assumption_lines([*question.notes, *(a for c in costs for a in c.assumptions)])
+    return [*lines, "", *assumed] if assumed else lines
+
+
+def cost_json(cost: BankCost | SectorCost | str, limit: str = "") -> dict[str, Any]:
+    if isinstance(cost, str):
+        return {"possible": False, "reason": cost}
+    if isinstance(cost, BankCost):
+        group = cost.example
+        lanes = [{**lane._asdict(), "banks": list(lane.banks)} for lane in group.lanes]
+        own = {"instruction": cost.instruction, "ways": cost.ways, "wavefronts": cost.wavefronts}
+        example = {**group._asdict(), "lanes": lanes}
+    else:
+        own, example = {"sectors": cost.sectors}, cost.example._asdict()
+    return {
+        "possible": True,
+        **own,
+        "ideal": cost.ideal,
+        "excess": cost.excess,
+        "instructions": cost.instructions,
+        "vector": cost.vector,
+        "bytes_per_lane": cost.width,
+        "vector_limit": limit or cost.limit,
+        "reason": cost.reason,
+        "assumptions": list(cost.assumptions),
+        "example": example,
+    }
+
+
+def check_json(question: Question, results: Sequence[Checked], in_global: bool) -> dict[str, Any]:
+    return {
+        "space": "global" if in_global else "shared",
+        "target": question.target.name,
+        "dtype": question.dtype.name,
+        "shape": question.shape,
+        "finding": any(checked.finding for checked in results),
+        "accesses": [
+            {"name": c.name, "op": c.op, "advisory": c.advisory, **cost_json(c.cost, c.limit)}
+            for c in results
+        ],
+    }
+
+
+def conversion_cells(cost: ConversionCost) -> tuple[str, str]:
+    """The farthest distance, and how many values go that far."""
+    level = LEVELS.index(cost.level)
+    if not level:
+        return "free", cost.reason
+    share = f"{cost.counts[level]:,} of {sum(cost.counts):,}"
+    return _DISTANCES[level], f"{share} values change {HARDWARE[level - 1]}s"
+
+
+def conversion_lines(cost: ConversionCost) -> list[str]:
+    moved = [f"{n:,} {where}" for n, where in zip(cost.counts, _DISTANCES, strict=True) if n]
+    lines = [f"{cost.level}: {cost.reason}", *field_lines("values", ", ".join(moved))]
+    for position, move in enumerate(cost.moves):
+        lines += field_lines("" if position else "bits", str(move))
+    return lines + (field_lines("example", str(cost.example)) if cost.example else [])
+
+
+def conversion_json(cost: ConversionCost) -> dict[str, Any]:
+    return {
+        "level": cost.level,
+        "reason": cost.reason,
+        "values": dict(zip(LEVELS, cost.counts, strict=True)),
+        "moves": [
+            {
+                "element": move.element,
+                "from": [f"{role}[{bit}]" for role, bit in move.sources],
+                "to": "{}[{}]".format(*move.destination),
+            }
+            for move in cost.moves
+        ],
+        "example": cost.example and _journey_json(cost.example),
+    }
+
+
+def _journey_json(journey: Journey) -> dict[str, Any]:
+    ends = {"from": journey.source, "to": journey.destination}
+    places = {end: dict(zip(HARDWARE, place, strict=True)) for end, place in ends.items()}
+    return {"element": journey.element, **places}

@@ -1,0 +1,1 @@
+"""Layouts, graphs and tensors as scenes."""

@@ -1,0 +1,1 @@
+"""Which layout would cost less?"""

@@ -1,0 +1,1 @@
+"""C++: the preprocessor, statements and expressions."""

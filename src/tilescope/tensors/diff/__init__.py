@@ -1,0 +1,1 @@
+"""Where two tensors differ, and why."""

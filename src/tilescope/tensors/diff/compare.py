@@ -1,0 +1,108 @@
+"""Compare two tensors, then explain the mismatches, or say that nothing does.
+
+>>> want = np.arange(64.0).reshape(8, 8)
+>>> compare(Tensor(want.T), Tensor(want)).findings
+('The right values are in the wrong places: it is transposed.',)
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tilescope.core.axes import shape_text
+from tilescope.core.layout import Layout
+from tilescope.errors import Error
+from tilescope.ir.evaluate import require_table
+from tilescope.tensors.diff import signatures
+from tilescope.tensors.diff.blame import blame, tile_of, wrong_tiles
+from tilescope.tensors.diff.moves import find_move
+from tilescope.tensors.diff.tally import Progress, Tally, Worst, mismatches
+from tilescope.tensors.diff.tolerance import Tolerance
+from tilescope.tensors.tensor import Tensor
+
+UNEXPLAINED = "No pattern explains them: no common bit, region, move or factor, nor rounding."
+
+
+@dataclass(frozen=True, repr=False)
+class Diff:
+    """`str()` gives the report."""
+
+    mismatches: int
+    elements: int
+    rtol: float
+    atol: float
+    nans: int
+    """Mismatches in which either side is NaN. These and `infinities` have no error."""
+    infinities: int
+    worst_absolute: Worst | None
+    worst_relative: Worst | None
+    bits: dict[str, int]
+    """Input bits of the layout, or bits of the coordinates, that are alike in every mismatch."""
+    source: Layout | None
+    """A move with got[c] == want[source(c)], checked on every element."""
+    findings: tuple[str, ...]
+    _tally: Tally = field(compare=False)
+    _layout: Layout | None = field(compare=False)
+
+    def __str__(self) -> str:
+        limits = f"rtol {self.rtol:g}, atol {self.atol:g}" if self.rtol or self.atol else "exactly"
+        if not self.mismatches:
+            return f"All {self.elements:,} elements match ({limits})."
+        share = f"{100 * self.mismatches / self.elements:.3g}%"
+        lines = [f"{self.mismatches:,} of {self.elements:,} elements differ ({share}; {limits})."]
+        if self.nans or self.infinities:
+            lines.append(f"  {self.nans:,} involve NaN, and {self.infinities:,} an infinity")
+        for kind, worst in (("absolute", self.worst_absolute), ("relative", self.worst_relative)):
+            if worst:
+                got, want = (v if isinstance(v, int) else f"{v:.7g}" for v in worst[2:])
+                place = f"({', '.join(map(str, worst.at))})"
+                lines.append(
+                    f"  worst {kind} error {worst.error:.4g} at {place}: got {got}, want {want}"
+                )
+        return "\n".join([*lines, *self.findings])
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def compare(
+    got: Tensor,
+    want: Tensor,
+    *,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    layout: Layout | None = None,
+    progress: Progress | None = None,
+) -> Diff:
+    if got.shape != want.shape:
+        turned = "one may be the transpose of the other" if got.shape == want.shape[::-1] else None
+        shapes = f"got is {shape_text(got.shape)}, but want is {shape_text(want.shape)}"
+        raise Error(f"the shapes differ: {shapes}", hint=turned)
+    tolerance = Tolerance.of((got.dtype, want.dtype), rtol, atol, equal_nan)
+    tile = None if layout is None else tile_of(layout, got.shape)
+    require_table(int(np.prod(tile or (), dtype=object)))
+    tally = Tally(got.shape, tile)
+    for wrong in mismatches(got, want, tolerance, progress):
+        tally.add(wrong)
+    bits, source, findings = _explained(tally, got, want, tolerance, layout)
+    return Diff(
+        tally.count, tally.size, tolerance.rtol, tolerance.atol, tally.nans, tally.infinities,
+        tally.worst_absolute, tally.worst_relative, bits, source, tuple(findings), tally, layout,
+    )  # fmt: skip
+
+
+def _explained(
+    tally: Tally, got: Tensor, want: Tensor, tolerance: Tolerance, layout: Layout | None
+) -> tuple[dict[str, int], Layout | None, list[str]]:
+    if not tally.count:
+        return {}, None, []
+    bits, owners = blame(tally, layout)
+    # Zeros and NaN match each other wherever they come from, which is no evidence of a move.
+    blank = tally.count in (tally.got_zero, tally.got_nan)
+    if not blank and (move := find_move(tally, got, want, tolerance, layout)):
+        return bits, move.source, [move.words]
+    values = signatures.wrong_values(tally, got, want, tolerance)
+    findings = [*owners, *signatures.region(tally), *values]
+    findings = findings or signatures.rounding(tally, got, want) or [UNEXPLAINED]
+    return bits, None, findings + wrong_tiles(tally)

@@ -1,0 +1,88 @@
+"""The first question about a text: its picture, and the list of what else it holds."""
+
+from dataclasses import replace
+
+from tilescope.core.axes import Role, shape_text
+from tilescope.core.views import kind_of, tensor_shape
+from tilescope.dialects.document import Document, Options
+from tilescope.errors import Error, Missing
+from tilescope.jobs.draw.layouts import describe
+from tilescope.jobs.draw.pages import is_product, listed_names
+from tilescope.workbench.page_data import page_json
+from tilescope.workbench.sources import (
+    Json,
+    Reader,
+    Subject,
+    error_json,
+    option_fields,
+    picked_in,
+    source_from,
+)
+
+_DESCRIBED = 100
+"""Layouts of a list that are built in order to describe them."""
+_LONGEST_TITLE = 48
+_BANK_QUESTIONS = ("banks", "steps", "fix")
+
+
+def scene(reader: Reader, request: Json) -> Json:
+    source = source_from(request.get("source"))
+    document = reader.document(source)
+    listed = {"layouts": listing(document), "picked": picked_in(document, source.name)}
+    try:
+        return {**_picture(reader.subject(source)), **listed}
+    except Error as error:
+        return {"error": error_json(error, source.text), **listed}
+
+
+def _picture(subject: Subject) -> Json:
+    document, layouts = subject.document, subject.layouts
+    warnings = [warning for layout in layouts for warning in layout.warnings]
+    page = page_json(subject.page._replace(notes=(*subject.page.notes, *warnings)))
+    layout = layouts[0] if len(layouts) == 1 else None
+    roles = {axis.role for axis in (*layout.in_axes, *layout.out_axes)} if layout else set()
+    kind = layout and kind_of(layout)
+    found = Options(target=document.target, dialect=document.dialect)
+    if layout:
+        found = replace(found, shape=tensor_shape(layout), dtype=layout.dtype, target=layout.target)
+    title = page["title"]
+    if layout and len(document.layouts) <= 1 and title in ("", "layout"):
+        title = page["title"] = f"{shape_text(tensor_shape(layout))} layout"
+    if document.transfers:
+        title = f"{document.target or document.dialect} kernel"
+    title = title or (
+        "Matrix product" if subject.page.matmul else "Tensor" if page["scenes"] else "Graph"
+    )
+    return {
+        "title": title if len(title) <= _LONGEST_TITLE else title[: _LONGEST_TITLE - 1] + "…",
+        "page": page,
+        "found": option_fields(found),
+        "kind": kind,
+        "explains": bool(layouts or document.graph),
+        "has_banks": bool(document.transfers) or kind == "distribution" or Role.OFFSET in roles,
+        "about_whole_text": _BANK_QUESTIONS if document.transfers else (),
+    }
+
+
+def listing(document: Document) -> list[Json]:
+    """An entry for each layout, the main ones first. The name None is the whole of a product."""
+    entries = [
+        {"name": name, "title": name, "summary": _summary(document, name) if i < _DESCRIBED else ""}
+        for i, name in enumerate(listed_names(document))
+    ]
+    product = {"name": None, "title": "A, B and C", "summary": "the whole product"}
+    return [product, *entries] if is_product(document) else [*entries]
+
+
+def _summary(document: Document, name: str) -> str:
+    try:
+        return describe(document.layouts[name])
+    except Missing as missing:
+        return f"needs {', '.join(missing.names) or f'a {missing.option}'}"
+    except Error as error:
+        return f"not read: {error.message.splitlines()[0]}"
+
+
+def require_picture(reader: Reader, source: Json) -> None:
+    """Raise the error that the page would show instead of a picture."""
+    _picture(reader.subject(source_from(source)))

@@ -1,0 +1,104 @@
+// The sidebar: the editor, and under it one tool at a time.
+//
+// A tool is {id, label, available(tab), render(app)}. One with `stage(tab)` may put a page of
+// its own on the stage while it is open.
+
+import { banksTool } from "./tools/banks.js";
+import { compareTool } from "./tools/compare.js";
+import { viewTool } from "./tools/controls.js";
+import { arrowKeys, fill, h } from "./draw/dom.js";
+import { Editor } from "./parts/editor.js";
+import { explainTool, layoutsTool } from "./tools/explain.js";
+import { clamp } from "./model/model.js";
+
+const TOOLS = [layoutsTool, viewTool, explainTool, banksTool, compareTool];
+const [NARROWEST, ROOMY_WINDOW] = [280, 900];
+
+const toolsOf = (tab) =>
+  TOOLS.filter((tool) => (tab.reply || tool.needsPicture === false) && tool.available(tab));
+export const toolOf = (tab) => toolsOf(tab).find(({ id }) => id === tab.tool) ?? toolsOf(tab)[0];
+
+export class Sidebar {
+  constructor(app) {
+    this.app = app;
+    this.editor = new Editor({
+      label: "Layout text",
+      placeholder: "Paste a layout, a dump or a header",
+      editable: Boolean(app.server),
+      changed: (source, replaced) => {
+        const tab = app.tabs.find((candidate) => candidate.source === source);
+        if (tab && replaced) tab.title = "";
+        tab?.load();
+      },
+    });
+    this.switches = h(".switches", {
+      role: "tablist",
+      "aria-label": "Tools",
+      onkeydown: arrowKeys,
+    });
+    this.body = h(".tool", { role: "tabpanel" });
+    const hidden = !app.server && (window !== window.top || innerWidth < ROOMY_WINDOW);
+    this.element = h(
+      "aside.sidebar",
+      { hidden },
+      this.editor.element,
+      this.switches,
+      this.body,
+      this.grip(),
+    );
+  }
+
+  grip() {
+    const resize = (width) => {
+      this.element.style.width = `${clamp(width, NARROWEST, innerWidth - NARROWEST)}px`;
+    };
+    return h(".grip", {
+      role: "separator",
+      tabindex: 0,
+      "aria-label": "Sidebar width",
+      "aria-orientation": "vertical",
+      onpointerdown: (event) => event.target.setPointerCapture(event.pointerId),
+      onpointermove: (event) =>
+        event.target.hasPointerCapture(event.pointerId) && resize(event.clientX),
+      onkeydown: ({ key }) =>
+        resize(this.element.offsetWidth + ({ ArrowLeft: -40, ArrowRight: 40 }[key] ?? 0)),
+    });
+  }
+
+  flip(hidden = !this.element.hidden) {
+    this.element.hidden = hidden;
+    this.app.refresh();
+  }
+
+  render() {
+    const { app, editor } = this;
+    const { tab } = app;
+    if (this.element.hidden) return;
+    const tool = toolOf(tab);
+    editor.element.hidden = !app.server && !tab.source.text;
+    editor.show(tab.source, tab.error, app.boot.dialects, tab.error ? {} : tab.reply?.found);
+    const button = ({ id, label }) =>
+      h(
+        "button",
+        {
+          role: "tab",
+          "aria-selected": id === tool.id,
+          tabindex: id === tool.id ? 0 : -1,
+          onclick: () => {
+            tab.tool = id;
+            this.body.scrollTop = 0;
+            app.refresh();
+          },
+        },
+        label,
+        id === "layouts" &&
+          h("small", {}, String(tab.listing.filter(({ name }) => name !== null).length)),
+      );
+    fill(this.switches, toolsOf(tab).map(button));
+    this.element.dataset.tool = tool?.id ?? "";
+    this.element.classList.toggle("wide", Boolean(tool?.wide));
+    const { scrollTop } = this.body;
+    fill(this.body, tool?.render(app));
+    this.body.scrollTop = scrollTop;
+  }
+}

@@ -1,0 +1,94 @@
+"""The editor, the tabs and the gallery."""
+
+from support.browser import example
+from support.samples import BLOCKED, CK_DEFINES, MMA, SWIZZLE
+
+import tilescope as ts
+from tilescope.workbench import gallery, scene, server
+from tilescope.workbench.sources import Reader
+
+
+def test_it_opens_on_working_examples_in_tabs_with_states_of_their_own(home):
+    assert home.tabs() == ["Triton MMA", "CuTe swizzle", "CK descriptor"]
+    home.go("3,5")
+    home.click("Duplicate tab")
+    assert home.lit("tensor") == {(3, 5)}
+    home.go("4,6")
+    home.press("Escape", "[")
+    assert home.lit("tensor") == {(3, 5)}
+    home.click("CK descriptor")
+    assert home.titles() == ["tensor", "memory", "Transform chain"]
+    home.click("Close CK descriptor")
+    assert home.geometry("tensor")["shape"] == [8, 32]
+    home.click("New tab")
+    assert "Paste a layout" in home.text(".vacant")
+    home.page.keyboard.insert_text("(4,8):(8,1)")
+    assert home.settle().tabs() == ["Triton MMA", "Triton MMA", "CuTe swizzle", "(4,8):(8,1)"]
+
+
+def test_the_gallery_is_searched_by_word_and_by_architecture(home):
+    home.press("g")
+    home.click("gfx942")
+    home.fill("Search the gallery", "32x32x8 bf16")
+    results = home.page.locator(".results .code")
+    assert results.all_inner_texts() == ["v_mfma_f32_32x32x8_bf16"]
+    home.press("Enter")
+    assert home.titles() == ["A", "B", "C and D"]
+    assert home.geometry("A")["shape"] == [32, 8]
+
+
+def test_the_examples_and_the_swizzles_of_the_gallery_all_open():
+    reader = Reader({})
+    groups = {g["title"]: g["entries"] for g in gallery.gallery(reader, {})["groups"]}
+    entries = [*groups["Examples"], *groups["Swizzled tiles"]]
+    assert len(entries) > 10
+    for entry in entries:
+        assert scene.scene(reader, {"source": entry})["page"]["scenes"]
+
+
+def test_the_picture_follows_the_text_and_outlives_an_error(view):
+    bench = view(SWIZZLE)
+    bench.fill("Layout text", "(4,8):(8,1)")
+    assert bench.geometry("tensor")["shape"] == [4, 8]
+    bench.fill("Layout text", "// 😀\n" + MMA.replace("warpsPerCTA", "warpsPerCAT"))
+    assert bench.text(".editor mark") == "warpsPerCAT = [1, 2]"
+    assert "warpsPerCAT" in bench.text(".problem")
+    assert bench.geometry("tensor")["shape"] == [4, 8]
+    bench.fill("Layout text", MMA)
+    assert bench.text(".problem, .editor mark") == ""
+    assert bench.geometry("tensor")["shape"] == [16, 16]
+
+
+def test_missing_shapes_and_names_become_fields(view):
+    bench = view(SWIZZLE)
+
+    def wanted():
+        return [f.get_attribute("aria-label") for f in bench.page.locator(".wanted").all()]
+
+    bench.fill("Layout text", BLOCKED)
+    assert wanted() == ["shape"]
+    bench.fill("shape", "16x32")
+    assert bench.geometry("tensor")["shape"] == [16, 32]
+    bench.fill("Layout text", example("ck_policy.hpp"))
+    assert wanted() == list(CK_DEFINES)
+    for name, value in CK_DEFINES.items():
+        bench.fill(name, str(value))
+    assert bench.geometry("tensor")["shape"] == [64, 32]
+    bench.fill("Layout text", "row * 8 + (col ^ row)")
+    assert wanted() == ["row", "col"]
+
+
+def test_a_paste_that_is_too_large_gets_an_error_and_the_next_works(view, monkeypatch):
+    monkeypatch.setattr(server, "BODY_BYTES", 5000)
+    bench = view(SWIZZLE)
+    bench.fill("Layout text", "1 + " * 2000)
+    assert "too large" in bench.text(".problem")
+    bench.fill("Layout text", "(2,4):(4,1)")
+    assert bench.geometry("tensor")["shape"] == [2, 4]
+
+
+def test_a_layout_object_opens_with_a_text_to_edit(view):
+    bench = view(ts.parse(MMA), name="Accumulator", input_name="Registers")
+    assert (bench.tabs(), bench.titles()) == (["Accumulator"], ["Registers", "tensor"])
+    text = bench.control("Layout text").input_value()
+    assert ts.equal(text, MMA).status == "proved"
