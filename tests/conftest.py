@@ -31,3 +31,9 @@ def cli(capsys):
         return Ran(status, *capsys.readouterr())
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in getattr(item, "fixturenames", ()):
+            item.add_marker(pytest.mark.browser)

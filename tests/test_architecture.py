@@ -2,10 +2,14 @@
 
 import ast
 import re
+from collections import Counter
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from tilescope.dialects.table import DIALECTS
 
 ROOT = Path(__file__).parents[1] / "src"
 BASE = {"errors", "limits", "wording"}
@@ -38,20 +42,28 @@ COMPUTED = {
     "dialects/__init__.py": "the table of dialects",
     "core/layout.py": "the argument of `_above`, which `imports` reads",
 }
-USES = {"gluon": {"triton"}, "spec": {"triton"}, "uop": {"strided"}}
 WEB_FOLDERS = ["model", "draw", "parts", "tools", ""]
+# These are older than the checks on JavaScript. The list never grows.
+UNCHECKED_SCRIPTS = """
+    app banks card chart color compare controls copies diagram dom editor evaluate explain flat
+    floorplan focus frame gallery geometry grid inspector labels legend main model query rulers
+    save selection sidebar stack stage state surface tab topbar
+"""
 VENDORS = {"triton", "pycute", "cutlass", "tensor_layouts", "tinygrad", "torch", "z3"}
 PACKAGE = ROOT / "tilescope"
 MODULES = sorted(PACKAGE.glob("**/*.py"))
 
 
+@cache
 def nodes(path):
-    return ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
 
 
 def calls(path, name):
     for node in nodes(path):
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == name:
+        if isinstance(node, ast.Call) and name in (
+            getattr(node.func, key, "") for key in ("id", "attr")
+        ):
             yield node.args[0]
 
 
@@ -103,10 +115,11 @@ def test_imports_by_string_are_seen_and_lead_somewhere():
 
 def test_a_dialect_imports_another_only_if_its_row_says_so():
     packages = {path.parent.name for path in PACKAGE.glob("dialects/*/__init__.py")}
+    assert packages == {dialect.folder or name for name, dialect in DIALECTS.items()}
     for path in PACKAGE.glob("dialects/*/**/*.py"):
         own = path.relative_to(PACKAGE).parts[1]
         used = {name[2] for name in imports(path) if name[:2] == ["tilescope", "dialects"]}
-        assert used & packages <= {own, *USES.get(own, ())}, path
+        assert used & packages <= {own, *DIALECTS[own].uses}, path
 
 
 def test_each_folder_of_scripts_imports_only_those_before_it():
@@ -120,6 +133,24 @@ def test_each_folder_of_scripts_imports_only_those_before_it():
     for path in scripts:
         for target in re.findall(r'from "(\.[^"]*)";', path.read_text(encoding="utf-8")):
             assert rank(path.parent / target) <= rank(path), (path, target)
+
+
+def test_new_scripts_ask_to_be_checked():
+    """`make lint` lints and type-checks the scripts that open with this line."""
+    scripts = [*PACKAGE.glob("**/*.js"), *ROOT.parent.glob("site/**/*.js")]
+    unchecked = {p.stem for p in scripts if not p.read_text("utf-8").startswith("// @ts-check\n")}
+    assert unchecked <= set(UNCHECKED_SCRIPTS.split())
+
+
+def test_no_class_name_means_two_things():
+    names = Counter(
+        node.name
+        for path in MODULES
+        for node in nodes(path)
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+    names["Tensor"] -= 1  # The public one extends the inner one.
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_nothing_runs_text_or_needs_a_vendor():

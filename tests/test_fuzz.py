@@ -70,6 +70,7 @@ CORPUS = dict(other_texts()) | {
 
 
 @pytest.mark.parametrize("group", CORPUS)
+@pytest.mark.slow
 def test_damaged_text_is_read_or_refused(group):
     rng, read, refused = random.Random(group), 0, 0
     for _ in range(ROUNDS // (5 if group == "dumps" else 1)):

@@ -10,6 +10,7 @@ CASES = {what: (text, command) for what, text, command in cases()}
 
 
 @pytest.mark.parametrize("what", CASES)
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_as_too_large(what, cli, tmp_path, monkeypatch):
     text, (command, *rest) = CASES[what]
     monkeypatch.chdir(tmp_path)

@@ -6,11 +6,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.build import build_wheel
 
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_writes_every_kind_of_picture(tmp_path, monkeypatch):
     monkeypatch.chdir(ROOT)
     with zipfile.ZipFile(tmp_path / build_wheel(str(tmp_path))) as wheel:

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import tilescope as ts
 from benchmarks.hardware.patterns import Pattern, patterns
-from tilescope.analysis.memory.chips import chip_for
+from tilescope.analysis.memory.chips import modelled
 from tilescope.core.gpus import target_named
 
 WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
@@ -101,7 +101,7 @@ def timed(program, chosen):
 
 def measure(program, device, timing):
     """(how, the patterns that could be measured, their readings)."""
-    chip = chip_for(target_named(device.target))
+    chip = modelled(target_named(device.target))
     chosen = [p for p in patterns() if p.kind == "global" or chip.supports(p.op)]
     if not timing:
         try:

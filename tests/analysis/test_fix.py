@@ -10,10 +10,9 @@ from support.bank_counting import LANES, blocked, cases, cost, elements, operand
 
 import tilescope as ts
 from tilescope.analysis.fix.best import best_layout
-from tilescope.analysis.memory import chips
 from tilescope.analysis.memory.addresses import Access
 from tilescope.core.dtypes import dtype_named
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import Rule, Target
 
 
 def recounted(fixed, accesses, bits, target):
@@ -66,7 +65,6 @@ def test_no_swizzle_or_padding_is_better_on_random_accesses(target, count):
 # A GPU so small that all 8! layouts of a tile can be tried: four lanes, and four banks or two.
 LAYOUT_NUMBERS = {table: n for n, table in enumerate(itertools.permutations(range(8)))}
 EVERY_LAYOUT = np.array(list(LAYOUT_NUMBERS), np.int8)
-TOY = Target("toy", "amd", "", 4, "")
 
 
 def toy_costs(bases, size, banks):
@@ -107,10 +105,10 @@ def toy_access(chance):
 
 
 @pytest.mark.parametrize(("size", "banks"), [(4, 4), (4, 2), (2, 2)])
-def test_what_is_claimed_holds_for_every_layout(size, banks, monkeypatch):
+def test_what_is_claimed_holds_for_every_layout(size, banks):
     groups = [(1, 2)[: (4 * banks // width).bit_length() - 1] for width in (4, 8, 8)]
-    rules = tuple(chips.Rule(lanes, "documented", banks) for lanes in groups)
-    monkeypatch.setitem(chips._BY_NAME, "toy", chips.Chip("toy", 4, rules, rules))
+    rules = tuple(Rule(lanes, "documented", banks) for lanes in groups)
+    toy = Target("toy", "amd", "", 4, "", rules, rules)
     chance, claims = random.Random(banks + size), Counter()
     # A vector, a walk across it, and a walk along it; then whatever comes.
     pool = [{"register": [1], "lane": [2, 4], "warp": []}]
@@ -127,7 +125,7 @@ def test_what_is_claimed_holds_for_every_layout(size, banks, monkeypatch):
     for chosen, keep in itertools.product(choices, (False, True)):
         accesses = [Access(str(n), "load", threads[n]) for n in chosen]
         fixed = best_layout(
-            accesses, None, dtype_named(f"i{8 * size}"), TOY, shape=(8,), most=2, keep_vectors=keep
+            accesses, None, dtype_named(f"i{8 * size}"), toy, shape=(8,), most=2, keep_vectors=keep
         )
         vectors, wavefronts, ideal = np.stack([costs[n] for n in chosen], axis=1)
         allowed = (vectors >= vectors[:, :1] * keep).all(axis=0)

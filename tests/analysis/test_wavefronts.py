@@ -7,7 +7,8 @@ import pytest
 from support.bank_counting import EIGHTS, LANES, SIXTEENS, cases, passes
 
 import tilescope as ts
-from tilescope.analysis.memory.chips import CHIPS, lane_groups
+from tilescope.analysis.memory.chips import lane_groups
+from tilescope.core.gpus import TARGETS
 
 
 @cases("published")
@@ -99,7 +100,7 @@ def test_impossible_instructions_are_refused(addresses, width, op, target, words
         ts.wavefronts(addresses, width, op=op, target=target)
 
 
-@pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
+@pytest.mark.parametrize("chip", [gpu for gpu in TARGETS if gpu.loads], ids=lambda chip: chip.name)
 def test_the_manual_has_each_chips_rules(chip):
     def cell(rule):
         (group, *_) = lane_groups(rule.lanes, chip.warp_size).tolist()

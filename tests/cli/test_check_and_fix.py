@@ -7,7 +7,7 @@ import pytest
 from support.bank_counting import blocked, mma, operand, swizzled
 
 import tilescope as ts
-from tilescope.dialects.convert import WRITABLE
+from tilescope.dialects.table import WRITABLE
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PLAIN = ("(64,64):(64,1)", "--dtype", "f16")

@@ -112,6 +112,7 @@ def test_a_64x64_svg_is_small_real_text():
     assert {at: cell[1] for at, cell in svg_cells(svg).items()} == want
 
 
+@pytest.mark.slow
 def test_files_are_the_same_in_every_process(tmp_path):
     script = (
         "import sys, tilescope as ts\n"

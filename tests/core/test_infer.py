@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import tilescope as ts
-from tilescope.core.f2 import Span
+from tilescope.core.f2 import Subspace
 from tilescope.core.fit import fit_strides
 from tilescope.core.infer import infer_offsets
 
@@ -53,7 +53,7 @@ def test_what_is_no_layout_is_refused(table):
 
 
 def random_matrix(rng, width):
-    span, columns = Span(), []
+    span, columns = Subspace(), []
     while len(columns) < width:
         if span.add(column := rng.randrange(1 << width)):
             columns.append([column])

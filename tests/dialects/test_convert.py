@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import tilescope as ts
-from tilescope.dialects.convert import WRITABLE, convert
+from tilescope.dialects.convert import convert
 from tilescope.dialects.document import Written
+from tilescope.dialects.table import WRITABLE
 
 SWIZZLED = "(r * 32 + (c ^ r % 4 * 8))"
 LANES = "X: [T,R] -> [Y,X]\nT: [{},[2,0],[4,0],[8,0]]\nR: [[0,1]]"

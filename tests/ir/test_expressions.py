@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support.random_expressions import every_point, expression
 
+import tilescope as ts
 from tilescope.errors import Error, TooLarge
 from tilescope.ir import arrange
 from tilescope.ir import evaluate as evaluation
@@ -153,3 +154,16 @@ def test_a_long_axis_that_is_split_keeps_its_order(formula):
     expected = formula(*np.indices((4095 * 30, 2)))
     assert np.array_equal(tabulate([formula(x, y)], [x, y])[0], expected)
     assert np.array_equal(tabulate([formula(x, y)], [y, x])[0], expected.T)
+
+
+@pytest.mark.parametrize(
+    "decide",
+    [lambda x: min(x, 3), lambda x: max(x, 3), lambda x: bool(x >= 3), lambda x: bool(x.ne(3))],
+)
+def test_a_comparison_has_no_truth_value(decide):
+    with pytest.raises(TypeError, match="truth value"):
+        decide(var("x", 8))
+
+
+def test_a_pasted_graph_is_true_even_if_it_is_a_comparison():
+    assert ts.read("UOp.range(8, 0) < 3").graph

@@ -65,6 +65,7 @@ def as_z3(root, symbols):
     return values[root]
 
 
+@pytest.mark.slow
 def test_z3_finds_no_difference_where_we_claim_a_proof():
     variables = [var("x", 1 << 12), var("y", 3000)]
     symbols = {variable: z3.BitVec(variable.arg[0], 64) for variable in variables}

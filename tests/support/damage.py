@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 import tilescope as ts
-from tilescope.dialects.convert import WRITABLE
+from tilescope.dialects.table import WRITABLE
 from tilescope.jobs.check.ttgir import lint
 from tilescope.jobs.explain import explanation
 from tilescope.jobs.where import answer

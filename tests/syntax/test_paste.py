@@ -46,7 +46,9 @@ def test_text_as_people_paste_it(dialect, damage):
     assert np.array_equal(ts.parse(DAMAGE[damage](clean)).table(), ts.parse(clean).table())
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
 def test_encodings(encoding):
     assert decoded("(4,8):(1,4) // café".encode(encoding)) == "(4,8):(1,4) // café"
 

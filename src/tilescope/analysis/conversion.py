@@ -20,7 +20,7 @@ import numpy as np
 from tilescope.analysis.memory.addresses import require_points
 from tilescope.analysis.memory.reasons import axis_words, element_text
 from tilescope.core.axes import HARDWARE, Role, flatten, shape_text
-from tilescope.core.f2 import Span, pack
+from tilescope.core.f2 import Subspace, pack
 from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution
@@ -42,7 +42,7 @@ MEANINGS: dict[Level, str] = {
 Bit = tuple[Role, int]
 
 
-class Move(NamedTuple):
+class MovedBit(NamedTuple):
     """A bit of the destination's hardware index that means something else in the source."""
 
     element: str
@@ -83,7 +83,7 @@ class ConversionCost:
     """The farthest that any value must move."""
     counts: tuple[int, ...]
     """The destination's values by how far each moves, in the order of the levels."""
-    moves: tuple[Move, ...] = field(repr=False)
+    moves: tuple[MovedBit, ...] = field(repr=False)
     """Empty unless both layouts are linear."""
     example: Journey | None = field(repr=False)
     """One of the values that move farthest."""
@@ -152,12 +152,12 @@ def _digits(number: int, sizes: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(number, sizes)))
 
 
-def _moves(before: Layout, after: Layout) -> tuple[Move, ...]:
+def _moves(before: Layout, after: Layout) -> tuple[MovedBit, ...]:
     if before.bases is None or after.bases is None:
         return ()
     old, new = _bits(before), _bits(after)
     sizes, words = before.out_sizes, axis_words(before.out_sizes)
-    span, names = Span(pack(basis, sizes) for basis in old.values()), list(old)
+    span, names = Subspace(pack(basis, sizes) for basis in old.values()), list(old)
     moves = []
     for bit, basis in new.items():
         combination = span.solve(pack(basis, sizes))
@@ -166,7 +166,7 @@ def _moves(before: Layout, after: Layout) -> tuple[Move, ...]:
                 (word, b) for word, v in zip(words, basis, strict=True) for b in set_bits(v)
             ]
             element = " ^ ".join(f"{word} bit {b}" for word, b in selected)
-            moves.append(Move(element, tuple(names[i] for i in set_bits(combination)), bit))
+            moves.append(MovedBit(element, tuple(names[i] for i in set_bits(combination)), bit))
     return tuple(moves)
 
 

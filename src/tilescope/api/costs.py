@@ -22,7 +22,7 @@ from tilescope.jobs.check.inputs import gather
 
 if TYPE_CHECKING:
     from tilescope.analysis.fix.best import Fix
-    from tilescope.api.layouts import Shape
+    from tilescope.api.layouts import ShapeOption
 
 
 def wavefronts(addresses: Iterable[int | None], width: int, *, op: str, target: str) -> int:
@@ -46,7 +46,7 @@ def banks(
     dtype: Any = None,
     op: str = "load",
     target: str | None = None,
-    shape: Shape = None,
+    shape: ShapeOption = None,
     vector: int | None = None,
 ) -> BankCost:
     """The bank conflicts of one access to shared memory, for all warps of a block together.
@@ -69,7 +69,7 @@ def coalescing(
     *,
     dtype: Any = None,
     target: str | None = None,
-    shape: Shape = None,
+    shape: ShapeOption = None,
     vector: int | None = None,
 ) -> SectorCost:
     """The sectors of one access to global memory, against the fewest that could hold its bytes.
@@ -85,7 +85,7 @@ def coalescing(
 
 
 def conversion(
-    source: Any, destination: Any, *, shape: Shape = None, target: str | None = None
+    source: Any, destination: Any, *, shape: ShapeOption = None, target: str | None = None
 ) -> ConversionCost:
     """How far values must move to get from one distribution to the other."""
     options = checked_options(shape=shape, target=target)
@@ -99,7 +99,7 @@ def fix(
     dtype: Any = None,
     target: str | None = None,
     memory: Any = None,
-    shape: Shape = None,
+    shape: ShapeOption = None,
     vector: int | None = None,
     keep_vectors: bool = False,
 ) -> Fix:

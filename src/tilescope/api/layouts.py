@@ -12,15 +12,15 @@ from tilescope.dialects import as_layout
 from tilescope.dialects.document import Document
 from tilescope.dialects.options import checked_options
 
-Shape = Sequence[int] | str | None
+ShapeOption = Sequence[int] | str | None
 
 
 def read(
     text: str,
     *,
-    shape: Shape = None,
+    shape: ShapeOption = None,
     dtype: Any = None,
-    tile: Shape = None,
+    tile: ShapeOption = None,
     defines: Mapping[str, int | str] | None = None,
     ranges: Mapping[str, int] | None = None,
     swizzle: str | None = None,
@@ -38,9 +38,9 @@ def read(
 def parse(
     text: Any,
     *,
-    shape: Shape = None,
+    shape: ShapeOption = None,
     dtype: Any = None,
-    tile: Shape = None,
+    tile: ShapeOption = None,
     defines: Mapping[str, int | str] | None = None,
     ranges: Mapping[str, int] | None = None,
     swizzle: str | None = None,

@@ -5,14 +5,13 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from tilescope.dialects.options import checked_options
+from tilescope.dialects.options import OPTION_NAMES, checked_options
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.jobs.draw.pages import entries_page
 from tilescope.jobs.draw.style import Style
 from tilescope.jobs.files import write_whole
 from tilescope.render.scene import Page
 
-_READING = ("shape", "dtype", "tile", "defines", "ranges", "swizzle", "target", "dialect")
 _NARROWEST = 20
 
 
@@ -99,8 +98,8 @@ def draw(
     as in `(17, 42)` or `"0:8,:"`, or by name, as in `{"lane": 5}`; `highlight` also takes a list.
     `spaces` adds the input space and every space along a chain. Other options are `read`'s.
     """
-    for option in reading.keys() - _READING:
-        hint = did_you_mean(option, [*_READING, *Style._fields])
+    for option in reading.keys() - OPTION_NAMES:
+        hint = did_you_mean(option, [*OPTION_NAMES, *Style._fields])
         raise Error(f"{quoted(option)} is not an option of draw", hint=hint)
     style = Style(name, input_name, color_axes, color_ranges, palette, highlight, window, spaces)
     return Picture(entries_page(things, style, checked_options(**reading)))

@@ -23,7 +23,7 @@ from tilescope.errors import Error
 
 if TYPE_CHECKING:
     from tilescope.dialects.document import Document
-    from tilescope.dialects.pairs import Reader
+    from tilescope.dialects.pairs import LayoutReader
     from tilescope.jobs.check.inputs import Question
     from tilescope.render.scene import Scene
 
@@ -194,7 +194,7 @@ def _converted(texts: Sequence[str], reading: Reading) -> tuple[Report, int]:
     from tilescope.dialects.pairs import read_pair
     from tilescope.jobs.check.report import conversion_json, conversion_lines
 
-    def reader(text: str) -> Reader:
+    def reader(text: str) -> LayoutReader:
         return lambda options: dialects.read(text, options).pick(reading.name)
 
     before, after = read_pair(reader(texts[0]), reader(texts[1]), reading.options)

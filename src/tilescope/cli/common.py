@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -83,13 +84,12 @@ def reading_options(command: Command) -> Command:
     def with_reading(
         *, name: str | None, define: list[str], range_: list[str], **arguments: Any
     ) -> int | None:
-        from tilescope.dialects.options import checked_options
+        from tilescope.dialects.options import PLAIN_OPTIONS, checked_options
 
-        keys = ("shape", "dtype", "tile", "swizzle", "target", "dialect")
         options = checked_options(
             defines=assignments(define, "-D"),
             ranges=assignments(range_, "--range"),
-            **{key: arguments.pop(key) for key in keys},
+            **{key: arguments.pop(key) for key in PLAIN_OPTIONS},
         )
         return command(reading=Reading(options, name), **arguments)
 
@@ -126,3 +126,12 @@ def say_json(answer: Mapping[str, Any]) -> None:
 def warn(messages: Iterable[str]) -> None:
     for message in dict.fromkeys(messages):
         click.echo(printable(f"warning: {message}"), err=True)
+
+
+@contextmanager
+def progress(label: str, steps: int, worth_it: int = 2) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal's standard error, from `worth_it` steps on. Call it with steps done."""
+    hidden = steps < worth_it or not sys.stderr.isatty()
+    bar: Any = click.progressbar(length=steps, label=label, file=sys.stderr, hidden=hidden)
+    with bar:
+        yield bar.update

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from tilescope.cli.common import Reading, json_option, reading_options, say, say_json
+from tilescope.dialects.table import WRITABLE
 
 if TYPE_CHECKING:
     from tilescope.dialects.document import Written
 
-DIALECTS_HELP = "triton, gluon, spec, cute, ck, strided, uop, python or c."
+DIALECTS_HELP = f"{', '.join(WRITABLE[:-1])} or {WRITABLE[-1]}."
 style_option = click.option("--style", type=click.Choice(["cpp"]), help="CuTe as its C++ type.")
 
 

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,6 +12,7 @@ from tilescope.cli.common import (
     Reading,
     json_option,
     output_option,
+    progress,
     reading_options,
     say,
     say_json,
@@ -70,8 +69,8 @@ def command(
 
     def compared(a: Tensor, b: Tensor) -> Diff:
         tile = (file_hints(reading, layout, a.shape) if needs_shape else hints).layout
-        with _progress(a.layout.points) as progress:
-            return compare(a, b, layout=tile, progress=progress, **tolerance)
+        with progress("Comparing", a.layout.points, _WORTH_A_PROGRESS_BAR) as advance:
+            return compare(a, b, layout=tile, progress=advance, **tolerance)
 
     ours, theirs = open_tensors(got, hints), open_tensors(want, hints)
     if len(ours) == len(theirs) == 1 and ("" in {*ours, *theirs} or set(ours) == set(theirs)):
@@ -92,19 +91,6 @@ def _same_rank(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
         if len(b.shape) == 1:
             return a, reshaped(b, a.shape)
     return a, b
-
-
-@contextmanager
-def _progress(elements: int) -> Iterator[Callable[[int], None] | None]:
-    if elements < _WORTH_A_PROGRESS_BAR or not sys.stderr.isatty():
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Comparing", total=elements)
-        yield lambda done: bar.advance(task, done)
 
 
 def _report(found: Diff, tensors: tuple[Tensor, Tensor], output: str | None, as_json: bool) -> int:

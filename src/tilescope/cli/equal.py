@@ -18,7 +18,7 @@ from tilescope.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from tilescope.dialects.pairs import Reader
+    from tilescope.dialects.pairs import LayoutReader
 
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 
@@ -68,7 +68,7 @@ def command(
     return _STATUS[verdict.status]
 
 
-def _reader(source: str, name: str | None, insists: bool) -> Reader:
+def _reader(source: str, name: str | None, insists: bool) -> LayoutReader:
     """The name applies to a text that holds several layouts, so one flag serves both sides."""
     from tilescope import dialects
     from tilescope.jobs.files import source_text

@@ -18,8 +18,8 @@ def command(source: str, index: str | None, as_json: bool, reading: Reading) -> 
       tilescope explain 'Sw<3,3,3> o (8,64):(64,1)' --dtype f16
     """
     from tilescope.core.layout import checked_index
+    from tilescope.core.positions import integers
     from tilescope.jobs.explain import explanation, formula
-    from tilescope.jobs.where import integers
 
     document = reading.document(source)
     whole_instruction = document.matmul and reading.name is None

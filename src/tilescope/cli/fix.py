@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from tilescope.analysis.fix.best import Fix
     from tilescope.dialects.document import Document
     from tilescope.jobs.check.inputs import Question
-    from tilescope.jobs.fix.report import Answer
+    from tilescope.jobs.fix.report import Proposal
     from tilescope.render.scene import Scene
 
-    Solver = Callable[[Question, bool], Answer]
+    Solver = Callable[[Question, bool], Proposal]
     """Of a question, and whether its vectors must be kept."""
 
 
@@ -62,7 +62,7 @@ def command(
 
     chosen, most = _chosen(to, style), checked_vector(vector)
 
-    def solve(question: Question, keep: bool) -> Answer:
+    def solve(question: Question, keep: bool) -> Proposal:
         question = question._replace(dialects=chosen or question.dialects)
         return answer(question, style, most, keep or keep_vectors)
 
@@ -73,7 +73,7 @@ def command(
 
 def _answered(
     source: str | None, accesses: Sequence[tuple[str, str]], reading: Reading, solve: Solver
-) -> tuple[Report, list[Answer]]:
+) -> tuple[Report, list[Proposal]]:
     from tilescope.jobs.check.inputs import gather
     from tilescope.jobs.check.ttgir import kernel_in
     from tilescope.jobs.files import source_text
@@ -91,16 +91,16 @@ def _answered(
 
 def _chosen(to: str | None, style: str | None) -> tuple[str, ...]:
     """The dialect that the options ask for, if any."""
-    from tilescope.dialects.convert import WRITABLE
+    from tilescope.dialects.convert import require_style
     from tilescope.dialects.options import dialect_named
+    from tilescope.dialects.table import WRITABLE
 
     chosen = dialect_named(to or "cute", WRITABLE)
-    if style and chosen != "cute":
-        raise Error(f"{chosen} has no style {style!r}", hint="only cute has a style: cpp")
+    require_style(chosen, style)
     return (chosen,) if to or style else ()
 
 
-def _of_kernel(kernel: Document, solve: Solver) -> tuple[Report, list[Answer]]:
+def _of_kernel(kernel: Document, solve: Solver) -> tuple[Report, list[Proposal]]:
     from tilescope.jobs.fix.report import fix_json, fix_lines
     from tilescope.jobs.fix.ttgir import conflicted_buffers
 

@@ -7,6 +7,7 @@ import click
 
 from tilescope.cli.common import json_option, say, say_json
 from tilescope.errors import Error, did_you_mean, quoted
+from tilescope.wording import aligned
 
 
 @click.command()
@@ -34,11 +35,10 @@ def command(words: tuple[str, ...], as_json: bool) -> int:
         return 0
     for position, (kind, group) in enumerate(groupby(found, lambda entry: entry.kind)):
         cells = [(e.name, "" if kind == "target" else e.architecture, e.description) for e in group]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         say("\n" * bool(position) + KINDS[kind])
-        for row in cells:
-            padded = (cell.ljust(width) for cell, width in zip(row, widths, strict=True) if width)
-            say(f"  {'  '.join(padded)}".rstrip())
+        columns = [column for column in zip(*cells, strict=True) if any(column)]
+        for line in aligned(list(zip(*columns, strict=True))):
+            say(f"  {line}")
     if first := next((entry for entry in found if entry.source), None):
         flags = [word for key, value in first.options.items() for word in (f"--{key}", value)]
         say(f"\nTo open one: tilescope show {shlex.join([first.source, *flags])}")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from tilescope.cli.common import Reading, json_option, reading_options, say, say_json
+from tilescope.wording import aligned
 
 if TYPE_CHECKING:
     from tilescope.core.layout import Layout
-    from tilescope.jobs.where import Answer, Point
+    from tilescope.jobs.where import Answer, AxisValues
 
 _HARDWARE_ORDER = ("block", "warp", "lane", "register")
 
@@ -49,11 +50,8 @@ def command(source: str, question: tuple[str, ...], as_json: bool, reading: Read
 def _lines(found: Answer, layout: Layout) -> list[str]:
     places = [_place(match.place, layout) for match in found.matches]
     if found.element is None:
-        width = max(map(len, places), default=0)
-        return [
-            f"{place:{width}}  {_element(match.element)}"
-            for place, match in zip(places, found.matches, strict=True)
-        ] or ["no element is stored there"]
+        elements = [_element(match.element) for match in found.matches]
+        return aligned(list(zip(places, elements, strict=True))) or ["no element is stored there"]
     element = _element(found.element)
     if not places:
         return [f"{element} is masked, or nothing holds it"]
@@ -66,7 +64,7 @@ def _element(element: tuple[int, ...] | None) -> str:
     return "masked" if element is None else f"({', '.join(map(str, element))})"
 
 
-def _place(place: Point, layout: Layout) -> str:
+def _place(place: AxisValues, layout: Layout) -> str:
     """`warp 3, lane 5, register 8 (thread 101)`, without a block that is the only one."""
     if place.get("block") == 0 and {**layout.inputs, **layout.outputs}.get("block", 1) == 1:
         place = {name: value for name, value in place.items() if name != "block"}

@@ -115,7 +115,7 @@ def difference(a: Layout, b: Layout) -> UOp:
 def counted(verdict: Verdict, a: Layout, b: Layout) -> Verdict:
     """`verdict` with the number of differing points, if there is a way to count them."""
     from tilescope import limits
-    from tilescope.core.f2 import Span, pack
+    from tilescope.core.f2 import Subspace, pack
     from tilescope.ir.evaluate import tabulate
 
     if verdict.witness is None:
@@ -124,7 +124,7 @@ def counted(verdict: Verdict, a: Layout, b: Layout) -> Verdict:
         # Linear maps agree exactly on the kernel of their difference.
         fields = [1 << limits.INTEGER_BITS] * len(a.out_axes)
         columns = [[pack(v, fields) for vs in side.values() for v in vs] for side in (left, right)]
-        rank = Span(x ^ y for x, y in zip(*columns, strict=True)).rank
+        rank = Subspace(x ^ y for x, y in zip(*columns, strict=True)).rank
         return replace(verdict, differing=a.points - (a.points >> rank))
     if a.points > limits.TABLE_POINTS:
         return verdict

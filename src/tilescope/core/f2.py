@@ -1,6 +1,6 @@
 """Linear algebra over F2, on vectors packed into Python integers.
 
->>> span = Span([0b01, 0b11, 0b10])
+>>> span = Subspace([0b01, 0b11, 0b10])
 >>> span.rank, span.solve(0b10), span.kernel
 (2, 3, [7])
 
@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from tilescope.ir.bits import bit_count
 
 
-class Span:
+class Subspace:
     """All XORs of some vectors. A combination of them is an integer whose bit i picks vector i."""
 
     def __init__(self, vectors: Iterable[int] = ()) -> None:

@@ -21,7 +21,7 @@ import numpy as np
 
 from tilescope import limits
 from tilescope.core.axes import Axis, flatten, unflatten
-from tilescope.core.f2 import Span, combine, pack, unpack
+from tilescope.core.f2 import Subspace, combine, pack, unpack
 from tilescope.core.layout import Layout, checked_index, from_bases, offset_layout
 from tilescope.errors import CannotTell, Error, TooLarge
 from tilescope.ir.bits import bit_count, from_columns
@@ -84,7 +84,7 @@ def _stays_inside(layout: Layout) -> bool:
     return all(value.lo >= 0 and (value.hi < n or maximum(value) < n) for value, n in pairs)
 
 
-def _by_elimination(layout: Layout, span: Span) -> Inverse:
+def _by_elimination(layout: Layout, span: Subspace) -> Inverse:
     variables = [axis.variable for axis in layout.out_axes]
     reduced = [span.reduce(1 << bit) for bit in range(sum(map(bit_count, layout.out_sizes)))]
     preimages = iter(unpack(combination, layout.in_sizes) for _, combination in reduced)
@@ -219,7 +219,7 @@ def distinct_outputs(layout: Layout) -> int:
     if (bases := layout.bases) is not None:
         vectors = [vector for axis in bases.values() for vector in axis]
         sizes = [max(column) + 1 for column in zip(*vectors, strict=True)]
-        return 1 << Span(pack(vector, sizes) for vector in vectors).rank
+        return 1 << Subspace(pack(vector, sizes) for vector in vectors).rank
     if layout.points > 1 << 16 and (found := _by_structure(layout)):
         return layout.points // at([found.copies], {})[0]
     if layout.points > limits.TABLE_POINTS:

@@ -27,7 +27,7 @@ import numpy as np
 from tilescope import limits
 from tilescope.core.axes import HARDWARE, Axis, Role, role_named
 from tilescope.core.dtypes import DType
-from tilescope.core.f2 import Span, pack
+from tilescope.core.f2 import Subspace, pack
 from tilescope.core.gpus import Target
 from tilescope.core.story import Origin
 from tilescope.errors import CannotTell, Error, TooLarge, quoted
@@ -166,7 +166,7 @@ class Layout:
         return columns if all(prove_equal(a, b).status == "proved" for a, b in pairs) else None
 
     @cached_property
-    def span(self) -> Span | None:
+    def span(self) -> Subspace | None:
         """The bases, packed first axis lowest, if the map is linear and stays in its outputs."""
         if self._columns is None:
             return None
@@ -175,7 +175,7 @@ class Layout:
             v >= size for column in self._columns for v, size in zip(column, sizes, strict=True)
         ):
             return None
-        return Span(pack(column, sizes) for column in self._columns)
+        return Subspace(pack(column, sizes) for column in self._columns)
 
     @cached_property
     def injective(self) -> bool:

@@ -1,6 +1,6 @@
 """Text to layouts: detect the dialect, and hand the text to its reader.
 
-Each dialect is a package with the same parts:
+Each dialect is a row of `table`, and a package with the same parts:
 
 | Module | Holds |
 |---|---|
@@ -21,34 +21,20 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.views import tensor_shape
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.table import DETECTED, DIALECTS, LIVE
 from tilescope.errors import Error, Span, TooLarge, quoted
 from tilescope.syntax.paste import cleaned
 
-# From the most distinctive signs to the least. `amd` reads AMD's matrix instructions by name.
-_DETECTION_ORDER = (
-    "uop", "triton", "gluon", "spec", "ck", "amd", "cute", "cutlass", "strided", "expression",
-)  # fmt: skip
-_PACKAGES = {"python": "expression", "c": "expression"}
-_FIT_TO_SHAPE = ("triton", "gluon")
-_LIVE_OBJECTS = {
-    "triton": "triton",
-    "pycute": "cute",
-    "tensor_layouts": "cute",
-    "cutlass": "cute",
-    "numpy": "strided",
-    "torch": "strided",
-    "tinygrad": "uop",
-}
 _COMMENTS = re.compile(r"(?m)/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*(?://|#[ \t]).*|;[ \t]*//.*")
 
 
 def part(dialect: str, module: str) -> ModuleType:
-    return import_module(f"{__name__}.{_PACKAGES.get(dialect, dialect)}.{module}")
+    return import_module(f"{__name__}.{DIALECTS[dialect].folder or dialect}.{module}")
 
 
 def detect(text: str) -> str | None:
     code = _COMMENTS.sub(" ", text)
-    for dialect in _DETECTION_ORDER:
+    for dialect in DETECTED:
         if re.search(import_module(f"{__name__}.{dialect}").SIGNS, code):
             return dialect
     return None
@@ -85,7 +71,7 @@ def _finished(document: Document, name: str, options: Options) -> Layout:
         layout = document.layouts[name]
     except RecursionError:
         raise TooLarge("the text is nested too deeply") from None
-    if document.dialect not in _FIT_TO_SHAPE:
+    if not DIALECTS[document.dialect].fits_to_shape:
         _require_shape(layout, options)
     return replace(
         layout,
@@ -117,9 +103,9 @@ def as_layout(thing: Any, options: Options | None = None) -> Layout:
         package = kind.__module__.partition(".")[0]
         if package == "tilescope" and hasattr(thing, "layout"):
             return as_layout(thing.layout() if callable(thing.layout) else thing.layout)
-        if package in _LIVE_OBJECTS:
-            layout: Layout = part(_LIVE_OBJECTS[package], "live").from_object(thing, options)
-            if _LIVE_OBJECTS[package] not in _FIT_TO_SHAPE:
+        if dialect := LIVE.get(package):
+            layout: Layout = part(dialect.name, "live").from_object(thing, options)
+            if not dialect.fits_to_shape:
                 _require_shape(layout, options, "object")
             return layout
     raise Error(f"expected a layout or its text, but got a {quoted(type(thing).__name__)}")

@@ -3,15 +3,20 @@
 import operator
 import re
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from tilescope import limits
 from tilescope.core.dtypes import dtype_named
 from tilescope.core.gpus import target_named
 from tilescope.dialects.document import Options
+from tilescope.dialects.table import READABLE
 from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 
-DIALECTS = ("triton", "gluon", "spec", "cute", "cutlass", "ck", "strided", "uop", "python", "c")
+OPTION_NAMES = tuple(field.name for field in fields(Options))
+NAMED_OPTIONS = ("defines", "ranges")
+"""These map names to values. Each of the others is one value."""
+PLAIN_OPTIONS = tuple(name for name in OPTION_NAMES if name not in NAMED_OPTIONS)
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,32}|\d{1,38})", re.IGNORECASE | re.ASCII)
 
@@ -58,7 +63,7 @@ def _defined(value: Any) -> int | str:
     return {"true": 1, "false": 0}.get(str(value).strip().lower(), str(value).strip())
 
 
-def dialect_named(name: str, choices: tuple[str, ...] = DIALECTS) -> str:
+def dialect_named(name: str, choices: tuple[str, ...] = READABLE) -> str:
     if (dialect := str(name).strip().lower()) in choices:
         return dialect
     hint = did_you_mean(dialect, choices) or f"choose from {', '.join(choices)}"

@@ -11,10 +11,10 @@ from tilescope.core.views import kind_of, tensor_shape
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing
 
-Reader = Callable[[Options], Layout]
+LayoutReader = Callable[[Options], Layout]
 
 
-def read_pair(first: Reader, second: Reader, options: Options) -> tuple[Layout, Layout]:
+def read_pair(first: LayoutReader, second: LayoutReader, options: Options) -> tuple[Layout, Layout]:
     try:
         a = first(options)
     except Error as error:
@@ -27,7 +27,7 @@ def read_pair(first: Reader, second: Reader, options: Options) -> tuple[Layout, 
     return read_beside(first, b, options) if kind_of(a) != kind_of(b) else a, b
 
 
-def read_beside(reader: Reader, other: Layout, options: Options) -> Layout:
+def read_beside(reader: LayoutReader, other: Layout, options: Options) -> Layout:
     """Borrow from `other` a missing shape or dtype, or the tile of a (thread, value) layout."""
     shape = tensor_shape(other)
     loans: dict[str, Any] = {"shape": shape, "dtype": other.dtype}
@@ -46,7 +46,7 @@ def read_beside(reader: Reader, other: Layout, options: Options) -> Layout:
         return layout
 
 
-def _as_thread_value(reader: Reader, other: Layout, options: Options) -> Layout | None:
+def _as_thread_value(reader: LayoutReader, other: Layout, options: Options) -> Layout | None:
     if kind_of(other) == "distribution" and not options.tile:
         with suppress(Error):
             layout = reader(replace(options, tile=tensor_shape(other)))

@@ -154,9 +154,9 @@ def _operands(node: UOp) -> tuple[str, tuple[UOp, ...]]:
         return node.op, node.src
     a, b = node.src[:2]
     if node.op == "ADD":
-        if positive := _negated(b):
+        if (positive := _negated(b)) is not None:
             return "-", (a, positive)
-        if positive := _negated(a):
+        if (positive := _negated(a)) is not None:
             return "-", (b, positive)
     if node.op == "MUL" and b.op == "CONST" and b.arg == -1:
         return "negative", (a,)

@@ -136,6 +136,13 @@ class UOp:
     def __repr__(self) -> str:
         return f"<UOp {self.op}{'' if self.arg is None else f' {self.arg!r}'}>"
 
+    def __bool__(self) -> bool:
+        """`min`, `max` and `if x < 3` would otherwise take every comparison for true."""
+        compared = self.src[0] if self.op == "XOR" and self.src[1:] == (ONE,) else self
+        if self.dtype == INDEX and compared.op in ("LT", "EQ"):
+            raise TypeError("a comparison of index nodes has no one truth value: use where()")
+        return True
+
     def __add__(self, other: Index) -> UOp:
         return apply("ADD", self, other)
 

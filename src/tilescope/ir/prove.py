@@ -26,7 +26,7 @@ from tilescope.ir.simplify import Sum, simplify, simplify_all
 from tilescope.ir.solve import solutions
 
 Status = Literal["proved", "refuted", "unknown"]
-Point = Mapping[UOp, int]
+Assignment = Mapping[UOp, int]
 
 ENUMERATED = 1 << 20
 SAMPLES = 4096
@@ -38,7 +38,7 @@ class Proof(NamedTuple):
 
     status: Status
     method: str
-    witness: Point
+    witness: Assignment
 
 
 def prove_equal(a: UOp, b: UOp, variables: Sequence[UOp] | None = None) -> Proof:
@@ -60,7 +60,7 @@ def _points(variables: Sequence[UOp]) -> int:
     return math.prod(variable.arg[1] for variable in variables)
 
 
-def _refuted_at(a: UOp, b: UOp, point: Point, method: str) -> Proof | None:
+def _refuted_at(a: UOp, b: UOp, point: Assignment, method: str) -> Proof | None:
     in_range = all(value < variable.arg[1] for variable, value in point.items())
     return Proof("refuted", method, point) if in_range and at([a.ne(b)], point)[0] else None
 

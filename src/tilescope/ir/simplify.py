@@ -273,7 +273,7 @@ def _bitwise(op: str, a: UOp, b: UOp) -> Sum:
         return aside.add(Sum.of(a.src[a.src[0] is b]))
     if op == "XOR" and b.op == "CONST" and b.arg == -1 and a.op == "WHERE":
         flipped = [_complement(branch) for branch in a.src[1:]]
-        if flipped[0] and flipped[1]:  # tinygrad's min(x, y) is ~max(~x, ~y).
+        if flipped[0] is not None and flipped[1] is not None:  # tinygrad's min is ~max(~x, ~y).
             return aside.add(Sum.of(_chosen(a.src[0], flipped[0], flipped[1])))
     if b.op != "CONST":
         more, b = _apart(b, a.bounds.ones | aside.node().bounds.ones)
@@ -296,7 +296,7 @@ def _complement(node: UOp) -> UOp | None:
 def _compared(op: str, a: Sum, b: Sum) -> UOp:
     if len(a.terms) < 2 and len(b.terms) < 2 and (a.terms or b.terms):
         left, right = _complement(a.node()), _complement(b.node())
-        if left and right:  # ~x < ~y is y < x
+        if left is not None and right is not None:  # ~x < ~y is y < x
             a, b = Sum.of(right), Sum.of(left)
     difference = Sum().add(a).add(b, -1)
     if (folded := apply(op, difference.node(), 0)).lo == folded.hi:

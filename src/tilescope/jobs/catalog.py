@@ -50,7 +50,7 @@ _FOUR_BIT_TYPES = "float_e2m1_t,float_e2m1_t,float,float_ue8m0_t"
 _SWIZZLES = ((1, 16), (2, 32), (3, 64))
 
 
-class Entry(NamedTuple):
+class CatalogEntry(NamedTuple):
     kind: str
     """A key of `KINDS`."""
     name: str
@@ -71,14 +71,14 @@ def _product(shape: Sequence[int], a: object, b: object, c: object) -> str:
 
 def _nvidia_entry(
     name: str, sm: int, shape: Sequence[int], types: Sequence[str], about: str
-) -> Entry:
+) -> CatalogEntry:
     """`about` has a place for the product; `types` are the name's words for A, B and C."""
     description = about.format(_product(shape, *map(mma_atoms.element, types)))
     tags = "nvidia atom instruction m{}n{}k{}".format(*shape)
-    return Entry("mma", name, f"sm_{sm}" if sm else "", description, name, tags=tags)
+    return CatalogEntry("mma", name, f"sm_{sm}" if sm else "", description, name, tags=tags)
 
 
-def _warp_entries() -> Iterator[Entry]:
+def _warp_entries() -> Iterator[CatalogEntry]:
     for name, (sm, shape, c, a, b, _) in mma_atoms.warp_names().items():
         yield _nvidia_entry(name, sm, list(map(int, shape.split("x"))), (a, b, c), "mma.sync {}")
     for name, (sizes, inputs, c) in mma_atoms.SCALAR.items():
@@ -86,7 +86,7 @@ def _warp_entries() -> Iterator[Entry]:
         yield _nvidia_entry(name, sm, sizes, (inputs, inputs, c), "one thread, {}")
 
 
-def _warpgroup_entries(every_width: bool) -> Iterator[Entry]:
+def _warpgroup_entries(every_width: bool) -> Iterator[CatalogEntry]:
     for form, (k, c, a, b) in mma_atoms.warpgroup_forms().items():
         about = f"wgmma {{}}, A in {'registers' if '_RS' in form else 'shared memory'}"
         about += "" if every_width else "; N from 8 to 256"
@@ -94,22 +94,26 @@ def _warpgroup_entries(every_width: bool) -> Iterator[Entry]:
             yield _nvidia_entry(f"SM90_64x{n}x{k}_{form}", 90, (64, n, k), (a, b, c), about)
 
 
-def _blackwell_entries() -> Iterator[Entry]:
+def _blackwell_entries() -> Iterator[CatalogEntry]:
     tags = "nvidia atom instruction"
     for name, kind in mma_atoms.tcgen05_names().items():
         m, types = 256 if "2x1SM" in name else 128, _TCGEN05_TYPES.get(kind, _FOUR_BIT_TYPES)
         about = f"tcgen05.mma of {'two CTAs' if m == 256 else 'one CTA'}; M and N are arguments"
         target = name[:5].replace("SM", "sm_")
-        yield Entry("mma", name, target, about, f"{name}<{types},{m},128>", tags=f"{tags} umma")
+        yield CatalogEntry(
+            "mma", name, target, about, f"{name}<{types},{m},128>", tags=f"{tags} umma"
+        )
     for name, (k, bits) in mma_atoms.SM120.items():
         scaled = name.endswith("_VS")
         types = _FOUR_BIT_TYPES if bits == 4 else _TCGEN05_TYPES["MXF8F6F4" if scaled else "F8F6F4"]
         inputs = "4-bit" if bits == 4 else "4-, 6- or 8-bit"
         about = f"mma.sync 16x8x{k}, {inputs} floats" + ", block-scaled" * scaled
-        yield Entry("mma", name, "sm_120", about, f"{name}<{types}>", tags=f"{tags} m16n8k{k}")
+        yield CatalogEntry(
+            "mma", name, "sm_120", about, f"{name}<{types}>", tags=f"{tags} m16n8k{k}"
+        )
 
 
-def _amd_entries() -> Iterator[Entry]:
+def _amd_entries() -> Iterator[CatalogEntry]:
     for instruction in amd.INSTRUCTIONS:
         for name in dict.fromkeys(map(instruction.name, instruction.targets)):
             gpus = [gpu for gpu in instruction.targets if instruction.name(gpu) == name]
@@ -121,7 +125,7 @@ def _amd_entries() -> Iterator[Entry]:
             about += f", {instruction.blocks} blocks" if instruction.blocks > 1 else ""
             about += ", wave32 or wave64" if instruction.kind == "wmma" else ""
             options = {"target": gpus[0]}
-            yield Entry("mma", name, " ".join(gpus), about, name, options, "amd instruction")
+            yield CatalogEntry("mma", name, " ".join(gpus), about, name, options, "amd instruction")
 
 
 def _copy_description(name: str, operation: CopyOperation) -> str:
@@ -136,21 +140,21 @@ def _copy_description(name: str, operation: CopyOperation) -> str:
     return f"{instruction}{form}, {bits // 8} bytes a thread"
 
 
-def _copy_entries() -> Iterator[Entry]:
+def _copy_entries() -> Iterator[CatalogEntry]:
     tags = "nvidia atom instruction"
     types = {8: "uint8_t", 16: "half_t", 32: "float"}
     for name, operation in copy_atoms.copies().items():
         source = f"Copy_Atom<{name}, {types[operation.usual.bits]}>"
         about = _copy_description(name, operation)
-        yield Entry("copy", name, operation.target or "", about, source, tags=tags)
+        yield CatalogEntry("copy", name, operation.target or "", about, source, tags=tags)
     for name, (widths, target) in copy_atoms.PER_THREAD.items():
         sizes = " or ".join(str(bits // 8) for bits in widths)
         about = f"cp.async, {sizes} bytes a thread" if widths else "a plain copy of any width"
         source = f"Copy_Atom<{name}<uint128_t>, half_t>"
-        yield Entry("copy", name, target or "", about, source, tags=tags)
+        yield CatalogEntry("copy", name, target or "", about, source, tags=tags)
 
 
-def _cutlass_entries() -> Iterator[Entry]:
+def _cutlass_entries() -> Iterator[CatalogEntry]:
     for name, family in cutlass.FAMILIES.items():
         listed = [
             tuple(map(int, one.split(","))) for one in _CUTLASS_EXAMPLES.get(name, "").split()
@@ -164,36 +168,42 @@ def _cutlass_entries() -> Iterator[Entry]:
             first = "sm_70" if "Volta" in name else "sm_75" if "TensorOp" in name else ""
             target = "sm_80" if family.bits else first
             options = {"shape": shape}
-            yield Entry("cutlass", str(named), target, family.about, str(named), options, "layout")
+            yield CatalogEntry(
+                "cutlass", str(named), target, family.about, str(named), options, "layout"
+            )
 
 
-def _swizzle_entries() -> Iterator[Entry]:
+def _swizzle_entries() -> Iterator[CatalogEntry]:
     for bits, row in _SWIZZLES:
         source = f"Sw<{bits},3,3> o (8,{row}):({row},1)"
         about = f"f16 rows of {2 * row} bytes, conflict-free for ldmatrix"
-        yield Entry("swizzle", f"Sw<{bits},3,3>", "", about, source, {"dtype": "f16"}, "layout")
+        yield CatalogEntry(
+            "swizzle", f"Sw<{bits},3,3>", "", about, source, {"dtype": "f16"}, "layout"
+        )
     for major, contiguous in (("K", "K"), ("MN", "M or N")):
         for _, row in _SWIZZLES:
             name = f"GMMA::Layout_{major}_SW{2 * row}_Atom"
             about = f"{2 * row}-byte swizzle of wgmma, tcgen05 and TMA, {contiguous} contiguous"
-            yield Entry("swizzle", name, "sm_90", about, f"{name}<half_t>", tags="layout umma")
+            yield CatalogEntry(
+                "swizzle", name, "sm_90", about, f"{name}<half_t>", tags="layout umma"
+            )
 
 
-def _target_entries() -> Iterator[Entry]:
+def _target_entries() -> Iterator[CatalogEntry]:
     for target in TARGETS:
         about = (
             f"{target.family}, {target.warp_size} lanes; also {', '.join(target.aliases.split())}"
         )
-        yield Entry("target", target.name, target.name, about, "", {"target": target.name})
+        yield CatalogEntry("target", target.name, target.name, about, "", {"target": target.name})
 
 
 @cache
-def entries() -> tuple[Entry, ...]:
+def entries() -> tuple[CatalogEntry, ...]:
     """Every entry, grouped in the order of `KINDS`."""
     fma = "one thread's multiply-add"
     return (
         *_warp_entries(),
-        Entry("mma", "UniversalFMA", "", fma, "UniversalFMA<float>", tags="nvidia atom"),
+        CatalogEntry("mma", "UniversalFMA", "", fma, "UniversalFMA<float>", tags="nvidia atom"),
         *_warpgroup_entries(every_width=False),
         *_blackwell_entries(),
         *_amd_entries(),
@@ -204,7 +214,7 @@ def entries() -> tuple[Entry, ...]:
     )
 
 
-def _matches(entry: Entry, word: str) -> bool:
+def _matches(entry: CatalogEntry, word: str) -> bool:
     if (kind := _PLURALS.get(word, word)) in KINDS:
         return entry.kind == kind
     gpus = [target_named(name) for name in entry.architecture.split()]
@@ -215,7 +225,7 @@ def _matches(entry: Entry, word: str) -> bool:
     return word in searched or (len(word) > 4 and word.removesuffix("s") in searched.split())
 
 
-def find(query: str = "") -> list[Entry]:
+def find(query: str = "") -> list[CatalogEntry]:
     """The entries that match every word of `query`: a kind, a GPU, or part of a name or text."""
     words = query.lower().split()
     found = [entry for entry in entries() if all(_matches(entry, word) for word in words)]

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -10,10 +9,11 @@ from tilescope import limits
 from tilescope.core.axes import Axis, Role
 from tilescope.core.inverse import owners
 from tilescope.core.layout import Layout, checked_index
+from tilescope.core.positions import by_name, integers
 from tilescope.core.views import distribution, kind_of, tensor_axes
 from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 
-Point = dict[str, int]
+AxisValues = dict[str, int]
 
 _SHORT_NAMES = {"reg": "register", "value": "register", "tid": "thread", "cta": "block"}
 
@@ -22,20 +22,13 @@ class Match(NamedTuple):
     """One element (None where masked), and one place that holds it."""
 
     element: tuple[int, ...] | None
-    place: Point
+    place: AxisValues
 
 
 class Answer(NamedTuple):
     element: tuple[int, ...] | None
     """The element that was asked about, if the question was that way round."""
     matches: list[Match]
-
-
-def integers(text: str) -> list[int]:
-    words = re.split(r"[\s,]+", text.strip().strip("()[], "))
-    if not all(re.fullmatch(r"-?(\d{1,30}|0x[0-9a-fA-F]{1,30})", word, re.ASCII) for word in words):
-        raise Error(f"{quoted(text)} is not a list of integers, such as 17,42")
-    return [int(word, 16 if "x" in word else 10) for word in words]
 
 
 def answer(layout: Layout, question: str) -> Answer:
@@ -62,14 +55,13 @@ def _starts_at_elements(layout: Layout) -> bool:
     return kind_of(layout) != "distribution" and tensor_axes(layout) is layout.in_axes
 
 
-def _named_values(question: str, layout: Layout) -> Point:
+def _named_values(question: str, layout: Layout) -> AxisValues:
     known = [*layout.inputs, *layout.outputs]
     if kind_of(layout) == "distribution":
         known += ["register", "lane", "warp", "block", "thread"]
     by_lower_case = {name.lower(): name for name in reversed(known)}
     named = {}
-    for pair in re.split(r"[\s,]+", re.sub(r"\s*=\s*", "=", question.strip(", "))):
-        word, _, value = pair.partition("=")
+    for word, value in by_name(question):
         spellings = (word.lower(), _SHORT_NAMES.get(word.lower(), ""))
         name = (
             word if word in known else next(filter(None, map(by_lower_case.get, spellings)), None)
@@ -98,7 +90,9 @@ def _about_element(layout: Layout, coord: Sequence[int]) -> Answer:
     return Answer(element, [Match(element, place) for place in places])
 
 
-def _with_threads(layout: Layout, native: list[Point], coord: Sequence[int]) -> list[Point]:
+def _with_threads(
+    layout: Layout, native: list[AxisValues], coord: Sequence[int]
+) -> list[AxisValues]:
     """The owners under the layout's own axis names, and under the hardware's where those differ."""
     held = distribution(layout)
     if any(axis.role is Role.BLOCK for axis in layout.in_axes) and held.in_sizes[1:3] == (1, 1):

@@ -15,9 +15,9 @@ from tilescope.render.shapes import (
     ARROWHEAD,
     Figure,
     Lines,
+    Mark,
     Point,
     Rect,
-    Shape,
     Text,
     one_line,
     paragraph,
@@ -135,7 +135,7 @@ def _width(box: Box) -> int:
 def _box(box: Box, width: float, height: int) -> Figure:
     fill, edge = (_OPERATION, _OPERATION_EDGE) if box.operation else (PAPER, RULE)
     label = Text(one_line(box.label, _LONGEST), _LABEL, INK, "middle", bold=box.operation)
-    parts: list[tuple[float, float, Shape]] = [
+    parts: list[tuple[float, float, Mark]] = [
         (0, 0, Rect(width, height, fill, edge, 9 if box.operation else 3)),
         (width / 2, 17 if box.detail else height / 2 + 4, label),
     ]
@@ -148,7 +148,7 @@ def _box(box: Box, width: float, height: int) -> Figure:
 
 def _arrows(
     boxes: Sequence[Box], graph: _Graph, xs: Sequence[float], tops: Sequence[int], height: int
-) -> list[Shape]:
+) -> list[Mark]:
     """The trunks, each drawn once, and the last stretch of every arrow."""
     trunks: list[list[Point]] = []
     for bend in range(len(boxes), len(xs)):
@@ -180,7 +180,7 @@ def diagram_figure(diagram: Diagram) -> Figure:
     xs, height = graph.placed(), 39 if any(box.detail for box in boxes) else 26
     tops = [layer * (height + _DROP) for layer in graph.layers]
     arrows = _arrows(boxes, graph, xs, tops, height)
-    parts: list[tuple[float, float, Shape | Figure]] = [(0, 0, shape) for shape in arrows]
+    parts: list[tuple[float, float, Mark | Figure]] = [(0, 0, shape) for shape in arrows]
     for box, x, width, top in zip(boxes, xs, graph.widths, tops, strict=False):
         parts.append((x - width / 2, top, _box(box, width, height)))
     right = max(x + width / 2 for x, width in zip(xs, graph.widths, strict=True))

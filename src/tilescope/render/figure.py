@@ -15,9 +15,9 @@ from tilescope.render.shapes import (
     Figure,
     Grid,
     Lines,
+    Mark,
     Point,
     Rect,
-    Shape,
     Text,
     flow,
     one_line,
@@ -43,7 +43,7 @@ _TICK, _CAPTION, _NOTE = 10, 11, 12
 _LONGEST_LABEL = 48
 _LETTERS = {"value": "V", "element": "E"}  # Two of AMD's elements may share a register.
 _CROSS, _WARP_RULE = 0xA5ADBB, 0x4A5263
-_Parts = list[tuple[float, float, Shape | Figure]]
+_Parts = list[tuple[float, float, Mark | Figure]]
 
 
 class _Drawn(NamedTuple):
@@ -278,7 +278,7 @@ def _cells(sheet: Sheet, metrics: _Metrics) -> Figure:
         or not "".join(distinct).replace("\n", "").isprintable()
     ):
         texts = np.vectorize(lambda text: one_line(text, _LONGEST_LABEL), [object])(texts)
-    shapes: list[Shape] = [Grid(np.where(absent, EMPTY, sheet.fills), texts, w, h, metrics.size)]
+    shapes: list[Mark] = [Grid(np.where(absent, EMPTY, sheet.fills), texts, w, h, metrics.size)]
     if min(w, h) >= 7:
         rules = [[(x * w, 0), (x * w, rows * h)] for x in range(1, columns)]
         rules += [[(0, y * h), (columns * w, y * h)] for y in range(1, rows)]

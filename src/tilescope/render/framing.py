@@ -11,7 +11,7 @@ from tilescope.ir.evaluate import at
 from tilescope.ir.node import UOp, substitute
 from tilescope.render.color import CHANNELS, Channels, Classes
 from tilescope.render.scene import Panel, Scene
-from tilescope.render.sheets import Frame, range_text, slice_count
+from tilescope.render.sheets import Framing, range_text, slice_count
 
 Region = tuple[range, ...]
 
@@ -144,7 +144,7 @@ def can_pool(scene: Scene, panel: Panel) -> bool:
     return is_map and panel.is_root and panel.forward.points <= _POOLED_POINTS
 
 
-def pooled_frame(scene: Scene, panel: Panel, rows: int, columns: int, slices: int) -> Frame:
+def pooled_frame(scene: Scene, panel: Panel, rows: int, columns: int, slices: int) -> Framing:
     """The wanted region in blocks, a power of two long, so that no grave cell is lost."""
     region, wrap = wanted(scene, panel), 0
     if panel.wrap:
@@ -155,12 +155,12 @@ def pooled_frame(scene: Scene, panel: Panel, rows: int, columns: int, slices: in
     window = tuple(range(r.start, r.stop, step) for r, step in zip(region, steps, strict=True))
     notes = region_notes(scene, panel, region, None)
     if max(steps, default=1) == 1:
-        return Frame(window, (), wrap, notes=notes)
+        return Framing(window, (), wrap, notes=notes)
     note = f"One cell is {shape_text(steps)} elements, and shows the worst of them."
-    return Frame(window, (), wrap, pooled=True, notes=(*notes, note))
+    return Framing(window, (), wrap, pooled=True, notes=(*notes, note))
 
 
-def figure_frame(scene: Scene, panel: Panel, sharing: int = 1) -> Frame:
+def figure_frame(scene: Scene, panel: Panel, sharing: int = 1) -> Framing:
     """The frame for SVG and PNG, on a page of `sharing` scenes. A crowd gets less room each."""
     region, unit = wanted(scene, panel), None
     if can_pool(scene, panel):
@@ -180,7 +180,7 @@ def figure_frame(scene: Scene, panel: Panel, sharing: int = 1) -> Frame:
     notes = region_notes(scene, panel, region, unit)
     if not labelled:
         notes += (f"Labels are left out past {LABELLED_CELLS:,} cells.",)
-    return Frame(region, panel.label, panel.wrap, labelled=labelled, notes=notes)
+    return Framing(region, panel.label, panel.wrap, labelled=labelled, notes=notes)
 
 
 def recolored(scene: Scene, panel: Panel, region: Region) -> Scene:

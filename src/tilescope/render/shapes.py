@@ -60,16 +60,16 @@ class Grid(NamedTuple):
     size: int
 
 
-Shape = Rect | Text | Lines | Grid
+Mark = Rect | Text | Lines | Grid
 
 
 class Figure(NamedTuple):
     width: float = 0
     height: float = 0
-    parts: Sequence[tuple[float, float, Shape | Figure]] = ()
+    parts: Sequence[tuple[float, float, Mark | Figure]] = ()
     title: str = ""
 
-    def shapes(self, x: float = 0, y: float = 0) -> Iterator[tuple[float, float, Shape]]:
+    def shapes(self, x: float = 0, y: float = 0) -> Iterator[tuple[float, float, Mark]]:
         for dx, dy, part in self.parts:
             if isinstance(part, Figure):
                 yield from part.shapes(x + dx, y + dy)

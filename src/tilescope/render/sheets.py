@@ -21,7 +21,7 @@ ABSENT, VOID = -1, -2
 _SWATCHES = 32
 
 
-class Frame(NamedTuple):
+class Framing(NamedTuple):
     """What part of a panel to show, and in how much detail."""
 
     window: tuple[range, ...]
@@ -64,7 +64,7 @@ class Key(NamedTuple):
     swatches: tuple[tuple[int, str], ...] = ()
 
 
-def plot(scene: Scene, panel: Panel, frame: Frame) -> Plot:
+def plot(scene: Scene, panel: Panel, frame: Framing) -> Plot:
     cells = scene.cells(frame.window, panel)
     held, notes = cells.copies > 0, list(frame.notes)
     fills = (
@@ -83,7 +83,7 @@ def plot(scene: Scene, panel: Panel, frame: Frame) -> Plot:
     return Plot(list(_sliced(panel, frame, [fills, texts, lit, groups])), (*notes, *more))
 
 
-def _texts(scene: Scene, panel: Panel, frame: Frame, cells: Cells) -> tuple[list[str], list[str]]:
+def _texts(scene: Scene, panel: Panel, frame: Framing, cells: Cells) -> tuple[list[str], list[str]]:
     most = int(cells.copies.max())
     if not frame.labelled or (not frame.label and cells.values is None):
         shared = [f"An element has up to {most:,} owners; its colour is the first's."] * (most > 1)
@@ -104,7 +104,7 @@ def value_text(value: object) -> str:
     return str(int(value) if isinstance(value, bool) else value)
 
 
-def _lit(scene: Scene, panel: Panel, frame: Frame, cells: Cells) -> Array:
+def _lit(scene: Scene, panel: Panel, frame: Framing, cells: Cells) -> Array:
     if frame.pooled:  # A block is lit if it holds a picked cell, so each pick reaches back.
         steps = {a.name: part.step for a, part in zip(panel.axes, frame.window, strict=True)}
         scene = scene._replace(
@@ -119,7 +119,7 @@ def _lit(scene: Scene, panel: Panel, frame: Frame, cells: Cells) -> Array:
     return highlighted(scene, panel, frame.window, cells)
 
 
-def _pooled(scene: Scene, panel: Panel, frame: Frame) -> Array:
+def _pooled(scene: Scene, panel: Panel, frame: Framing) -> Array:
     assert isinstance(scene.paint, Classes)
     shown = where(panel.forward.mask, scene.field(scene.paint.field).value, -1)
     (classes,) = tabulate([shown], panel.forward.variables)
@@ -141,7 +141,7 @@ def _warps(scene: Scene, panel: Panel, cells: Cells) -> Array | int:
     return number
 
 
-def _sliced(panel: Panel, frame: Frame, arrays: Sequence[Array]) -> Iterator[Sheet]:
+def _sliced(panel: Panel, frame: Framing, arrays: Sequence[Array]) -> Iterator[Sheet]:
     shown = [axis for axis in (panel.down, panel.across) if axis is not None]
     others = [axis for axis in range(len(panel.axes)) if axis not in shown]
     down, across = ("" if a is None else panel.caption(a) for a in (panel.down, panel.across))
@@ -172,7 +172,7 @@ def _sliced(panel: Panel, frame: Frame, arrays: Sequence[Array]) -> Iterator[She
             )
 
 
-def _ticks(panel: Panel, frame: Frame, axis: int | None) -> list[str]:
+def _ticks(panel: Panel, frame: Framing, axis: int | None) -> list[str]:
     if axis is None:
         return [""]
     names = panel.ticks[axis] if panel.ticks else None

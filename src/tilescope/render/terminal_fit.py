@@ -9,7 +9,7 @@ from tilescope.render import framing
 from tilescope.render.framing import Region
 from tilescope.render.owners import highlighted
 from tilescope.render.scene import Label, Panel, Scene
-from tilescope.render.sheets import Frame, Plot, plot, slice_count
+from tilescope.render.sheets import Framing, Plot, plot, slice_count
 
 GAP = 3
 _LONGEST_RUN = 16
@@ -77,7 +77,7 @@ def _aligned(pair: Sequence[Fitted], width: int) -> Sequence[Fitted]:
     return [f._replace(cell=span // len(f.plot.sheets[0].columns), margin=margin) for f in pair]
 
 
-def _measured(scene: Scene, panel: Panel, frame: Frame, room: Room) -> Fitted:
+def _measured(scene: Scene, panel: Panel, frame: Framing, room: Room) -> Fitted:
     drawn = plot(scene, panel, frame)
     longest = max(len(text) for sheet in drawn.sheets for text in sheet.texts.flat)
     first = drawn.sheets[0]
@@ -132,28 +132,30 @@ def _entire(
     return None
 
 
-def _sides(panel: Panel, frame: Frame) -> tuple[int, int]:
+def _sides(panel: Panel, frame: Framing) -> tuple[int, int]:
     rows, columns = (1 if a is None else len(frame.window[a]) for a in (panel.down, panel.across))
     if frame.band:
         return rows * -(-columns // frame.band), frame.band
     return (-(-columns // frame.wrap), min(frame.wrap, columns)) if frame.wrap else (rows, columns)
 
 
-def _least_width(scene: Scene, panel: Panel, frame: Frame) -> int:
+def _least_width(scene: Scene, panel: Panel, frame: Framing) -> int:
     """The length of the last cell's label: enough to turn most frames down without drawing."""
     last = scene.cells([part[-1:] for part in frame.window], panel)
     texts = (prefix + str(last.fields[name].item()) for prefix, name in frame.label)
     return sum(map(len, texts)) if last.copies.item() else 0
 
 
-def _frames(scene: Scene, panel: Panel, region: Region, room: Room) -> Iterator[Frame]:
+def _frames(scene: Scene, panel: Panel, region: Region, room: Room) -> Iterator[Framing]:
     """Ways to show all of the region, fullest first."""
     if panel.down is None and panel.across is not None:
         for inline in (True, False):
-            yield from (Frame(region, panel.label, wrap, inline) for wrap in _wraps(panel, region))
+            yield from (
+                Framing(region, panel.label, wrap, inline) for wrap in _wraps(panel, region)
+            )
         return
     if not room.detail:
-        yield Frame(region, panel.label)
+        yield Framing(region, panel.label)
     in_bands = room.detail is None and region == framing.wanted(scene, panel)
     views = dict([(region, ()), _merged(scene, panel, region, room)])
     labels: dict[Label, tuple[str, ...]] = {panel.label: ()}
@@ -165,10 +167,13 @@ def _frames(scene: Scene, panel: Panel, region: Region, room: Room) -> Iterator[
     for label, left_out in labels.items():
         for inline in (True, False):
             for window, notes in views.items():
-                yield Frame(window, label, inline=inline, notes=notes + left_out)
+                yield Framing(window, label, inline=inline, notes=notes + left_out)
             if in_bands and label is panel.label:
-                yield Frame(
-                    region, label, inline=inline, band=-(-_sides(panel, Frame(region, ()))[1] // 2)
+                yield Framing(
+                    region,
+                    label,
+                    inline=inline,
+                    band=-(-_sides(panel, Framing(region, ()))[1] // 2),
                 )
 
 
@@ -232,7 +237,7 @@ def _window(
         columns = power * 3 // 2 if power * 3 // 2 < across else power
     if found is None:
         notes = framing.region_notes(scene, panel, one, unit)
-        return _measured(scene, panel, Frame(one, panel.label, inline=False, notes=notes), room)
+        return _measured(scene, panel, Framing(one, panel.label, inline=False, notes=notes), room)
     bands = (room.rows + 3) // (len(found.plot.sheets[0].rows) + 3)
     slices = min(per_line(found, room.width) * bands, _MOST_SLICES, slice_count(panel, region))
     while slices > 1:

@@ -4,7 +4,6 @@ r"""Undo what chats, logs, diffs and terminals do to text. Every line keeps its 
 '\n(4, 8):(1,4)\n'
 """
 
-import codecs
 import re
 
 from tilescope import limits
@@ -34,32 +33,18 @@ _LOG_PREFIX = re.compile(
     re.VERBOSE,
 )
 _DIFF_HEADER = re.compile(r"diff --git |index [0-9a-f]+\.\.|--- \S|\+\+\+ \S|@@ [-+\d, ]+ @@")
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def decoded(data: bytes) -> str:
     """The text of a file in UTF-8, in UTF-16 as PowerShell writes it, or in Windows-1252."""
-    encoding = next((name for mark, name in _ENCODINGS if data.startswith(mark)), None)
-    head = data[:200]
-    for zeros, others, name in (
-        (head[1::2], head[::2], "utf-16-le"),
-        (head[::2], head[1::2], "utf-16-be"),
-    ):
-        if not encoding and zeros.count(0) > len(zeros) * 0.8 and 0 not in others:
-            encoding = name
-    try:
-        return data.decode(encoding or "utf-8-sig")
-    except UnicodeDecodeError:
-        if encoding:
-            raise Error(
-                f"the file starts as {encoding.upper()} text, but is cut or damaged"
-            ) from None
-        return data.decode("cp1252", "replace")
+    from charset_normalizer import from_bytes
+
+    # Layouts are mostly punctuation, which the usual threshold takes for noise.
+    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    if (best := found.best()) is None:
+        raise Error("this is not text in UTF-8, UTF-16 or Windows-1252, or it is damaged")
+    return str(best)
 
 
 def cleaned(text: str, *, signed_lines: bool = False) -> str:

@@ -17,6 +17,7 @@ import numpy as np
 
 from tilescope import limits
 from tilescope.core.axes import shape_text
+from tilescope.core.positions import position
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.ir.evaluate import Array
 from tilescope.tensors.tensor import Tensor, expanded, gather, open_grid, selected
@@ -38,19 +39,12 @@ class _Look(NamedTuple):
 
 def parse_filter(text: str) -> tuple[Any, ...]:
     """`[:, 3, 1:4]` as in NumPy, or `.,3,1-3`, whose ranges include their end."""
-    number = r"\s*(-?\d{1,20})?\s*"
     like_numpy = text.strip().startswith("[") or ":" in text
     entries: list[Any] = []
     for part in re.finditer(r"[^,\[\]]+", text):
         word = part[0].strip()
-        if word in (".", "*", "..."):
-            entries.append(Ellipsis if word == "..." else slice(None))
-        elif re.fullmatch(r"-?\d{1,20}", word):
-            entries.append(int(word))
-        elif inclusive := re.fullmatch(r"(\d{1,20})\s*-\s*(\d{1,20})", word):
-            entries.append(slice(int(inclusive[1]), int(inclusive[2]) + 1))
-        elif bounds := re.fullmatch(f"{number}:{number}(?::{number})?", word):
-            entries.append(slice(*(bound and int(bound) for bound in bounds.groups())))
+        if (entry := Ellipsis if word == "..." else position(word)) is not None:
+            entries.append(entry)
         elif word:
             hint = "write [:, 3, 1:4] as in NumPy, or .,3,1-3 with inclusive ranges"
             raise Error("this is not an index or a range", Span(text, *part.span()), hint)

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.chips import BANK_BYTES
 from tilescope.core.axes import Role
+from tilescope.core.gpus import BANK_BYTES
 from tilescope.core.views import kind_of, storage
 from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error
@@ -21,8 +21,8 @@ from tilescope.jobs.check.tile import check
 from tilescope.jobs.check.ttgir import lint
 from tilescope.jobs.draw.layouts import Fields, layout_scene
 from tilescope.jobs.draw.style import Style, channels
-from tilescope.jobs.fix.report import Answer, answer, narrowed
-from tilescope.jobs.fix.ttgir import Buffer, conflicted_buffers
+from tilescope.jobs.fix.report import Proposal, answer, narrowed
+from tilescope.jobs.fix.ttgir import SharedBuffer, conflicted_buffers
 from tilescope.render.scene import Page, Scene
 from tilescope.wording import counted
 from tilescope.workbench.page_data import page_json
@@ -201,13 +201,13 @@ def _instruction(cost: BankCost, number: int) -> Json:
 
 
 @lru_cache(maxsize=4)
-def _buffers(asked: _Asked) -> list[Buffer]:
+def _buffers(asked: _Asked) -> list[SharedBuffer]:
     reader, source, _, _ = asked
     return conflicted_buffers(reader.document(source))
 
 
 @lru_cache(maxsize=16)
-def _answer(asked: _Asked, place: int) -> Answer:
+def _answer(asked: _Asked, place: int) -> Proposal:
     """One search serves all the accesses of a layout, or of the kernel's buffer at `place`."""
     if question := _study(*asked).question:
         return answer(question, None, None, False)
@@ -216,7 +216,7 @@ def _answer(asked: _Asked, place: int) -> Answer:
     return found._replace(fix=buffer.as_compiled(found.fix))
 
 
-def _fix(asked: _Asked, access: int) -> tuple[Answer, Sequence[BankCost | str]]:
+def _fix(asked: _Asked, access: int) -> tuple[Proposal, Sequence[BankCost | str]]:
     """What `tilescope fix` answers, and the cost of one access before and after it."""
     cases, question = _study(*asked)
     place, name = (0, cases[access].name) if question else _buffer_of(asked, access)

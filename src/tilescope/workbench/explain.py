@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tilescope.core.layout import Layout
 from tilescope.dialects.convert import convert
+from tilescope.dialects.table import DIALECTS, WRITABLE
 from tilescope.errors import Error
 from tilescope.ir import tree
 from tilescope.ir.bits import bit_count
@@ -14,16 +15,9 @@ from tilescope.workbench.page_data import EXACT
 from tilescope.workbench.sources import Json, Reader, option_fields, source_from
 
 FORMS = {
-    "triton": "Triton",
-    "gluon": "Gluon",
-    "cute": "CuTe",
-    "cute cpp": "CuTe C++ type",
-    "ck": "Composable Kernel",
-    "python": "Python function",
-    "c": "C function",
-    "strided": "Strided view",
-    "spec": "Spec",
-    "uop": "UOp tree",
+    f"{name} {style}".strip(): title
+    for name in WRITABLE
+    for style, title in {"": DIALECTS[name].title, **DIALECTS[name].styles}.items()
 }
 """A dialect, with its style if it has several, and its title."""
 

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from tilescope.core.gpus import TARGETS, target_named
 from tilescope.jobs import catalog
-from tilescope.jobs.catalog import Entry
+from tilescope.jobs.catalog import CatalogEntry
 from tilescope.workbench.sources import Json, Reader
 
 _TRITON = """\
@@ -90,13 +90,13 @@ def gallery(_: Reader, request: Json) -> Json:
     return {"groups": groups, "architectures": architectures}
 
 
-def _is_for(entry: Entry, architecture: str) -> bool:
+def _is_for(entry: CatalogEntry, architecture: str) -> bool:
     """The plain swizzles suit any GPU, so they are listed under each."""
     gpus = entry.architecture.split()
     return target_named(architecture).name in gpus or (entry.kind == "swizzle" and not gpus)
 
 
-def _entry(entry: Entry, architecture: str) -> Json:
+def _entry(entry: CatalogEntry, architecture: str) -> Json:
     chosen = architecture and (entry.kind == "swizzle" or "target" in entry.options)
     return {
         "name": entry.name,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from tilescope.dialects.options import DIALECTS
+from tilescope.dialects.table import READABLE
 from tilescope.errors import Error
 from tilescope.render.scene import Page
 from tilescope.workbench import banks, compare, explain, gallery, scene
@@ -95,7 +95,7 @@ def _bundle(reader: Reader, request: Json) -> Json:
 
 def _boot(tabs: Sequence[Json], **more: Any) -> Json:
     forms = list(explain.FORMS.items())
-    return {"tabs": tabs, "active": 0, "dialects": DIALECTS, "forms": forms, **more}
+    return {"tabs": tabs, "active": 0, "dialects": READABLE, "forms": forms, **more}
 
 
 def serve(

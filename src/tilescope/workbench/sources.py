@@ -10,7 +10,7 @@ from tilescope import dialects
 from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, Options
-from tilescope.dialects.options import checked_options
+from tilescope.dialects.options import NAMED_OPTIONS, PLAIN_OPTIONS, checked_options
 from tilescope.errors import Error, Missing, Span
 from tilescope.ir.node import toposort
 from tilescope.jobs.draw.pages import document_page, graph_diagram, is_product, titled
@@ -22,8 +22,6 @@ Json = dict[str, Any]
 Given = Mapping[str, Document | Page]
 """Objects by the keys that stand for them in the page."""
 
-_PLAIN_OPTIONS = ("shape", "dtype", "tile", "swizzle", "target", "dialect")
-_NAMED_OPTIONS = ("defines", "ranges")
 _DRAWN_NODES = 300
 """A larger graph is left to the tree."""
 
@@ -50,20 +48,20 @@ def source_from(sent: Any) -> Source:
     if wrong := [key for key, value in fields.items() if not isinstance(value, kinds[key])]:
         raise Error(f"the source's {wrong[0]} is of the wrong type")
     options = fields.get("options", {})
-    known = {key: str(options[key]) for key in _PLAIN_OPTIONS if options.get(key)}
-    known |= {key: options[key] for key in _NAMED_OPTIONS if options.get(key)}
+    known = {key: str(options[key]) for key in PLAIN_OPTIONS if options.get(key)}
+    known |= {key: options[key] for key in NAMED_OPTIONS if options.get(key)}
     return Source(**{**fields, "options": json.dumps(known)})
 
 
 def option_fields(options: Options) -> Json:
     """Reading options as the text of the editor's fields."""
-    plain = {key: getattr(options, key) for key in _PLAIN_OPTIONS}
+    plain = {key: getattr(options, key) for key in PLAIN_OPTIONS}
     fields: Json = {
         key: shape_text(value) if key in ("shape", "tile") else str(value)
         for key, value in plain.items()
         if value
     }
-    named = zip(_NAMED_OPTIONS, (options.defines, options.ranges), strict=True)
+    named = zip(NAMED_OPTIONS, (options.defines, options.ranges), strict=True)
     return fields | {key: {n: str(v) for n, v in values.items()} for key, values in named if values}
 
 

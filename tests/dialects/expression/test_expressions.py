@@ -149,6 +149,7 @@ def test_generated_code_keeps_roles_that_its_names_do_not_say(dialect):
     assert ts.parse(ts.convert(layout, dialect)).in_axes == layout.in_axes
 
 
+@pytest.mark.slow
 def test_c_refuses_what_64_bits_cannot_hold():
     with pytest.raises(ts.NotRepresentable, match="64 bits"):
         ts.convert(ts.parse("x * x % 1000003", ranges={"x": 1 << 61}), "c")

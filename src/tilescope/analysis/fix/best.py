@@ -20,17 +20,17 @@ from typing import NamedTuple
 
 from tilescope import limits
 from tilescope.analysis.fix.candidates import Candidate, orders
-from tilescope.analysis.fix.search import Allowed, Demand, Found, Search
+from tilescope.analysis.fix.search import Allowed, Demand, Search, Trial
 from tilescope.analysis.memory.addresses import Access, Holdings, holdings, reach, require_inside
 from tilescope.analysis.memory.banks import BankCost, cost_of
 from tilescope.analysis.memory.bitwise import offset_bits
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_OPS, Op, chip_for
+from tilescope.analysis.memory.chips import modelled
 from tilescope.analysis.memory.default_accesses import contiguous_axis
 from tilescope.analysis.memory.matrices import NoMatrices, names_rows
 from tilescope.analysis.memory.vectors import widest_vector
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.dtypes import DType
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, Op, Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.errors import CannotTell, Error, TooLarge
@@ -146,7 +146,7 @@ def best_layout(
     start = Candidate(tried[0])
     before = outcome(current, CURRENT) if current else outcome(start.layout(shape), start.form)
     demands = _demands(held, before, dtype.bits, most, keep_vectors)
-    search = Search(demands, shape, dtype.bits, chip_for(target))
+    search = Search(demands, shape, dtype.bits, modelled(target))
     classical, best = search.run(_as_found(search, current), tried, allowed)
     if best is None:
         raise _nothing_serves(search, before)
@@ -184,7 +184,7 @@ def _require_tile(
     target: Target,
 ) -> None:
     for op, holding in held:
-        chip_for(target).rule(op, BANK_BYTES)
+        modelled(target).rule(op, BANK_BYTES)
         require_inside(holding, shape)
     if not shape:
         raise Error("the tile is a scalar, which has only one layout")
@@ -232,12 +232,12 @@ def _demands(
     return demands
 
 
-def _as_found(search: Search, current: Layout | None) -> Found | None:
+def _as_found(search: Search, current: Layout | None) -> Trial | None:
     """The user's own layout as a candidate, if it gives every element a place of its own."""
     if current is None or (stored := storage(current)).mask is not ONE or not stored.injective:
         return None
     tally = search.counted(reach(demand.held, stored) for demand in search.demands)
-    return tally and Found(tally, _footprint(stored) - search.elements, CURRENT, lambda: current)
+    return tally and Trial(tally, _footprint(stored) - search.elements, CURRENT, lambda: current)
 
 
 def _nothing_serves(search: Search, before: Outcome) -> Error:

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tilescope.analysis.memory.bitwise import offset_bits
-from tilescope.analysis.memory.chips import BANK_BYTES
 from tilescope.core.axes import coordinate_axes, flatten
+from tilescope.core.gpus import BANK_BYTES
 from tilescope.core.layout import Layout, offset_layout
 from tilescope.core.swizzle import Offset, Swizzle
 from tilescope.ir.bits import bit_count, is_power_of_two
+from tilescope.wording import counted
 
 Order = tuple[int, ...]
 """Axes from the slowest to the fastest."""
@@ -55,7 +56,7 @@ class Candidate(NamedTuple):
         names = {ascending[::-1]: "column-major", ascending: "row-major"}
         order = names.get(self.order, f"dim{self.order[-1]} fastest")
         if self.padding:
-            amount = f"{self.padding} element{'s' * (self.padding > 1)}"
+            amount = counted(self.padding, "element")
             return f"{order} with {amount} of padding after every {self.interval}"
         return f"{order} with {self.swizzle}" if self.swizzle else order
 

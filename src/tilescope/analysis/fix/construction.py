@@ -4,10 +4,10 @@ A layout is told by the elements at offsets 1, 2, 4 and so on. Rows and columns 
 of f32 are both conflict-free once each step of 32 offsets moves along a diagonal:
 
 >>> from tilescope.analysis.memory.bitwise import bit_access
->>> from tilescope.analysis.memory.chips import CHIPS
+>>> from tilescope.core.gpus import TARGETS
 >>> across, down = [1, 2, 4, 8, 16], [32, 64, 128, 256, 512]
->>> both = [bit_access("store", [], across, down, 32, CHIPS[2]),
-...         bit_access("load", [], down, across, 32, CHIPS[2])]
+>>> both = [bit_access("store", [], across, down, 32, TARGETS[2]),
+...         bit_access("load", [], down, across, 32, TARGETS[2])]
 >>> plan = plans(both, 10)[0]
 >>> plan.bound.wavefronts, [divmod(element, 32) for element in complete(plan, both, 10)[5:]]
 (64, [(1, 1), (2, 2), (4, 4), (8, 8), (16, 16)])
@@ -26,19 +26,19 @@ from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
 
-from tilescope.analysis.memory.bitwise import NOTHING, BitAccess, Mode, Tally, rank
-from tilescope.core.f2 import Span, combine
+from tilescope.analysis.memory.bitwise import NOTHING, BitAccess, InstructionKind, Score, rank
+from tilescope.core.f2 import Subspace, combine
 
-Chain = tuple[int, ...]
+BitChain = tuple[int, ...]
 
 _MOST_TERMS = 3
 """Bits XORed into one offset bit. Two are enough for two accesses."""
 
 
 class Plan(NamedTuple):
-    chain: Chain
-    modes: tuple[Mode, ...]
-    bound: Tally
+    chain: BitChain
+    modes: tuple[InstructionKind, ...]
+    bound: Score
     """No layout with these vectors, linear or not, costs less."""
 
 
@@ -61,18 +61,18 @@ def plans(accesses: Sequence[BitAccess], size: int) -> list[Plan]:
             bound = NOTHING
             for access, mode in zip(accesses, modes, strict=True):
                 crowding = _crowding(access, mode, chain) if plain else 0
-                bound = bound.plus(Tally(mode.ideal << crowding, mode.ideal, (mode.instructions,)))
+                bound = bound.plus(Score(mode.ideal << crowding, mode.ideal, (mode.instructions,)))
             found.append(Plan(chain, modes, bound))
     return sorted(found, key=lambda plan: sum(plan.bound.instructions))
 
 
-def _chains(accesses: Sequence[BitAccess]) -> Iterator[Chain]:
+def _chains(accesses: Sequence[BitAccess]) -> Iterator[BitChain]:
     """One chain of each kind: elements that play the same part in every access are alike."""
     word = min(mode.unit for access in accesses for mode in access.modes)
-    level: list[Chain] = [()]
+    level: list[BitChain] = [()]
     while level:
         yield from level
-        longer: dict[object, Chain] = {}
+        longer: dict[object, BitChain] = {}
         for chain in level:
             steps = [_next_steps(access, chain) for access in accesses]
             for element in dict.fromkeys(element for step in steps for element in step):
@@ -85,7 +85,7 @@ def _chains(accesses: Sequence[BitAccess]) -> Iterator[Chain]:
         level = list(longer.values())
 
 
-def _next_steps(access: BitAccess, chain: Chain) -> list[int]:
+def _next_steps(access: BitAccess, chain: BitChain) -> list[int]:
     """The elements that would lengthen this access's vector, if all of `chain` is in it."""
     steps: list[int] = []
     for mode in access.modes:
@@ -99,7 +99,7 @@ def _next_steps(access: BitAccess, chain: Chain) -> list[int]:
     return steps
 
 
-def _taken(access: BitAccess, chain: Chain) -> int:
+def _taken(access: BitAccess, chain: BitChain) -> int:
     lengths = range(len(chain))
     return next((n for n in lengths if chain[n] not in _next_steps(access, chain[:n])), len(chain))
 
@@ -114,7 +114,7 @@ def _part(access: BitAccess, element: int) -> int:
     return position if any(g >> position & 1 for m in access.modes for g in m.group) else -2
 
 
-def _crowding(access: BitAccess, mode: Mode, chain: Chain) -> int:
+def _crowding(access: BitAccess, mode: InstructionKind, chain: BitChain) -> int:
     """By the pigeonhole principle: lanes at one place in different vectors have few banks."""
     if mode.unit > len(chain):
         return 0
@@ -133,9 +133,9 @@ def complete(
     choices = pool[word:][::-1]
     if chance:
         chance.shuffle(choices)
-    taken = Span(low)
+    taken = Subspace(low)
     groups = [
-        Span([*(combine(access.bases, lanes) for lanes in mode.group), *low[: mode.unit]])
+        Subspace([*(combine(access.bases, lanes) for lanes in mode.group), *low[: mode.unit]])
         for access, mode in zip(accesses, plan.modes, strict=True)
     ]
     high: list[int] = []
@@ -152,16 +152,16 @@ def _outside_vectors(plan: Plan, accesses: Sequence[BitAccess], size: int) -> li
     """A basis of the elements that start the widest vectors, in row-major order if it can be."""
     lengths = [mode.length for mode in plan.modes]
     others = [v for v in accesses[lengths.index(len(plan.chain))].bases if v not in plan.chain]
-    units, starts = [1 << bit for bit in range(size)], Span(others)
-    span = Span(plan.chain)
+    units, starts = [1 << bit for bit in range(size)], Subspace(others)
+    span = Subspace(plan.chain)
     ordered = [*(unit for unit in units if unit in starts), *others, *units]
     return sorted(element for element in ordered if span.add(element))
 
 
 def _least_harmful(
     choices: Sequence[int],
-    taken: Span,
-    avoided: Sequence[tuple[Span, int]],
+    taken: Subspace,
+    avoided: Sequence[tuple[Subspace, int]],
     chance: random.Random | None,
 ) -> int:
     """The simplest XOR of `choices` that is new, and in as few of the weighted spans as can be."""

@@ -19,13 +19,13 @@ from tilescope.analysis.fix import construction
 from tilescope.analysis.fix.candidates import Candidate, Order, numbered_in, padded, swizzled
 from tilescope.analysis.fix.construction import Plan
 from tilescope.analysis.memory.addresses import Holdings, Reach
-from tilescope.analysis.memory.bitwise import NOTHING, BitAccess, Tally, bit_access
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_OPS, WIDEST_BYTES, Chip, Op
+from tilescope.analysis.memory.bitwise import NOTHING, BitAccess, Score, bit_access
 from tilescope.analysis.memory.matrices import NoMatrices, matrix_instructions
 from tilescope.analysis.memory.vectors import vectorized
 from tilescope.analysis.memory.wavefronts import count, distinct
 from tilescope.core.axes import Axis, Role, coordinate_axes
-from tilescope.core.f2 import Span, combine
+from tilescope.core.f2 import Subspace, combine
+from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, WIDEST_BYTES, Op, Target
 from tilescope.core.layout import Layout, from_bases
 from tilescope.errors import TooLarge
 from tilescope.ir.bits import bit_count, is_power_of_two
@@ -50,8 +50,8 @@ class Demand(NamedTuple):
     """The vector lengths allowed."""
 
 
-class Found(NamedTuple):
-    tally: Tally
+class Trial(NamedTuple):
+    tally: Score
     extra: int
     """Elements of memory beyond the tile's own."""
     form: str
@@ -62,7 +62,7 @@ class Search:
     """The accesses, in the forms that are quickest to cost under one layout after another."""
 
     def __init__(
-        self, demands: Sequence[Demand], shape: tuple[int, ...], bits: int, chip: Chip
+        self, demands: Sequence[Demand], shape: tuple[int, ...], bits: int, chip: Target
     ) -> None:
         self.demands, self.shape, self.bits, self.chip = demands, shape, bits, chip
         self.elements = math.prod(shape)
@@ -104,7 +104,7 @@ class Search:
             )  # fmt: skip
         return found if all(access.modes for access in found) else []
 
-    def preference(self, tally: Tally, extra: int = 0) -> Preference:
+    def preference(self, tally: Score, extra: int = 0) -> Preference:
         """Lower is better. A vector that gets wider does not make up for one that is cut."""
         added = (
             sum(max(a - b, 0) for a, b in zip(tally.instructions, plain, strict=False))
@@ -114,8 +114,8 @@ class Search:
         return tally.wavefronts, tally.wavefronts > tally.ideal, cut, extra
 
     def run(
-        self, current: Found | None, orders: Sequence[Order], allowed: Allowed
-    ) -> tuple[Found | None, Found | None]:
+        self, current: Trial | None, orders: Sequence[Order], allowed: Allowed
+    ) -> tuple[Trial | None, Trial | None]:
         """The best of the plain and swizzled layouts, and the best of all."""
         plain = [current, *(self.tried(Candidate(order)) for order in orders)]
         counts = [found.tally.instructions for found in plain if found]
@@ -124,7 +124,7 @@ class Search:
         others = chain([classical], self.constructions(), self.paddings(orders))
         return classical, self.best(others, allowed)
 
-    def best(self, finds: Iterable[Found | None], allowed: Allowed) -> Found | None:
+    def best(self, finds: Iterable[Trial | None], allowed: Allowed) -> Trial | None:
         """The first of the most preferred. It stops at one that nothing can beat."""
         best = None
         for found in filter(None, finds):
@@ -136,7 +136,7 @@ class Search:
                     break
         return best
 
-    def counted(self, reaches: Iterable[Reach]) -> Tally | None:
+    def counted(self, reaches: Iterable[Reach]) -> Score | None:
         """By the one counter; None if an access cannot be done, or not with its vector."""
         total = NOTHING
         for demand, reach in zip(self.demands, reaches, strict=True):
@@ -151,7 +151,7 @@ class Search:
             if demand.op not in MATRIX_OPS and found.vector not in demand.vectors:
                 return None
             passes = count(found.addresses, found.active, found.width, demand.op, self.chip)
-            total = total.plus(Tally(passes.wavefronts, passes.ideal, (len(found.addresses),)))
+            total = total.plus(Score(passes.wavefronts, passes.ideal, (len(found.addresses),)))
         return total
 
     def _placed(self, order: Order, place: Callable[[Array], Array]) -> Iterator[Reach]:
@@ -161,7 +161,7 @@ class Search:
         for demand, numbers in zip(self.demands, self._numbers[order], strict=True):
             yield Reach(place(numbers), demand.held.active)
 
-    def _ranked(self, order: Order, place: Callable[[int], int]) -> Tally | None:
+    def _ranked(self, order: Order, place: Callable[[int], int]) -> Score | None:
         if order not in self._bases:
             self._bases[order] = [
                 [
@@ -177,19 +177,19 @@ class Search:
             total = total.plus(cost)
         return total
 
-    def tried(self, candidate: Candidate) -> Found | None:
+    def tried(self, candidate: Candidate) -> Trial | None:
         if self.exact and not candidate.padding:
             tally = self._ranked(candidate.order, candidate.place)
         else:
             tally = self.counted(self._placed(candidate.order, candidate.place))
         extra = candidate.extra(self.elements)
-        return tally and Found(tally, extra, candidate.form, lambda: candidate.layout(self.shape))
+        return tally and Trial(tally, extra, candidate.form, lambda: candidate.layout(self.shape))
 
-    def swizzles(self, orders: Sequence[Order]) -> Iterator[Found | None]:
+    def swizzles(self, orders: Sequence[Order]) -> Iterator[Trial | None]:
         for order in orders:
             yield from map(self.tried, swizzled(self.shape, order, self.bits, self.banks))
 
-    def paddings(self, orders: Sequence[Order]) -> Iterator[Found | None]:
+    def paddings(self, orders: Sequence[Order]) -> Iterator[Trial | None]:
         for order in orders:
             yield from map(self.tried, padded(self.shape, order, self.bits, self.banks))
 
@@ -199,7 +199,7 @@ class Search:
         found = construction.plans(self.linear, self.size) if self.linear else []
         return sorted(found, key=lambda plan: self.preference(plan.bound))
 
-    def constructions(self) -> Iterator[Found | None]:
+    def constructions(self) -> Iterator[Trial | None]:
         """A layout for each plan that could still be better than those before it."""
         reached: list[Preference] = []
         chance = random.Random(0)
@@ -214,9 +214,9 @@ class Search:
                     reached.append(self.preference(found.tally))
                     yield found
 
-    def _linear(self, elements: Sequence[int]) -> Found | None:
+    def _linear(self, elements: Sequence[int]) -> Trial | None:
         """The layout with these elements at offsets 1, 2, 4 and so on."""
-        span, row_major = Span(elements), tuple(range(len(self.shape)))
+        span, row_major = Subspace(elements), tuple(range(len(self.shape)))
         columns = [span.reduce(1 << bit)[1] for bit in range(self.size)]
         if self.exact:
             tally = self._ranked(row_major, lambda element: combine(columns, element))
@@ -228,7 +228,7 @@ class Search:
             bases = {a.name: [[next(rest)] for _ in range(bit_count(a.size))] for a in axes[::-1]}
             return from_bases(axes, [Axis("offset", self.elements, Role.OFFSET)], bases)
 
-        return tally and Found(tally, 0, "a constructed XOR layout", build)
+        return tally and Trial(tally, 0, "a constructed XOR layout", build)
 
     @cached_property
     def proved_by_plans(self) -> bool:
@@ -243,7 +243,7 @@ class Search:
         return self.proved_by_plans and all(crowded)
 
     @cached_property
-    def bound(self) -> Tally:
+    def bound(self) -> Score:
         """No layout that gives each element a place of its own can do better."""
         if self.proved_by_plans:
             return self.plans[0].bound
@@ -251,7 +251,7 @@ class Search:
             least = sum(min(mode.ideal for mode in access.modes) for access in self.linear)
         else:
             least = sum(map(self._bandwidth_bound, range(len(self.demands))))
-        return Tally(least, least, ())
+        return Score(least, least, ())
 
     def _bandwidth_bound(self, position: int) -> int:
         """A wavefront gives a warp at most one word from each bank."""

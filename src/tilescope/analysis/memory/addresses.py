@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tilescope import limits
-from tilescope.analysis.memory.chips import Op, require_lanes
+from tilescope.analysis.memory.chips import require_lanes
 from tilescope.core.axes import Role, shape_text
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import Op, Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution, storage
 from tilescope.errors import CannotTell, Error, TooLarge

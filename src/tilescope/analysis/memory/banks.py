@@ -20,14 +20,14 @@ from typing import NamedTuple
 
 from tilescope.analysis.memory import reasons
 from tilescope.analysis.memory.addresses import Holdings, holdings, reach
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_OPS, Op, Rule, chip_for, lane_groups
+from tilescope.analysis.memory.chips import lane_groups, modelled
 from tilescope.analysis.memory.matrices import matrix_instructions, names_rows
 from tilescope.analysis.memory.ranked import ranked_totals
 from tilescope.analysis.memory.reasons import Group, Lane
 from tilescope.analysis.memory.vectors import Instructions, vectorized
 from tilescope.analysis.memory.wavefronts import Passes, count, pair_up
 from tilescope.core.dtypes import DType
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, Op, Rule, Target
 from tilescope.core.layout import Layout
 
 
@@ -83,7 +83,7 @@ class BankCost:
 
     @property
     def rule(self) -> Rule:
-        return chip_for(self.target).rule(self.op, self.width)
+        return modelled(self.target).rule(self.op, self.width)
 
     def groups(self, instruction: int) -> tuple[Group, ...]:
         """The lane groups of one instruction, counted from 0 over all warps, as they are served."""
@@ -135,7 +135,7 @@ class BankCost:
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """Everything that this count rests on and that is neither measured nor documented."""
-        chip, rule = chip_for(self.target), self.rule
+        chip, rule = modelled(self.target), self.rule
         found, passes = self.workings.instructions, self.workings.passes
         what = self.op if self.op in MATRIX_OPS else f"{max(self.width, 4)}-byte {self.op}s"
         wide_store = self.op != "load" and self.width > BANK_BYTES and chip.pairing is not None
@@ -165,7 +165,7 @@ class BankCost:
 def counted(
     held: Holdings, memory: Layout | None, found: Instructions, dtype: DType, op: Op, target: Target
 ) -> BankCost:
-    passes = count(found.addresses, found.active, found.width, op, chip_for(target))
+    passes = count(found.addresses, found.active, found.width, op, modelled(target))
     return BankCost(
         op, found.vector, found.width, passes.ways, passes.wavefronts, passes.ideal,
         len(found.addresses), dtype, target, lambda: Workings(held, memory, found, passes),
@@ -193,7 +193,7 @@ def bank_cost(
     notes: tuple[str, ...] = (),
 ) -> BankCost:
     """`most` caps the vector of a plain load or store. With no `memory`, threads give offsets."""
-    chip = chip_for(target)
+    chip = modelled(target)
     chip.rule(op, BANK_BYTES)
 
     def by_tables() -> BankCost:

@@ -4,8 +4,8 @@ When threads and memory are both linear, every lane group of every instruction i
 moved elsewhere, so they all cost the same. A group's lanes reach 2^r different words and 2^s
 different banks, where r and s are ranks, and so it takes 2^(r - s) passes:
 
->>> from tilescope.analysis.memory.chips import CHIPS
->>> column = bit_access("load", [], [32, 64, 128, 256, 512], [], 32, CHIPS[2])
+>>> from tilescope.core.gpus import TARGETS
+>>> column = bit_access("load", [], [32, 64, 128, 256, 512], [], 32, TARGETS[2])
 >>> column.cost(column.bases).wavefronts, column.cost([33, 66, 132, 264, 528]).wavefronts
 (32, 1)
 
@@ -15,34 +15,27 @@ Elements are row-major numbers. Whatever is chosen this way is counted again by 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tilescope.analysis.memory.chips import (
-    BANK_BYTES,
-    MATRIX_OPS,
-    MATRIX_ROWS,
-    WIDEST_BYTES,
-    Chip,
-    Op,
-)
 from tilescope.analysis.memory.matrices import TRANSPOSABLE_BITS, row_length
 from tilescope.analysis.memory.vectors import widest_vector
-from tilescope.core.f2 import Span, combine
+from tilescope.core.f2 import Subspace, combine
+from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, MATRIX_ROWS, WIDEST_BYTES, Op, Target
 from tilescope.ir.bits import bit_count
 
 
-class Tally(NamedTuple):
+class Score(NamedTuple):
     wavefronts: int
     ideal: int
     instructions: tuple[int, ...]
     """For each access."""
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+    def plus(self, other: "Score") -> "Score":
+        return Score(self[0] + other[0], self[1] + other[1], self[2] + other[2])
 
 
-NOTHING = Tally(0, 0, ())
+NOTHING = Score(0, 0, ())
 
 
-class Mode(NamedTuple):
+class InstructionKind(NamedTuple):
     """One kind of instruction that could do an access."""
 
     length: int
@@ -63,27 +56,27 @@ class BitAccess(NamedTuple):
     bases: tuple[int, ...]
     """The element for each bit of the register, then the lane, then the warp."""
     registers: int
-    modes: tuple[Mode, ...]
+    modes: tuple[InstructionKind, ...]
     """The widest first."""
 
-    def mode_for(self, chain: Sequence[int]) -> Mode | None:
+    def mode_for(self, chain: Sequence[int]) -> InstructionKind | None:
         """The widest mode, if the elements of `chain` are put at offsets 1, 2, 4 and so on."""
         return next((mode for mode in self.modes if self._fits(mode, self.bases, chain)), None)
 
-    def _fits(self, mode: Mode, bases: Sequence[int], chain: Sequence[int]) -> bool:
+    def _fits(self, mode: InstructionKind, bases: Sequence[int], chain: Sequence[int]) -> bool:
         if mode.prefix is not None:
             return [bases[position] for position in mode.prefix] == list(chain[: mode.length])
         registers = bases[: self.registers]
         return len(chain) >= mode.length and all(v in registers for v in chain[: mode.length])
 
-    def cost(self, offsets: Sequence[int]) -> Tally | None:
+    def cost(self, offsets: Sequence[int]) -> Score | None:
         """Under the layout that puts `bases` at these offsets; None if no mode is possible."""
         if (served := self.served(offsets)) is None:
             return None
         mode, ways = served
-        return Tally(mode.ideal * ways, mode.ideal, (mode.instructions,))
+        return Score(mode.ideal * ways, mode.ideal, (mode.instructions,))
 
-    def served(self, offsets: Sequence[int]) -> tuple[Mode, int] | None:
+    def served(self, offsets: Sequence[int]) -> tuple[InstructionKind, int] | None:
         """The widest mode that these offsets allow, and the passes of each of its groups."""
         for mode in self.modes:
             low = (1 << mode.length) - 1
@@ -99,7 +92,7 @@ _POWERS = tuple(1 << bit for bit in range(bit_count(widest_vector(1))))
 
 
 def rank(vectors: Iterable[int]) -> int:
-    return Span(vectors).rank
+    return Subspace(vectors).rank
 
 
 def bit_access(
@@ -108,12 +101,12 @@ def bit_access(
     lanes: Sequence[int],
     warps: Sequence[int],
     bits: int,
-    chip: Chip,
+    chip: Target,
     rows: bool = False,
     vectors: range | None = None,
 ) -> BitAccess:
     """`rows` is as for matrix instructions. `vectors` holds the vector lengths allowed."""
-    span = Span()
+    span = Subspace()
     distinct = [basis for basis in registers if span.add(basis)]
     bases = (*distinct, *lanes, *warps)
     turns = len(distinct) + len(warps)
@@ -135,13 +128,13 @@ def offset_bits(size: int, bits: int) -> int:
 
 
 def _vector_mode(
-    op: Op, length: int, registers: int, lanes: Sequence[int], turns: int, bits: int, chip: Chip
-) -> Mode:
+    op: Op, length: int, registers: int, lanes: Sequence[int], turns: int, bits: int, chip: Target
+) -> InstructionKind:
     width = max((bits << length) // 8, 1)
     rule = chip.rule(op, width)
     group = rule.paired_lanes if chip.pairs(op, width) and 0 in lanes[:2] else rule.lanes
     instructions = 1 << turns - length
-    return Mode(
+    return InstructionKind(
         length,
         None,
         tuple(lane << registers for lane in group),
@@ -153,18 +146,18 @@ def _vector_mode(
 
 
 def _matrix_modes(
-    op: Op, registers: int, lanes: Sequence[int], turns: int, bits: int, chip: Chip, rows: bool
-) -> list[Mode]:
+    op: Op, registers: int, lanes: Sequence[int], turns: int, bits: int, chip: Target, rows: bool
+) -> list[InstructionKind]:
     length = bit_count(row_length(bits))
     lane = list(range(registers, registers + len(lanes)))
     banks = offset_bits(chip.rule(op, WIDEST_BYTES).banks * BANK_BYTES, bits)
 
-    def mode(prefix: list[int], group: list[int], used: int, together: int) -> Mode:
+    def mode(prefix: list[int], group: list[int], used: int, together: int) -> InstructionKind:
         """`used` register bits lie within one instruction, which moves 2^`together` matrices."""
         instructions = 1 << turns - used
         spanning = tuple(1 << position for position in group)
         ideal = instructions << together
-        return Mode(length, tuple(prefix), spanning, length, banks, ideal, instructions)
+        return InstructionKind(length, tuple(prefix), spanning, length, banks, ideal, instructions)
 
     row_bits = bit_count(MATRIX_ROWS)
     if rows:

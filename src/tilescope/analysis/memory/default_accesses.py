@@ -16,12 +16,12 @@ import math
 from typing import NamedTuple
 
 from tilescope.analysis.memory.addresses import holdings, reach
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_ROWS, WIDEST_BYTES, Op, chip_for
+from tilescope.analysis.memory.chips import modelled
 from tilescope.analysis.memory.reasons import axis_words
 from tilescope.analysis.memory.vectors import vectorized, widest_vector
 from tilescope.core.axes import HARDWARE, Axis, Role, unflatten
 from tilescope.core.dtypes import DType
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import BANK_BYTES, MATRIX_ROWS, WIDEST_BYTES, Op, Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.errors import Error
@@ -91,7 +91,7 @@ def usual_accesses(
         found.append(Usual(f"{names[slow]}, by element", "load", walk(slow, 1), advisory=True))
     row, rest = divmod(8 * WIDEST_BYTES, dtype.bits)
     fits = not rest and 1 < row <= min(extents[fast], most or row) and extents[slow] >= MATRIX_ROWS
-    if fits and target.vendor == "nvidia" and chip_for(target).supports("ldmatrix"):
+    if fits and target.vendor == "nvidia" and modelled(target).supports("ldmatrix"):
         matrices = {fast: extents[fast] // row * row, slow: extents[slow] & -MATRIX_ROWS}
         found.append(Usual("ldmatrix", "ldmatrix", walk(slow, row, matrices)))
     return found

@@ -13,7 +13,6 @@ One 8x8 matrix is eight aligned 16-byte rows. Lanes 4r to 4r + 3 hold 4 bytes ea
 import numpy as np
 
 from tilescope.analysis.memory.addresses import Holdings, Reach
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_ROWS, WIDEST_BYTES
 from tilescope.analysis.memory.vectors import (
     Folded,
     Instructions,
@@ -23,6 +22,7 @@ from tilescope.analysis.memory.vectors import (
     pairings,
     vectorized,
 )
+from tilescope.core.gpus import BANK_BYTES, MATRIX_ROWS, WIDEST_BYTES
 from tilescope.errors import Error
 from tilescope.ir.bits import is_power_of_two
 from tilescope.ir.evaluate import Array

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from tilescope import limits
 from tilescope.analysis.memory.bitwise import bit_access
-from tilescope.analysis.memory.chips import MATRIX_OPS, WIDEST_BYTES, Chip, Op
 from tilescope.core.axes import Role
 from tilescope.core.f2 import combine
+from tilescope.core.gpus import MATRIX_OPS, WIDEST_BYTES, Op, Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import by_role, storage
 from tilescope.ir.bits import affine_form, bit_count, is_power_of_two
@@ -30,7 +30,7 @@ class Totals(NamedTuple):
 
 
 def ranked_totals(
-    threads: Layout, memory: Layout | None, bits: int, op: Op, chip: Chip, most: int | None
+    threads: Layout, memory: Layout | None, bits: int, op: Op, chip: Target, most: int | None
 ) -> Totals | None:
     sound = (
         is_power_of_two(bits) and bits <= 8 * WIDEST_BYTES and threads.points <= limits.HELD_VALUES
@@ -53,7 +53,7 @@ def ranked_totals(
     return Totals(1 << mode.length, width, ways, mode.ideal * ways, mode.ideal, mode.instructions)
 
 
-def _digits(threads: Layout, chip: Chip) -> tuple[list[UOp], int] | None:
+def _digits(threads: Layout, chip: Target) -> tuple[list[UOp], int] | None:
     """The variables from the lowest register bit to the highest warp bit, and the register bits."""
     if any(axis.threads or not is_power_of_two(axis.size) for axis in threads.in_axes):
         return None

@@ -9,11 +9,12 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from tilescope.analysis.memory.addresses import bit_offsets
-from tilescope.analysis.memory.chips import BANK_BYTES
 from tilescope.core.dtypes import DType
+from tilescope.core.gpus import BANK_BYTES
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.ir.bits import is_power_of_two, set_bits
+from tilescope.wording import plural
 
 _LISTED_IN_FULL = 4
 
@@ -57,7 +58,7 @@ def ranges_text(numbers: Iterable[int]) -> str:
 def numbered(noun: str, numbers: Iterable[int]) -> str:
     """Such as `lane 3` or `lanes 0-7`."""
     distinct = set(numbers)
-    return f"{noun}{'s' * (len(distinct) > 1)} {ranges_text(distinct)}"
+    return f"{plural(noun, len(distinct))} {ranges_text(distinct)}"
 
 
 def axis_words(shape: Sequence[int]) -> list[str]:

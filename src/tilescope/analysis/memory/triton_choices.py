@@ -11,23 +11,22 @@ import numpy as np
 
 from tilescope.analysis.memory.addresses import Reach, bit_offsets, holdings, reach
 from tilescope.analysis.memory.banks import BankCost, counted
-from tilescope.analysis.memory.chips import Op, chip_for
+from tilescope.analysis.memory.chips import modelled
 from tilescope.analysis.memory.matrices import NoMatrices, from_fragments
 from tilescope.analysis.memory.vectors import vectorized
 from tilescope.core.dtypes import DType
-from tilescope.core.gpus import Target
+from tilescope.core.gpus import Op, Target
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.errors import CannotTell
 
-_BYTE_MATRICES = ("sm_100", "sm_103", "sm_120")
-# Transposing instructions whose lane groups are not known: the chips, the operations, the bits of
-# an element, and the lanes that hold consecutive elements where the compiler can use them.
+# Transposing instructions whose lane groups are not known: the GPU's feature, the operations, the
+# bits of an element, and the lanes that hold consecutive elements where the compiler can use them.
 _TRANSPOSING = (
-    ("ds_read_b64_tr_b16", ("gfx950",), ("load",), 16, range(4)),
-    ("ds_read_b64_tr_b8", ("gfx950",), ("load",), 8, range(8)),
-    ("ldmatrix.trans.b8", _BYTE_MATRICES, ("load",), 8, range(0, 32, 4)),
-    ("stmatrix.trans.b8", _BYTE_MATRICES, ("store",), 8, range(0, 32, 4)),
+    ("ds_read_b64_tr_b16", "transposing_reads", ("load",), 16, range(4)),
+    ("ds_read_b64_tr_b8", "transposing_reads", ("load",), 8, range(8)),
+    ("ldmatrix.trans.b8", "byte_matrices", ("load",), 8, range(0, 32, 4)),
+    ("stmatrix.trans.b8", "byte_matrices", ("store",), 8, range(0, 32, 4)),
 )
 
 
@@ -35,7 +34,7 @@ def compiled_cost(
     threads: Layout, memory: Layout, dtype: DType, op: Op, target: Target, asynchronous: bool
 ) -> BankCost:
     """`op` is load or store. An asynchronous store copies straight from global memory."""
-    chip = chip_for(target)
+    chip = modelled(target)
     held = holdings(threads, target)
     touched = reach(held, memory)
     if asynchronous:
@@ -53,8 +52,13 @@ def compiled_cost(
 
 
 def _refuse_transposing(touched: Reach, bits: int, op: Op, target: Target) -> None:
-    for name, chips, ops, width, lanes in _TRANSPOSING:
-        if target.name in chips and op in ops and bits == width and touched.offsets.shape[2] > 1:
+    for name, feature, ops, width, lanes in _TRANSPOSING:
+        if (
+            getattr(target, feature)
+            and op in ops
+            and bits == width
+            and touched.offsets.shape[2] > 1
+        ):
             offsets = touched.offsets[:, list(lanes)]
             in_order = (offsets == offsets[:, :1] + np.arange(len(lanes))[:, None]).all()
             # NVIDIA's rows are 16 bytes: eight lanes, and a register for the second half.

@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tilescope.analysis.memory.addresses import Reach
-from tilescope.analysis.memory.chips import WIDEST_BYTES
+from tilescope.core.gpus import WIDEST_BYTES
 from tilescope.ir.evaluate import Array
+from tilescope.wording import counted
 
 
 class Instructions(NamedTuple):
@@ -130,7 +131,7 @@ def _thread(where: Array) -> str:
 def _not_adjacent(folded: Folded) -> str:
     vector, count = folded.vector, len(folded.registers)
     if count % 2:
-        return f"a thread holds {count * vector} element{'s' * (count * vector > 1)}"
+        return f"a thread holds {counted(count * vector, 'element')}"
     if vector == 1:
         return "a thread's elements do not lie side by side in memory"
     return f"a thread's elements lie side by side only in runs of {vector}"

@@ -4,7 +4,7 @@ A group of lanes takes as many passes as the most different words that it wants 
 
 >>> from tilescope.core.gpus import target_named
 >>> column = np.arange(32)[None] * 128
->>> passes = count(column, None, 16, "load", chip_for(target_named("sm_80")))
+>>> passes = count(column, None, 16, "load", modelled(target_named("sm_80")))
 >>> passes.by_group.tolist(), passes.wavefronts, passes.ideal
 ([[8, 8, 8, 8]], 32, 4)
 
@@ -19,20 +19,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tilescope import limits
-from tilescope.analysis.memory.chips import (
+from tilescope.analysis.memory.chips import lane_groups, modelled, require_lanes
+from tilescope.core.gpus import (
     BANK_BYTES,
     MATRIX_OPS,
     MATRIX_ROWS,
     PAIRING_DISTANCES,
     WIDEST_BYTES,
     WIDTHS,
-    Chip,
     Op,
-    chip_for,
-    lane_groups,
-    require_lanes,
+    Target,
 )
-from tilescope.core.gpus import Target
 from tilescope.errors import CannotTell, Error, TooLarge, quoted
 from tilescope.ir.bits import bit_count
 from tilescope.ir.evaluate import Array
@@ -59,7 +56,7 @@ class Passes(NamedTuple):
         return int(self.by_group.max(initial=0))
 
 
-def count(addresses: Array, active: Array | None, width: int, op: Op, chip: Chip) -> Passes:
+def count(addresses: Array, active: Array | None, width: int, op: Op, chip: Target) -> Passes:
     """`addresses` is [instruction, lane], in bytes, aligned. `active` is None if all lanes are."""
     rule = chip.rule(op, width)
     # Aligned accesses of one width cover the same run of banks or none in common.
@@ -134,7 +131,7 @@ def listed_lanes(addresses: Iterable[Any], width: Any) -> tuple[Array, Array]:
 
 def wavefronts(addresses: Iterable[Any], width: int, op: Op, target: Target) -> int:
     """Of one instruction. Lanes past the end of the list are idle."""
-    chip = chip_for(target)
+    chip = modelled(target)
     starts, active = listed_lanes(addresses, width)
     require_lanes(starts.shape[1], target)
     if width > WIDEST_BYTES or (op in MATRIX_OPS and width != WIDEST_BYTES):

@@ -52,7 +52,7 @@ _WMMA = (
 _TYPES = {"iu8": "i8", "iu4": "i4", MIXED: "fp8"}
 
 
-class Instruction(NamedTuple):
+class AmdInstruction(NamedTuple):
     kind: str
     result: str
     inputs: str
@@ -82,13 +82,13 @@ class Instruction(NamedTuple):
         return dtype_named(f"{dtype}fnuz") if unsigned_zero else dtype
 
 
-def _instructions() -> Iterator[Instruction]:
+def _instructions() -> Iterator[AmdInstruction]:
     for kind, rows in (("mfma", _MFMA), ("mfma_scale", _SCALED), ("wmma", _WMMA)):
         for result, inputs, targets, shapes in rows:
             for types in inputs.split():
                 for shape in shapes.split():
                     side, k, blocks = map(int, shape.split("x"))
-                    yield Instruction(kind, result, types, side, k, blocks, targets)
+                    yield AmdInstruction(kind, result, types, side, k, blocks, targets)
 
 
 INSTRUCTIONS = tuple(_instructions())
@@ -104,7 +104,7 @@ class _Place(NamedTuple):
     mask: UOp = ONE
 
 
-def operand(instruction: Instruction, name: str, wave: int, bits: int = 0) -> Layout:
+def operand(instruction: AmdInstruction, name: str, wave: int, bits: int = 0) -> Layout:
     """One of `OPERANDS`. `bits` is the element width of an input whose format is a modifier."""
     side, k, blocks = instruction.side, instruction.k, instruction.blocks
     depth = k if name in "AB" else side
@@ -128,7 +128,7 @@ def operand(instruction: Instruction, name: str, wave: int, bits: int = 0) -> La
     return Layout(inputs, axes, simplify_all([value for _, value in outputs.values()]), place.mask)
 
 
-def _mfma_input(instruction: Instruction, lane: UOp, element: UOp, bits: int) -> _Place:
+def _mfma_input(instruction: AmdInstruction, lane: UOp, element: UOp, bits: int) -> _Place:
     """Lanes run along the side, then the blocks, then K. A lane's run of K is 16 bytes at most."""
     side, blocks = instruction.side, instruction.blocks
     run, groups = min(element.hi + 1, 128 // bits), 64 // (side * blocks)
@@ -136,7 +136,7 @@ def _mfma_input(instruction: Instruction, lane: UOp, element: UOp, bits: int) ->
     return _Place(lane // side % blocks, lane % side, k)
 
 
-def _mfma_result(instruction: Instruction, lane: UOp, element: UOp) -> _Place:
+def _mfma_result(instruction: AmdInstruction, lane: UOp, element: UOp) -> _Place:
     """Lanes run along a row. Each has runs of four rows, or of one in double precision."""
     side, blocks = instruction.side, instruction.blocks
     if instruction.result == "f64":
@@ -148,7 +148,7 @@ def _mfma_result(instruction: Instruction, lane: UOp, element: UOp) -> _Place:
     return _Place(element // per_block, lane % side, row)
 
 
-def _wmma(instruction: Instruction, name: str, lane: UOp, element: UOp, bits: int) -> _Place:
+def _wmma(instruction: AmdInstruction, name: str, lane: UOp, element: UOp, bits: int) -> _Place:
     line, block, wave = lane % 16, lane // 64, lane.hi + 1
     if RDNA3 in instruction.targets:  # Every 16 lanes hold all of an input.
         return _Place(block, line, element if name in "AB" else element * (wave // 16) + lane // 16)

@@ -9,7 +9,7 @@ from tilescope.core.gpus import Target, find_target, target_named
 from tilescope.core.layout import Layout
 from tilescope.dialects.amd import SIGNS
 from tilescope.dialects.amd import instructions as amd
-from tilescope.dialects.amd.instructions import Instruction
+from tilescope.dialects.amd.instructions import AmdInstruction
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import CannotTell, Error, Missing, Span, did_you_mean, located, quoted
 
@@ -29,7 +29,7 @@ _PREFERRED_GPUS = (amd.CDNA3, amd.CDNA2, amd.CDNA4, amd.CDNA1, amd.RDNA4, amd.RD
 
 
 class _Use(NamedTuple):
-    instruction: Instruction
+    instruction: AmdInstruction
     target: Target
     wave: int
     modifiers: dict[str, int]
@@ -85,7 +85,7 @@ def _key(mnemonic: str) -> str:
     return mnemonic.removeprefix("v_").replace("_", "")
 
 
-def _instruction(spelling: str, target: Target | None) -> tuple[Instruction, Target]:
+def _instruction(spelling: str, target: Target | None) -> tuple[AmdInstruction, Target]:
     full = _PREFIX.sub("", spelling, count=1).replace(".", "_")
     name = _SUFFIX.sub("", full)
     if name.startswith(("smfmac", "swmmac")):
@@ -121,7 +121,7 @@ def _instruction(spelling: str, target: Target | None) -> tuple[Instruction, Tar
     return next(known for known in named if target.name in known.targets), target
 
 
-def _wave_size(instruction: Instruction, spelling: str, asked: int | str | None) -> int:
+def _wave_size(instruction: AmdInstruction, spelling: str, asked: int | str | None) -> int:
     in_name = re.search(r"_w(32|64)", spelling)
     sizes = (int(in_name[1]),) if in_name else instruction.wave_sizes
     wave = asked or sizes[0]

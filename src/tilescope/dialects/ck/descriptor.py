@@ -38,12 +38,13 @@ from tilescope.dialects.ck.transforms import (
 )
 from tilescope.errors import Error, TooLarge
 from tilescope.ir.node import Index
+from tilescope.wording import counted
 
 Ids = tuple[int, ...]
 A = TypeVar("A", bound="TensorAdaptor")
 
 
-class Step(NamedTuple):
+class TransformStep(NamedTuple):
     transform: Transform
     lower: Ids
     upper: Ids
@@ -52,7 +53,7 @@ class Step(NamedTuple):
 class Stage(NamedTuple):
     """The transforms of one call, and the hidden id of each dimension after it."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[TransformStep, ...]
     top: Ids
     name: str = ""
 
@@ -75,7 +76,7 @@ class TensorAdaptor:
         return self.stages[-1].top if self.stages else tuple(range(self.bottom_rank))
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[TransformStep, ...]:
         return tuple(step for stage in self.stages for step in stage.steps)
 
     @cached_property
@@ -178,7 +179,7 @@ def _base(*transforms: Transform, space: int, start: int = 0) -> TensorDescripto
     steps = []
     for below, transform in enumerate(transforms):
         upper = tuple(range(below + 1, below + 1 + len(transform.upper_lengths)))
-        steps.append(Step(transform, (below,), upper))
+        steps.append(TransformStep(transform, (below,), upper))
     return TensorDescriptor(1, (Stage(tuple(steps), upper),), space=space, start=start)
 
 
@@ -233,7 +234,7 @@ def _dimension_lists(idss: Any, which: str, counts: Sequence[int]) -> list[Ids]:
     for position, (ids, count) in enumerate(zip(lists, counts, strict=True)):
         if len(ids) != count:
             raise Error(
-                f"transform {position} has {count} {which} dimension{'s' * (count != 1)}, "
+                f"transform {position} has {counted(count, f'{which} dimension')}, "
                 f"but is given {list(ids)}"
             )
     every = sorted(id for ids in lists for id in ids)
@@ -275,7 +276,7 @@ def transform_tensor_descriptor(
     top: dict[int, int] = {}
     for transform, lower, upper in zip(new, lowers, uppers, strict=True):
         ids = tuple(range(first + len(top), first + len(top) + len(upper)))
-        steps.append(Step(transform, tuple(old.top[dim] for dim in lower), ids))
+        steps.append(TransformStep(transform, tuple(old.top[dim] for dim in lower), ids))
         top.update(zip(upper, ids, strict=True))
     stage = Stage(tuple(steps), tuple(top[dim] for dim in sorted(top)))
     return replace(old, stages=(*old.stages, stage))
@@ -298,7 +299,7 @@ def _renumbered(stage: Stage, ids: dict[int, int]) -> Stage:
     def new(old: Ids) -> Ids:
         return tuple(ids[id] for id in old)
 
-    steps = tuple(Step(t, new(lower), new(upper)) for t, lower, upper in stage.steps)
+    steps = tuple(TransformStep(t, new(lower), new(upper)) for t, lower, upper in stage.steps)
     return Stage(steps, new(stage.top), stage.name)
 
 

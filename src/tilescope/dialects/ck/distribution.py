@@ -22,9 +22,9 @@ from tilescope.core.axes import Axis, Role
 from tilescope.core.layout import Layout
 from tilescope.dialects.ck.descriptor import (
     Stage,
-    Step,
     TensorAdaptor,
     TensorDescriptor,
+    TransformStep,
     make_naive_tensor_descriptor_packed,
 )
 from tilescope.dialects.ck.story import distribution_layout
@@ -103,11 +103,11 @@ class TileDistribution:
         for major, lengths in enumerate(self.factors):
             transform = UnmergeTransform(lengths) if major else ReplicateTransform(lengths)
             upper = tuple(ids[Factor(major, minor)] for minor in range(len(lengths)))
-            cuts.append(Step(transform, (major - 1,) if major else (), upper))
+            cuts.append(TransformStep(transform, (major - 1,) if major else (), upper))
         merges = [
-            Step(MergeTransform(map(self.length, p)), tuple(ids[f] for f in p), (id,))
+            TransformStep(MergeTransform(map(self.length, p)), tuple(ids[f] for f in p), (id,))
             if p
-            else Step(ReplicateTransform([1]), (), (id,))
+            else TransformStep(ReplicateTransform([1]), (), (id,))
             for id, p in enumerate(self.ps, rank + len(ids))
         ]
         top = (*(step.upper[0] for step in merges), *(ids[y] for y in self.ys))

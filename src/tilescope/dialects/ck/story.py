@@ -20,6 +20,7 @@ from tilescope.errors import CannotTell, TooLarge
 from tilescope.ir.bits import is_power_of_two
 from tilescope.ir.node import UOp, all_of, as_node, var
 from tilescope.ir.solve import maximum, minimum
+from tilescope.wording import aligned
 
 if TYPE_CHECKING:
     from tilescope.dialects.ck.descriptor import Stage, TensorAdaptor
@@ -73,12 +74,6 @@ def _stage_name(stage: Stage, number: int) -> str:
     return stage.name or f"stage {number}"
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """Rows as aligned text. A row of one cell is a heading, and sets no width."""
-    widths = [max(map(len, c)) for c in zip(*(row for row in rows if len(row) > 1), strict=True)]
-    return tuple("  ".join(map(str.ljust, row, widths or [0])).rstrip() for row in rows)
-
-
 def _interesting(sizes: Sequence[int]) -> list[int]:
     """An index that exercises every digit: about two thirds along each dimension, and odd."""
     return [max(min(size * 2 // 3 | 1, size - 1), 0) for size in sizes]
@@ -109,7 +104,7 @@ class Chain:
         if self.chain.is_descriptor:
             start = f", from offset {self.chain.start}" if self.chain.start else ""
             rows.append((f"The element space, hidden id 0, is {self.chain.space}{start}.",))
-        return Section("Stages and hidden ids, from the bottom up", _columns(rows))
+        return Section("Stages and hidden ids, from the bottom up", tuple(aligned(rows)))
 
     def _top(self) -> Section:
         makers = {
@@ -121,7 +116,7 @@ class Chain:
             (axis.name, f"length {axis.size}", f"id {id}", makers[id])
             for axis, id in zip(self.layout.in_axes, self.chain.top, strict=True)
         ]
-        return Section("Where each top dimension comes from", _columns(rows))
+        return Section("Where each top dimension comes from", tuple(aligned(rows)))
 
     def _example(self) -> Sequence[int]:
         sizes = self.layout.in_sizes
@@ -147,7 +142,7 @@ class Chain:
             rows.append(("offset", str(bottom[0]), remark))
         else:
             rows.append(("bottom", str(bottom), remark))
-        return Section(f"Index {list(index)}, from the top down", _columns(rows))
+        return Section(f"Index {list(index)}, from the top down", tuple(aligned(rows)))
 
     def _diagram(self) -> Diagram:
         chain, places = self.chain, {}
@@ -293,7 +288,7 @@ class Distribution:
         held = (
             f"The values are for {point}, which holds {[*adaptor.calculate_bottom_index(index)]}."
         )
-        section = Section("Encoding, slowest factor first", (*_columns(rows), *merges, held))
+        section = Section("Encoding, slowest factor first", (*aligned(rows), *merges, held))
         return Story((section,), diagram=self._diagram())
 
     def _diagram(self) -> Diagram:

@@ -26,7 +26,7 @@ from tilescope.dialects.cute.operations import (
     LAYOUT_TEMPLATES,
     MEASURES,
     TUPLE_FUNCTIONS,
-    Function,
+    CuteFunction,
     step,
 )
 from tilescope.dialects.cute.unknowns import Hole, filled
@@ -74,7 +74,7 @@ def operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     return Static(result) if known_zero else tuples.like(result, *operands)
 
 
-def _keeping_marks(function: Callable[..., int]) -> Function:
+def _keeping_marks(function: Callable[..., int]) -> CuteFunction:
     return lambda *values: tuples.like(function(tuples.leaves(values)), *tuples.leaves(values))
 
 
@@ -112,7 +112,7 @@ def _pointer(*_: Any) -> Pointer:
     return Pointer()
 
 
-def _typed_pointer(kind: Any) -> Function:
+def _typed_pointer(kind: Any) -> CuteFunction:
     return symbolic(lambda *_: Pointer(dtype=DType(kind.name, _bits(kind))))
 
 
@@ -128,7 +128,7 @@ def _typed(atom: Composed, kind: Scalar) -> Composed:
     return replace(atom, offset=PointerFlag(kind.bits, DType(kind.name, kind.bits)))
 
 
-def _smem_atoms() -> dict[str, Function]:
+def _smem_atoms() -> dict[str, CuteFunction]:
     def atom(major: str, name: str, kind: Any) -> Composed:
         return _typed(smem_atom(major, name, _bits(kind)), kind)
 
@@ -138,18 +138,18 @@ def _smem_atoms() -> dict[str, Function]:
     def selector(major: str, kind: Any, mn: Any, k: Any) -> Composed:
         return _typed(widest_smem_atom(major, _bits(kind), *map(MEASURES["size"], (mn, k))), kind)
 
-    atoms: dict[str, Function] = {"ss_smem_selector": selector}
+    atoms: dict[str, CuteFunction] = {"ss_smem_selector": selector}
     for name, pattern in PATTERNS.items():
         atoms[f"Layout_{name}_Atom"] = partial(either_major, name)
         atoms |= {f"Layout_{m}_{name}_Atom": partial(atom, m, name) for m in pattern.majors}
     return atoms
 
 
-def _of_mode(measure: Function, *path: int) -> Function:
+def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
     return lambda value: measure(modes.get(value, *path))
 
 
-def measured(measure: Function, value: Any, *path: int) -> Any:
+def measured(measure: CuteFunction, value: Any, *path: int) -> Any:
     return measure(modes.get(value, *path))
 
 
@@ -157,7 +157,7 @@ def _one(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-_METHODS: dict[str, Function] = {
+_METHODS: dict[str, CuteFunction] = {
     "()": operations.called,
     "compose": lambda form, *tiler: ALGEBRA["composition"](form, _one(tiler)),
     "with_shape": lambda form, *shape: ALGEBRA["composition"](form, make_layout(_one(shape))),
@@ -165,12 +165,12 @@ _METHODS: dict[str, Function] = {
     "layout": operations.layout_of,
     **{name: partial(measured, MEASURES[name]) for name in ("shape", "stride", "size")},
 }
-_COMPOSED_METHODS: dict[str, Function] = {
+_COMPOSED_METHODS: dict[str, CuteFunction] = {
     "layout_a": lambda form: form.outer,
     "offset": lambda form: form.offset,
     "layout_b": lambda form: form.inner,
 }
-LAYOUT_TYPES: dict[str, Function] = {
+LAYOUT_TYPES: dict[str, CuteFunction] = {
     **LAYOUT_TEMPLATES,
     **_smem_atoms(),
     "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],

@@ -27,10 +27,10 @@ from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Static, text
 from tilescope.errors import Error
 from tilescope.interpreter.values import integer
 
-Function = Callable[..., Any]
+CuteFunction = Callable[..., Any]
 
 
-def step(name: str, function: Function) -> Function:
+def step(name: str, function: CuteFunction) -> CuteFunction:
     """`function`, recorded for `explain` under `name`."""
     return wraps(function)(lambda *operands: run_step(name, function, *operands))
 
@@ -108,7 +108,7 @@ def _filter_zeros(form: Any) -> Any:
     return on_domain(algebra.filter_zeros)(form)
 
 
-ALGEBRA: dict[str, Function] = {
+ALGEBRA: dict[str, CuteFunction] = {
     "coalesce": algebra.coalesce,
     "filter": algebra.filter_layout,
     "composition": _composition,
@@ -128,7 +128,7 @@ ALGEBRA: dict[str, Function] = {
     "tile_to_shape": tiling.tile_to_shape,
     "tile_to_mma_shape": tile_to_mma_shape,
 }
-_HELPERS: dict[str, Function] = {
+_HELPERS: dict[str, CuteFunction] = {
     "flatten": modes.flatten,
     "unflatten": modes.unflatten,
     "append": modes.extended,
@@ -144,7 +144,7 @@ _HELPERS: dict[str, Function] = {
     "make_fragment_like": modes.make_fragment_like,
     "as_position_independent_swizzle_layout": modes.position_independent,
 }
-LAYOUT_FUNCTIONS: dict[str, Function] = {
+LAYOUT_FUNCTIONS: dict[str, CuteFunction] = {
     **ALGEBRA,
     **{name: step(name, function) for name, function in _HELPERS.items()},
     "make_layout": layout_from,
@@ -157,17 +157,17 @@ LAYOUT_FUNCTIONS: dict[str, Function] = {
 }
 """Those that give a layout when they are given one."""
 
-LAYOUT_TEMPLATES: dict[str, Function] = {
+LAYOUT_TEMPLATES: dict[str, CuteFunction] = {
     "upcast": lambda factor: lambda form: algebra.upcast(form, factor),
     "downcast": lambda factor: lambda form: algebra.downcast(form, factor),
 }
 """`f<a>(b)`, as a function of `a` that gives a function of `b`."""
 
 
-def _add_template(name: str, function: Function) -> None:
+def _add_template(name: str, function: CuteFunction) -> None:
     """`function(first operand, template arguments..., other operands...)`."""
 
-    def instantiate(*numbers: Any) -> Function:
+    def instantiate(*numbers: Any) -> CuteFunction:
         places = [integer(number, f"each template argument of {name}") for number in numbers]
         shown = f"{name}<{','.join(map(str, places))}>"
         return step(shown, lambda value, *others: function(value, *places, *others))
@@ -188,7 +188,7 @@ for _name, _function in {
 }.items():
     _add_template(_name, _function)
 
-MEASURES: dict[str, Function] = {
+MEASURES: dict[str, CuteFunction] = {
     "shape": modes.shape_of,
     "stride": lambda form: algebra.plain(layout_of(form)).stride,
     "size": lambda value: tuples.product(modes.shape_of(value)),
@@ -199,10 +199,10 @@ MEASURES: dict[str, Function] = {
 """Each can also be asked of one mode, as in `size<0>(layout)`."""
 
 TUPLE_TYPES = ("Shape", "Stride", "Step", "Coord", "Tile", "tuple")
-TUPLE_MAKERS: dict[str, Function] = {
+TUPLE_MAKERS: dict[str, CuteFunction] = {
     f"make_{name.lower()}": lambda *parts: parts for name in TUPLE_TYPES
 }
-TUPLE_FUNCTIONS: dict[str, Function] = {
+TUPLE_FUNCTIONS: dict[str, CuteFunction] = {
     "product": tuples.product,
     "product_each": tuples.product_each,
     "ceil_div": tuples.ceil_div,

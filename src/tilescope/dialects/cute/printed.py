@@ -35,7 +35,7 @@ _WORDS = {
     **dict.fromkeys(["LayoutLeft", "GenColMajor"], Tag.COLUMN_MAJOR),
     **dict.fromkeys(["LayoutRight", "GenRowMajor"], Tag.ROW_MAJOR),
 }
-_FUNCTIONS: dict[str, operations.Function] = {
+_FUNCTIONS: dict[str, operations.CuteFunction] = {
     **operations.LAYOUT_FUNCTIONS,
     "compose": operations.ALGEBRA["composition"],
     "Swizzle": operations.swizzle,

@@ -17,7 +17,7 @@ from tilescope.dialects.cute.operations import (
     LAYOUT_FUNCTIONS,
     MEASURES,
     TUPLE_FUNCTIONS,
-    Function,
+    CuteFunction,
     step,
 )
 from tilescope.errors import Error
@@ -34,7 +34,7 @@ def from_python(value: Any) -> Any:
     return KEEP if value is None else tuples.static(value)
 
 
-def _pythonic(function: Function, *names: str) -> Function:
+def _pythonic(function: CuteFunction, *names: str) -> CuteFunction:
     """`function`, with the DSL's `names` for its parameters. None as a keyword leaves it out."""
 
     @wraps(function)
@@ -49,7 +49,7 @@ def _pythonic(function: Function, *names: str) -> Function:
     return run
 
 
-def _measure_by_mode(measure: Function) -> Function:
+def _measure_by_mode(measure: CuteFunction) -> CuteFunction:
     return _pythonic(
         lambda x, mode=(): measured(measure, x, *tuples.modes_of(mode)), "input", "mode"
     )
@@ -83,7 +83,7 @@ _KEYWORDS = {
     **{name: "target tiler" for name in ALGEBRA if name.endswith("_divide")},
     **{name: "block tiler" for name in ALGEBRA if name.endswith("_product")},
 }
-PYTHON_LAYOUTS: dict[str, Function] = {
+PYTHON_LAYOUTS: dict[str, CuteFunction] = {
     **{
         name: _pythonic(f, *_KEYWORDS.get(name, "").split()) for name, f in LAYOUT_FUNCTIONS.items()
     },

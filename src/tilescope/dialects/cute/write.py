@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilescope.core.axes import Axis, Role, flatten
-from tilescope.core.f2 import Span
+from tilescope.core.f2 import Subspace
 from tilescope.core.fit import Swizzled, fit_strides
 from tilescope.core.gpus import Target, target_named
 from tilescope.core.layout import Layout, offset_layout
@@ -148,7 +148,7 @@ def _through_spare_bits(value: UOp, axes: Sequence[Axis]) -> Composed | None:
     if (bases := offset_layout(axes, value).bases) is None:
         return None
     columns = [column for vectors in bases.values() for (column,) in vectors]
-    span, spare = Span(), 1 << max(columns, default=0).bit_length()
+    span, spare = Subspace(), 1 << max(columns, default=0).bit_length()
     extent = spare
     for i, column in enumerate(columns):
         if column and not span.add(column):

@@ -26,7 +26,7 @@ Sizes = Sequence[int]
 _PITCH, _MATRIX = ("contiguous", "strided"), ("row", "col")
 
 
-class Family(NamedTuple):
+class ClassTemplate(NamedTuple):
     """A class template. Its functions take the template arguments last."""
 
     about: str
@@ -95,9 +95,9 @@ def _volta_crosswise(c: UOp, s: UOp, pitch: int, bits: int, _k_block: int) -> UO
 
 def _pitched(
     about: str, function: Callable[..., UOp], parameters: str = "", bits: int = 0
-) -> Family:
+) -> ClassTemplate:
     """A class with one stride, which holds a row of contiguous elements when packed."""
-    return Family(
+    return ClassTemplate(
         about,
         _PITCH,
         tuple(parameters.split()),
@@ -112,11 +112,11 @@ def _across(extent: Sizes, *_: int) -> Sizes:
     return extent[1:]
 
 
-def _column_major(family: Family, about: str = "") -> Family:
+def _column_major(family: ClassTemplate, about: str = "") -> ClassTemplate:
     return family._replace(about=about or f"{family.about}, as (row, col)", axes=_MATRIX)
 
 
-def _row_major(family: Family, about: str = "") -> Family:
+def _row_major(family: ClassTemplate, about: str = "") -> ClassTemplate:
     return _column_major(family, about)._replace(
         offset=lambda at, *rest: family.offset(at[::-1], *rest),
         packed=lambda extent, *rest: family.packed(extent[::-1], *rest),
@@ -124,10 +124,10 @@ def _row_major(family: Family, about: str = "") -> Family:
     )
 
 
-def _images(axes: str, order: str) -> Family:
+def _images(axes: str, order: str) -> ClassTemplate:
     """A tensor whose axes lie in `order` from the fastest, with a stride for all but that one."""
     places = [axes.index(axis) for axis in order]
-    return Family(
+    return ClassTemplate(
         f"a tensor with {order[0]} contiguous, and a stride for each of {', '.join(order[1:])}",
         tuple(axes),
         (),
@@ -139,7 +139,7 @@ def _images(axes: str, order: str) -> Family:
 
 _OP, _VOLTA, _SIZED = "TensorOpMultiplicand", "VoltaTensorOpMultiplicand", "ElementSize Crosswise"
 _LINEAR = _pitched("rows of contiguous elements, a stride apart", lambda c, s, pitch: s * pitch + c)
-_INTERLEAVED = Family(
+_INTERLEAVED = ClassTemplate(
     "",
     _MATRIX,
     ("Interleave",),
@@ -205,7 +205,7 @@ class Named:
                 raise Error(f"{parameter} of {self.name} must be {allowed}, not {value}")
 
     @property
-    def family(self) -> Family:
+    def family(self) -> ClassTemplate:
         return FAMILIES[self.name]
 
     @property

@@ -8,7 +8,7 @@ from tilescope.core.compare import same_function
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.expression.numbers import TRUE_DIVISION
-from tilescope.dialects.expression.source import Source
+from tilescope.dialects.expression.source import IndexSource
 from tilescope.errors import Error, TooLarge
 
 _ONLY_PYTHON = re.compile(
@@ -31,27 +31,27 @@ def read(text: str, options: Options) -> Document:
     return Document(LazyLayouts(builders), (source.main,), dialect="c" if source.is_c else "python")
 
 
-def _source(text: str, options: Options) -> Source:
+def _source(text: str, options: Options) -> IndexSource:
     """Python, unless the user or the syntax says C."""
     if options.dialect:
         is_c = options.dialect == "c"
-        return Source(text, options, is_c=is_c, truncates=is_c)
+        return IndexSource(text, options, is_c=is_c, truncates=is_c)
     code = _COMMENTS.sub(r"\1\2", text)
     # `a = x // 2; a` is Python, which C would silently cut at the comment.
     floors = re.search(r"(?m)^[ \t]*+[^\n;{}/]++//[^\n]*;", code)
     if _ONLY_C.search(code) and not (_ONLY_PYTHON.search(code) or floors):
-        return Source(text, options, is_c=True, truncates=True)
+        return IndexSource(text, options, is_c=True, truncates=True)
     try:
-        return Source(text, options, is_c=False, truncates=False)
+        return IndexSource(text, options, is_c=False, truncates=False)
     except TooLarge:
         raise
     except Error:
         if not _PERHAPS_C.search(text):
             raise
-    return Source(text, options, is_c=True, truncates=True)
+    return IndexSource(text, options, is_c=True, truncates=True)
 
 
-def _compared(source: Source, name: str) -> Layout:
+def _compared(source: IndexSource, name: str) -> Layout:
     """The layout, with a warning if the other language would give another table."""
     layout = source.builders[name]()
     # With no language named, `/` is most likely C's, and matters only if the tables differ.
@@ -72,14 +72,14 @@ def _compared(source: Source, name: str) -> Layout:
     return replace(layout, notes=tuple(notes))
 
 
-def _in_other_language(source: Source, name: str) -> Layout | None:
+def _in_other_language(source: IndexSource, name: str) -> Layout | None:
     """The text read as C, if it can be C too; or else with only its division changed."""
     text = source.text
     could_be_c = not (source.is_c or "//" in text or "\n" in text.strip())
     for is_c in [True] * could_be_c + [source.is_c]:
         if is_c != source.is_c or re.search(r"[/%]|div", text):
             try:
-                other = Source(text, source.options, is_c=is_c, truncates=not source.is_c)
+                other = IndexSource(text, source.options, is_c=is_c, truncates=not source.is_c)
                 return other.builders[name]() if name in other.builders else None
             except Error:
                 continue

@@ -21,7 +21,7 @@ _UNSIGNED = SCALARS["unsigned"]
 _BUILT_IN = re.compile(r"(thread|block)Idx\.([xyz])")
 
 
-class Source:
+class IndexSource:
     def __init__(self, text: str, options: Options, *, is_c: bool, truncates: bool) -> None:
         self.text, self.options, self.is_c = text, options, is_c
         self.arithmetic = Arithmetic(is_c, truncates)

@@ -12,7 +12,7 @@ from tilescope.errors import Error, Span, TooLarge, did_you_mean, located, quote
 from tilescope.syntax.tokens import Cursor, Token
 
 
-class Operation(NamedTuple):
+class Derivation(NamedTuple):
     """The origin of a layout that an operator made."""
 
     verb: str
@@ -35,16 +35,16 @@ class Operation(NamedTuple):
 
 def _collect(layout: Layout, steps: dict[str, Layout]) -> None:
     if layout.name not in steps:
-        for operand in layout.origin.operands if isinstance(layout.origin, Operation) else ():
+        for operand in layout.origin.operands if isinstance(layout.origin, Derivation) else ():
             _collect(operand, steps)
         steps[layout.name] = layout
 
 
-def _chain(composition: Operation) -> list[Layout]:
+def _chain(composition: Derivation) -> list[Layout]:
     links: list[Layout] = []
     for operand in composition.operands:
         inner = operand.origin
-        if isinstance(inner, Operation) and inner.verb == "compose":
+        if isinstance(inner, Derivation) and inner.verb == "compose":
             links += _chain(inner)
         else:
             links.append(operand)
@@ -71,11 +71,11 @@ def _followed(chain: Sequence[Layout], index: Sequence[int] | None) -> list[str]
     return lines
 
 
-def _diagram(last: Operation, steps: Mapping[str, Layout]) -> Diagram:
+def _diagram(last: Derivation, steps: Mapping[str, Layout]) -> Diagram:
     position = {name: at for at, name in enumerate(steps)}
     boxes = []
     for step in steps.values():
-        made_of = step.origin.operands if isinstance(step.origin, Operation) else ()
+        made_of = step.origin.operands if isinstance(step.origin, Derivation) else ()
         sources = tuple(position[operand.name] for operand in made_of)
         boxes.append(Box(step.name, _signature(step).rpartition(": ")[2], sources, bool(made_of)))
     sources = tuple(position[operand.name] for operand in last.operands)
@@ -161,4 +161,4 @@ class _Reader:
             else:
                 result = _composed(*operands) if verb == "compose" else operands[0] * operands[1]
         name = " ".join(span.text[span.start : span.end].split())
-        return replace(result, name=name, origin=Operation(verb, operands))
+        return replace(result, name=name, origin=Derivation(verb, operands))

@@ -12,6 +12,7 @@ from tilescope.errors import CannotTell, TooLarge
 from tilescope.ir.node import ONE, all_of, substitute, within
 from tilescope.ir.prove import prove_equal
 from tilescope.ir.simplify import simplify_all
+from tilescope.wording import aligned
 
 _STAGES_SHOWN = 32
 
@@ -143,6 +144,4 @@ def _movements(steps: Sequence[Layout], places: Sequence[str]) -> Iterator[str]:
             strides = f"strides {fitted.strides}, masked" if fitted.movements else ""
             strides = strides or _strides_text(fitted)
         rows.append((step.name, shape_text(step.in_sizes), strides, place))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield from aligned(rows)

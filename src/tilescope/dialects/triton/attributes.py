@@ -2,7 +2,7 @@
 
 from tilescope import limits
 from tilescope.core.dtypes import DType, find_dtype
-from tilescope.dialects.triton.encodings.encoding import KINDS, Encoding, Place, Vector
+from tilescope.dialects.triton.encodings.encoding import KINDS, Encoding, Spelling, Vector
 from tilescope.dialects.triton.encodings.releases import CLUSTER_KEYS, modern
 from tilescope.errors import CannotTell, Error, Span, TooLarge, did_you_mean, located
 from tilescope.syntax.mlir import Alias, Attribute, Module, ShapedType
@@ -32,7 +32,7 @@ def encoding_of(
             given[key] = encoding_of(module, given[key], dtype, (*outer, span))
     old = dialect.startswith("triton_") or CLUSTER_KEYS[0] in given
     with located(span):
-        places = {key: Place(key, place) for key, place in spans.items()}
+        places = {key: Spelling(key, place) for key, place in spans.items()}
         return Encoding(kind, modern(kind, given, dtype), span, places, old)
 
 

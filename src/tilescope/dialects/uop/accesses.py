@@ -18,7 +18,7 @@ _BUFFERS = {
 }  # fmt: skip
 
 
-class Access(NamedTuple):
+class MemoryOp(NamedTuple):
     direction: str
     node: UOp
     address: UOp | None
@@ -50,7 +50,7 @@ def is_gate(node: UOp) -> bool:
     return node.op == "IF" or scalar_name(node.dtype).lower() == "bool"
 
 
-def accesses(graph: Graph) -> list[Access]:
+def accesses(graph: Graph) -> list[MemoryOp]:
     """In the order of execution. An INDEX into a buffer that is used as a value is a load too."""
     explicit = {node: _explicit(node) for node in graph.order if node.op in ("LOAD", "STORE")}
     as_values = {graph.root, *_used_as_values(graph, explicit)}
@@ -59,7 +59,7 @@ def accesses(graph: Graph) -> list[Access]:
         if node in explicit:
             found.append(explicit[node])
         elif node in as_values and _indexes_a_buffer(node):
-            found.append(Access("load", node, node))
+            found.append(MemoryOp("load", node, node))
     return [access for access in found if access.address is not None or access.node.op == "LOAD"]
 
 
@@ -67,7 +67,7 @@ def _indexes_a_buffer(node: UOp) -> bool:
     return node.op in _INDEXES and bool(node.src) and buffer_of(node.src[0]).op in _BUFFERS
 
 
-def _used_as_values(graph: Graph, explicit: dict[UOp, Access]) -> Iterator[UOp]:
+def _used_as_values(graph: Graph, explicit: dict[UOp, MemoryOp]) -> Iterator[UOp]:
     for node in graph.order:
         if node in explicit:
             own = explicit[node].address
@@ -80,7 +80,7 @@ def _is_stored(node: UOp, position: int) -> bool:
     return node.op == "STORE" and position == 1
 
 
-def _explicit(node: UOp) -> Access:
+def _explicit(node: UOp) -> MemoryOp:
     """morok has LOAD(buffer, index, alt); tinygrad LOAD(index, alt, gate), and STORE alike."""
     direction = node.op.lower()
     for position, source in enumerate(node.src[: 1 + (direction == "load")]):
@@ -90,8 +90,8 @@ def _explicit(node: UOp) -> Access:
             width, source = int(vector[1]) if vector else width, source.src[0]
         if (source.op in _INDEXES and source.src) or (source.op == "SHRINK" and _is_vector(source)):
             gates = () if position else tuple(filter(is_gate, node.src[2:]))
-            return Access(direction, node, source, gates, width)
-    return Access(direction, node, None)
+            return MemoryOp(direction, node, source, gates, width)
+    return MemoryOp(direction, node, None)
 
 
 def _is_vector(shrink: UOp) -> bool:

@@ -10,7 +10,7 @@ from tilescope.core.axes import Axis, Role
 from tilescope.core.dtypes import find_dtype
 from tilescope.core.layout import Layout, output_axes
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.uop.accesses import Access, accesses, buffer_name, buffer_of, is_gate
+from tilescope.dialects.uop.accesses import MemoryOp, accesses, buffer_name, buffer_of, is_gate
 from tilescope.dialects.uop.graphs import Graph
 from tilescope.dialects.uop.lower import VECTORS, Lowering, element, integer_type, scalar_name
 from tilescope.dialects.uop.movement import MOVEMENTS, Views, base_of
@@ -97,7 +97,7 @@ class _Finder:
         parts = root.src if root.op in VECTORS and root.src else [root]
         return self._layout([self.lowering.value(part) for part in parts], listed)
 
-    def access(self, access: Access) -> Layout:
+    def access(self, access: MemoryOp) -> Layout:
         if (address := access.address) is None:
             raise self.graph.refusal(access.node, "its address is not an INDEX")
         buffer, *rest = address.src

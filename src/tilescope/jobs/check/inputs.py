@@ -18,20 +18,20 @@ from typing import Any, NamedTuple
 
 from tilescope import dialects
 from tilescope.analysis.memory.addresses import Access
-from tilescope.analysis.memory.chips import BANK_BYTES, MATRIX_OPS, WIDEST_BYTES, op_named
+from tilescope.analysis.memory.chips import op_named
 from tilescope.analysis.memory.default_accesses import contiguous_axis
 from tilescope.core.axes import Axis, Role, coordinate_axes, role_named, shape_text, unflatten
 from tilescope.core.dtypes import DType
-from tilescope.core.gpus import Target, target_named
+from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, WIDEST_BYTES, Target, target_named
 from tilescope.core.layout import Layout
 from tilescope.core.views import by_role, kind_of, storage, tensor_shape
 from tilescope.dialects.document import Document, Options
+from tilescope.dialects.table import DIALECTS
 from tilescope.errors import Error, Missing, quoted
 from tilescope.ir.node import ZERO
 
 _DEFAULT_TARGETS = {"nvidia": "sm_80", "amd": "gfx942"}
 _BARE_TUPLE = re.compile(r"[\w\s,.()]{1,200}")
-_AMD_DIALECTS = ("ck", "amd")
 _THREAD_ROLES = (Role.THREAD, Role.LANE)
 
 
@@ -196,7 +196,7 @@ def _target(sources: Sequence[_Source], options: Options) -> tuple[Target, list[
     ):
         return named, []
     lanes = (math.prod(a.size for a in layout.in_axes if a.role is Role.LANE) for layout in layouts)
-    amd = 64 in lanes or any(source.dialect in _AMD_DIALECTS for source in sources)
+    amd = 64 in lanes or any(DIALECTS[s.dialect].vendor == "amd" for s in sources if s.dialect)
     target = target_named(_DEFAULT_TARGETS["amd" if amd else "nvidia"])
     return target, [f"the GPU is {target}, since none was named"]
 

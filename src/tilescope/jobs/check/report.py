@@ -20,13 +20,6 @@ _WIDTH = 100
 _DISTANCES = ("in place", "within a thread", "between lanes", "between warps", "between blocks")
 
 
-def aligned(rows: Sequence[Sequence[str]], right: Iterable[int] = ()) -> list[str]:
-    """Columns two spaces apart. Those in `right` are numbers."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    signs = [">" if position in right else "<" for position in range(len(widths))]
-    return ["  ".join(map("{:{}{}}".format, row, signs, widths)).rstrip() for row in rows]
-
-
 def field_lines(label: str, text: str) -> list[str]:
     start = f"  {label:<11}"
     wrapped = textwrap.wrap(text, _WIDTH - len(start), break_on_hyphens=False)

@@ -5,19 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.chips import BANK_BYTES
 from tilescope.analysis.memory.coalescing import SECTOR_BYTES, SectorCost
 from tilescope.analysis.memory.reasons import numbered
+from tilescope.core.gpus import BANK_BYTES
 from tilescope.ir.evaluate import Array
 from tilescope.jobs.draw.values import class_scene
 from tilescope.render.color import ALERT, DISTINCT, EMPTY, PLAIN
 from tilescope.render.scene import Scene
+from tilescope.wording import counted
 
 _BANK_LEGEND = {"idle": EMPTY, "served at once": DISTINCT[0], "has to wait": ALERT}
 _SECTOR_LEGEND = {"fetched for nothing": PLAIN, "used": DISTINCT[0]}
 _BRIEF_ROWS, _BRIEF_COLUMNS = 8, 16
 
-Cells = dict[tuple[int, int], list[int]]
+BankCells = dict[tuple[int, int], list[int]]
 """The lanes in each (row, column)."""
 
 
@@ -28,14 +29,14 @@ def cost_scene(cost: BankCost | SectorCost, title: str = "", brief: bool = False
     return sector_scene(cost, title, brief)
 
 
-def _grid(cells: Cells, rows: Sequence[int], columns: Sequence[int]) -> tuple[Array, Array]:
+def _grid(cells: BankCells, rows: Sequence[int], columns: Sequence[int]) -> tuple[Array, Array]:
     """Which cells have a lane, and the label of each."""
     lanes = [[cells.get((row, column), []) for column in columns] for row in rows]
     labels = np.array([[f"{c[0]}{'+' * (len(c) > 1)}" if c else "" for c in r] for r in lanes])
     return labels != "", labels
 
 
-def _notes(cells: Cells, shown: Mapping[str, tuple[int, int]]) -> list[str]:
+def _notes(cells: BankCells, shown: Mapping[str, tuple[int, int]]) -> list[str]:
     shared = any(len(lanes) > 1 for lanes in cells.values())
     cut = [f"{some} of {every} {noun}" for noun, (some, every) in shown.items() if some < every]
     return [
@@ -47,7 +48,7 @@ def _notes(cells: Cells, shown: Mapping[str, tuple[int, int]]) -> list[str]:
 def bank_scene(cost: BankCost, title: str = "", brief: bool = False) -> Scene:
     """The worst group: a row for each pass, a column for the banks that one lane covers."""
     group, banks, step = cost.example, cost.rule.banks, max(cost.width // BANK_BYTES, 1)
-    cells: Cells = {}
+    cells: BankCells = {}
     for lane in group.lanes:
         cells.setdefault((lane.turn, lane.banks[0]), []).append(lane.lane)
     turns, firsts = range(group.passes), range(0, banks, step)
@@ -62,7 +63,7 @@ def bank_scene(cost: BankCost, title: str = "", brief: bool = False) -> Scene:
         busy * (1 + (np.array(turns)[:, None] > 0)),
         _BANK_LEGEND,
         title=title or cost.instruction,
-        subtitle=f"{who} of warp {group.warp}: {group.passes} pass{'es' * (group.passes > 1)}",
+        subtitle=f"{who} of warp {group.warp}: {counted(group.passes, 'pass')}",
         axes=["pass", "bank"],
         labels=labels,
         ticks={
@@ -76,7 +77,7 @@ def bank_scene(cost: BankCost, title: str = "", brief: bool = False) -> Scene:
 def sector_scene(cost: SectorCost, title: str = "", brief: bool = False) -> Scene:
     """The worst request: a row for each sector that it touches."""
     request, step = cost.example, max(cost.width, BANK_BYTES)
-    cells: Cells = {}
+    cells: BankCells = {}
     for lane, address in enumerate(request.addresses):
         if address is not None:
             sector, byte = divmod(address // step * step, SECTOR_BYTES)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tilescope.analysis.memory.addresses import Access
 from tilescope.analysis.memory.banks import BankCost, bank_cost
-from tilescope.analysis.memory.chips import MATRIX_OPS, Op
 from tilescope.analysis.memory.coalescing import SectorCost, sector_cost
 from tilescope.analysis.memory.default_accesses import WINDOW, usual_accesses
 from tilescope.analysis.memory.matrices import NoMatrices
+from tilescope.core.gpus import MATRIX_OPS, Op
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.errors import Error, quoted

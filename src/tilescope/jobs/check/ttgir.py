@@ -13,14 +13,13 @@ from tilescope.core.layout import Layout
 from tilescope.dialects.document import Conversion, Document, Options, Transfer
 from tilescope.errors import CannotTell, Missing, TooLarge
 from tilescope.jobs.check.report import (
-    aligned,
     assumption_lines,
     conversion_cells,
     conversion_json,
     cost_json,
     verdict,
 )
-from tilescope.wording import counted
+from tilescope.wording import aligned, counted
 
 _NOT_MODELLED = "not modelled"
 
@@ -64,9 +63,7 @@ class Lint(NamedTuple):
     @property
     def summary(self) -> str:
         kinds = [type(entry.cost) for entry in self.entries]
-        accesses = (
-            f"{kinds.count(BankCost):,} shared-memory access{'es' * (kinds.count(BankCost) != 1)}"
-        )
+        accesses = counted(kinds.count(BankCost), "shared-memory access")
         parts = [
             f"{counted(self.conflicts, 'bank conflict')} in {accesses}",
             counted(kinds.count(ConversionCost), "conversion"),

@@ -6,11 +6,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tilescope.core.positions import by_name, position, words
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.render.color import CHANNELS, PALETTES, Channels
 from tilescope.render.scene import Field, Panel, Selection, axis_fields
-
-_PART = re.compile(r"(\d{0,19}):(\d{0,19})|(\d{1,19})(?:-(\d{1,19}))?|[.*]", re.ASCII)
 
 
 class Style(NamedTuple):
@@ -110,9 +109,8 @@ def selection(choice: Any, fields: Sequence[Field], panel: Panel) -> Selection:
     own = axis_fields(panel.axes)
     known = [*own, *(field for field in fields if field.name not in panel.forward.outputs)]
     if isinstance(choice, str):
-        choice = re.split(r"\s*,\s*|\s+", re.sub(r" ?= ?", "=", choice.strip().strip("()[] ")))
-        if all("=" in part for part in choice):
-            choice = dict(part.split("=", 1) for part in choice)
+        parts = words(choice)
+        choice = dict(by_name(choice)) if all("=" in part for part in parts) else parts
     if isinstance(choice, Mapping):
         pairs = [(field_named(name, known), part) for name, part in choice.items()]
     else:
@@ -128,13 +126,10 @@ def selection(choice: Any, fields: Sequence[Field], panel: Panel) -> Selection:
 
 
 def _positions(part: Any, field: Field) -> range:
-    """`5`, `0:8` (which stops before 8), `0-7` (which includes 7), `:`, a slice or a range."""
+    """A position as text, an integer, a slice or a range."""
     text = part
-    if isinstance(part, str) and (found := _PART.fullmatch(part)):
-        start, stop, first, last = (int(group) if group else None for group in found.groups())
-        part = slice(start, stop) if first is None else slice(first, (last or first) + 1)
-        if last == 0 and first:
-            part = slice(first, 0)
+    if isinstance(part, str):
+        part = position(part)
     try:
         if not isinstance(part, slice | range):
             part = slice(operator.index(part), operator.index(part) + 1)

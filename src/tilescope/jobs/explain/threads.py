@@ -18,7 +18,7 @@ from tilescope.wording import counted
 _ELEMENTS_SHOWN = 8
 
 
-class Move(NamedTuple):
+class Run(NamedTuple):
     """`size` neighbouring values of a hardware axis, `unit` apart, each `step` from the last."""
 
     unit: int
@@ -51,7 +51,7 @@ def thread_words(layout: Layout) -> list[str]:
     return [*lines, _first_lane(held), *_coverage(held)]
 
 
-def _strided_moves(held: Layout) -> list[list[Move]] | None:
+def _strided_moves(held: Layout) -> list[list[Run]] | None:
     """The digits of each hardware axis, if every coordinate is a sum of digits times steps."""
     fits = [fit for value in held.expressions if (fit := find_strides(value, held.variables))]
     if len(fits) < len(held.expressions):
@@ -66,27 +66,27 @@ def _strided_moves(held: Layout) -> list[list[Move]] | None:
         own = []
         for start, end in spans:
             index = [start * (other is axis) for other in held.in_axes]
-            own.append(Move(start, end // start, tuple(fit.at(index) - fit.base for fit in fits)))
+            own.append(Run(start, end // start, tuple(fit.at(index) - fit.base for fit in fits)))
         moves.append(own)
     return moves
 
 
-def _xor_moves(held: Layout) -> list[list[Move]] | None:
+def _xor_moves(held: Layout) -> list[list[Run]] | None:
     if (bases := held.bases) is None:
         return None
     moves = []
     for vectors in bases.values():
-        own: list[Move] = []
+        own: list[Run] = []
         for bit, vector in enumerate(vectors):
             if own and [x * own[-1].size for x in own[-1].step] == vector:
                 own[-1] = own[-1]._replace(size=own[-1].size * 2)
             else:
-                own.append(Move(1 << bit, 2, tuple(vector)))
+                own.append(Run(1 << bit, 2, tuple(vector)))
         moves.append(own)
     return moves
 
 
-def _described(move: Move, axis: str, names: Sequence[str]) -> str:
+def _described(move: Run, axis: str, names: Sequence[str]) -> str:
     values = [move.unit * i for i in range(move.size)]
     shown = values if len(values) <= 4 else [*values[:2], "...", values[-1]]
     who = f"{axis}s {', '.join(map(str, shown))}"
@@ -98,7 +98,7 @@ def _described(move: Move, axis: str, names: Sequence[str]) -> str:
     return f"{who} are " + " and ".join(f"{step} {name}" for name, step in moving) + " apart"
 
 
-def _repeating_unit(held: Layout, moves: list[list[Move]]) -> list[str]:
+def _repeating_unit(held: Layout, moves: list[list[Run]]) -> list[str]:
     """The block that the warps cover before further registers repeat the pattern."""
     everything = [move for own in moves for move in own]
     if held.mask is not ONE or any(sum(map(bool, move.step)) > 1 for move in everything):

@@ -6,23 +6,21 @@ from typing import Any, NamedTuple
 
 from tilescope.analysis.fix.best import CURRENT, Fix, Outcome
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.chips import MATRIX_OPS
+from tilescope.core.gpus import MATRIX_OPS
 from tilescope.core.layout import Layout
-from tilescope.dialects.convert import WRITABLE, convert
+from tilescope.dialects.convert import convert
+from tilescope.dialects.table import DIALECTS, WRITABLE
 from tilescope.errors import CannotTell, Error, NotRepresentable
 from tilescope.jobs.check.inputs import Question
 from tilescope.jobs.check.report import (
-    aligned,
     assumption_lines,
     cost_json,
     heading,
     verdict,
 )
 from tilescope.jobs.check.tile import fixed
-from tilescope.wording import counted
+from tilescope.wording import aligned, counted
 
-# What users of a dialect that describes no shared memory write their layouts in.
-_NEAREST = {"amd": "ck", "cutlass": "cute", "expression": "python"}
 _FALLBACKS = ("cute", "triton", "python")
 
 
@@ -40,7 +38,7 @@ class Alternative(NamedTuple):
     code: Code
 
 
-class Answer(NamedTuple):
+class Proposal(NamedTuple):
     question: Question
     fix: Fix
     code: Code
@@ -48,7 +46,8 @@ class Answer(NamedTuple):
 
 
 def _writable(dialects: Sequence[str]) -> list[str]:
-    return [own for name in dialects if (own := _NEAREST.get(name, name)) in WRITABLE]
+    nearest = (DIALECTS[name].answers_in or name for name in dialects if name)
+    return [name for name in nearest if name in WRITABLE]
 
 
 def code_for(layout: Layout, dialects: Sequence[str] = (), style: str | None = None) -> Code:
@@ -57,7 +56,9 @@ def code_for(layout: Layout, dialects: Sequence[str] = (), style: str | None = N
     refusals: list[NotRepresentable | CannotTell] = []
     for dialect in dict.fromkeys([*wanted, *_FALLBACKS]):
         try:
-            text = convert(layout, dialect, style if dialect == "cute" else None).text.rstrip("\n")
+            text = convert(
+                layout, dialect, style if style in DIALECTS[dialect].styles else None
+            ).text.rstrip("\n")
         except (NotRepresentable, CannotTell) as refusal:
             refusals.append(refusal)
             continue
@@ -67,7 +68,7 @@ def code_for(layout: Layout, dialects: Sequence[str] = (), style: str | None = N
     raise refusals[0]
 
 
-def answer(question: Question, style: str | None, most: int | None, keep_vectors: bool) -> Answer:
+def answer(question: Question, style: str | None, most: int | None, keep_vectors: bool) -> Proposal:
     """The best layout that the question's first dialect can say, if it can say any."""
 
     def written(layout: Layout) -> Code:
@@ -83,13 +84,13 @@ def answer(question: Question, style: str | None, most: int | None, keep_vectors
     if code.remark and can_say(fix.before.layout):
         with suppress(Error):
             own = fixed(question, most=most, keep_vectors=keep_vectors, allowed=can_say)
-            return Answer(
+            return Proposal(
                 question, own, written(own.layout), Alternative("better", fix.after, code)
             )
     if fix.classical is None or fix.classical.form == CURRENT:
-        return Answer(question, fix, code, None)
+        return Proposal(question, fix, code, None)
     simpler = Alternative("simpler", fix.classical, written(fix.classical.layout))
-    return Answer(question, fix, code, simpler)
+    return Proposal(question, fix, code, simpler)
 
 
 def _cell(cost: BankCost | str) -> list[str]:
@@ -124,7 +125,7 @@ def _code_lines(code: Code) -> list[str]:
     return [f"({code.remark})"] * bool(code.remark) + [code.text]
 
 
-def fix_lines(found: Answer, name: str = "") -> list[str]:
+def fix_lines(found: Proposal, name: str = "") -> list[str]:
     """`name` is what the user's text calls the layout."""
     question, fix, code, other = found
     start = "keep the layout given" if fix.unchanged else f"use {fix.form}"
@@ -157,7 +158,7 @@ def _outcome_json(fix: Fix, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def fix_json(found: Answer) -> dict[str, Any]:
+def fix_json(found: Proposal) -> dict[str, Any]:
     question, fix, code, other = found
     return {
         "target": fix.target.name,

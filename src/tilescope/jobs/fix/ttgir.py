@@ -16,9 +16,9 @@ from tilescope import limits
 from tilescope.analysis.fix.best import Fix
 from tilescope.analysis.memory.addresses import Access
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.chips import Op
 from tilescope.analysis.memory.triton_choices import compiled_cost
-from tilescope.core.f2 import Span, pack
+from tilescope.core.f2 import Subspace, pack
+from tilescope.core.gpus import Op
 from tilescope.core.layout import Layout, linear
 from tilescope.core.views import kind_of, storage
 from tilescope.dialects.document import Document
@@ -32,7 +32,7 @@ _DIRECTIONS: dict[Op, Op] = {"ldmatrix": "load", "stmatrix": "store"}
 _ALIAS = re.compile(r"^[^,]*, (#\w+)[,>]")
 
 
-class Buffer(NamedTuple):
+class SharedBuffer(NamedTuple):
     name: str
     """As the text has it, such as `#shared`."""
     question: Question
@@ -60,7 +60,7 @@ class _Use(NamedTuple):
     start: tuple[int, ...]
 
 
-def conflicted_buffers(document: Document) -> list[Buffer]:
+def conflicted_buffers(document: Document) -> list[SharedBuffer]:
     """The one with the worst conflict first."""
     entries, memories = lint(document).entries, dict(_memories(document))
     doubt = next((entry for entry in entries if entry.undecided), None)
@@ -77,7 +77,7 @@ def conflicted_buffers(document: Document) -> list[Buffer]:
                 raise CannotTell(f"the text has no type for the whole buffer of line {entry.line}")
     unseen = any(isinstance(entry.cost, str) for entry in entries)
     return [
-        Buffer(
+        SharedBuffer(
             alias[1] if (alias := _ALIAS.search(key)) else key,
             _question(memories[key], own, unseen),
             any(use.entry.asynchronous for use in own),
@@ -146,6 +146,9 @@ def _access(uses: Sequence[_Use], memory: Layout) -> Access:
         length = bit_count(cost.vector)
         bases["warp"] += filter(any, bases["register"][length:])
         del bases["register"][length:]
-    steps, span = ([a ^ b for a, b in zip(first, use.start, strict=True)] for use in uses), Span()
+    steps, span = (
+        ([a ^ b for a, b in zip(first, use.start, strict=True)] for use in uses),
+        Subspace(),
+    )
     bases["warp"] += [step for step in steps if span.add(pack(step, memory.in_sizes))]
     return Access(f"{entry.operation}, line {entry.line}", cost.op, linear(bases, memory.inputs))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilescope.core.f2 import Span, combine, pack, unpack
+from tilescope.core.f2 import Subspace, combine, pack, unpack
 from tilescope.core.fit import swizzles_within
 from tilescope.core.layout import Layout
 from tilescope.ir.bits import bit_count, from_columns, set_bits
@@ -36,7 +36,7 @@ class BitMove(NamedTuple):
         return moved
 
 
-class Frame(NamedTuple):
+class NamedBasis(NamedTuple):
     """A name for each of some independent directions of the bit space."""
 
     names: tuple[tuple[str, int], ...]
@@ -44,13 +44,13 @@ class Frame(NamedTuple):
 
     def outward(self, move: BitMove) -> BitMove:
         """The move in plain bits, given the move in this frame's bits."""
-        span = Span(self.vectors)
+        span = Subspace(self.vectors)
         own = [span.reduce(1 << bit)[1] for bit in range(len(self.vectors))]
         columns = [combine(self.vectors, combine(move.columns, x)) for x in own]
         return BitMove(tuple(columns), combine(self.vectors, move.constant))
 
     def inward(self, move: BitMove) -> BitMove:
-        span = Span(self.vectors)
+        span = Subspace(self.vectors)
         columns = [span.reduce(combine(move.columns, vector))[1] for vector in self.vectors]
         return BitMove(tuple(columns), span.reduce(move.constant)[1])
 
@@ -69,12 +69,12 @@ class BitSpace(NamedTuple):
     def width(self) -> int:
         return sum(map(bit_count, self.sizes))
 
-    def coordinate_frame(self) -> Frame:
+    def coordinate_frame(self) -> NamedBasis:
         axes = reversed(list(enumerate(self.sizes)))
         names = tuple((f"dim{axis}", bit) for axis, size in axes for bit in range(bit_count(size)))
-        return Frame(names, tuple(1 << bit for bit in range(len(names))))
+        return NamedBasis(names, tuple(1 << bit for bit in range(len(names))))
 
-    def hardware_frame(self, held: Layout) -> Frame | None:
+    def hardware_frame(self, held: Layout) -> NamedBasis | None:
         """The layout's input bits, completed by the coordinate bits that pick the tile."""
         if held.span is None:
             return None
@@ -84,9 +84,9 @@ class BitSpace(NamedTuple):
             for name, vectors in (held.bases or {}).items()
             for bit, vector in enumerate(vectors)
         ]
-        span, rest = Span(), zip(*self.coordinate_frame(), strict=True)
+        span, rest = Subspace(), zip(*self.coordinate_frame(), strict=True)
         kept = [(name, vector) for name, vector in (*own, *rest) if span.add(vector)]
-        return Frame(tuple(name for name, _ in kept), tuple(vector for _, vector in kept))
+        return NamedBasis(tuple(name for name, _ in kept), tuple(vector for _, vector in kept))
 
     def moved(self, move: BitMove, index: Sequence[Any]) -> list[Any]:
         """Where each coordinate takes its value from. It takes arrays and index nodes alike."""
@@ -143,7 +143,7 @@ def solved_moves(got: Array, want: Array, tolerance: Tolerance) -> Iterator[BitM
         return
     anchor, *others = np.argsort(last - first, kind="stable").tolist()
     steps: list[int] = []
-    span = Span()
+    span = Subspace()
     # A row for each guess: the anchor's source, then what each step XORs into it.
     guesses = order[first[anchor] : last[anchor], None]
     for position in others:
@@ -163,7 +163,9 @@ def solved_moves(got: Array, want: Array, tolerance: Tolerance) -> Iterator[BitM
             if not len(guesses) or len(steps) == bit_count(len(got)):
                 break
     for source, *images in guesses[:4].tolist():
-        columns = [combine(images, Span(steps).reduce(1 << bit)[1]) for bit in range(len(steps))]
+        columns = [
+            combine(images, Subspace(steps).reduce(1 << bit)[1]) for bit in range(len(steps))
+        ]
         yield BitMove(tuple(columns), source ^ combine(columns, anchor))
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
-from tilescope.core.f2 import Span
+from tilescope.core.f2 import Subspace
 from tilescope.core.fit import swizzles_within
 from tilescope.ir.bits import set_bits
-from tilescope.tensors.diff.bit_moves import BitMove, BitSpace, Frame
+from tilescope.tensors.diff.bit_moves import BitMove, BitSpace, NamedBasis
 
 _Name = tuple[str, int]
 _MOST_CLAUSES = 6
 
 
-def described(move: BitMove, space: BitSpace, hardware: Frame | None) -> str:
+def described(move: BitMove, space: BitSpace, hardware: NamedBasis | None) -> str:
     plain = space.coordinate_frame()
     in_tensor = _named_pattern(move, space) or _clauses(move, plain.names)
     if hardware is None:
@@ -48,9 +48,9 @@ def block_transpose(space: BitSpace, bits: int) -> BitMove:
     return BitMove(tuple(1 << partner.get(bit, bit) for bit in range(space.width)))
 
 
-def misplaced_bits(move: BitMove, space: BitSpace, hardware: Frame) -> str:
+def misplaced_bits(move: BitMove, space: BitSpace, hardware: NamedBasis) -> str:
     """For a move that only permutes coordinate bits: what each hardware bit was taken for."""
-    names, undo = space.coordinate_frame().names, Span(move.columns)
+    names, undo = space.coordinate_frame().names, Subspace(move.columns)
     triples = [
         (name, names[set_bits(vector)[0]], names[set_bits(stored)[0]])
         for name, vector in zip(*hardware, strict=True)

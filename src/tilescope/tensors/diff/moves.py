@@ -21,7 +21,7 @@ from tilescope.ir.evaluate import Array, evaluate
 from tilescope.ir.node import ONE, UOp, all_of, within
 from tilescope.ir.simplify import simplify_all
 from tilescope.tensors.diff import bit_moves
-from tilescope.tensors.diff.bit_moves import BitMove, BitSpace, Frame
+from tilescope.tensors.diff.bit_moves import BitMove, BitSpace, NamedBasis
 from tilescope.tensors.diff.move_words import block_transpose, described, misplaced_bits
 from tilescope.tensors.diff.tally import Tally
 from tilescope.tensors.diff.tolerance import Tolerance
@@ -136,7 +136,7 @@ def _candidates(
         yield _Candidate(partial(space.moved, move), partial(described, move, space, hardware))
 
 
-def _bit_moves(space: BitSpace, hardware: Frame | None) -> Iterator[BitMove]:
+def _bit_moves(space: BitSpace, hardware: NamedBasis | None) -> Iterator[BitMove]:
     if hardware:
         yield from map(hardware.outward, bit_moves.simple_moves(space.width))
     yield from bit_moves.simple_moves(space.width)
@@ -161,7 +161,7 @@ def _reordered(order: Sequence[int], index: Sequence[Any]) -> list[Any]:
 
 
 def _transposes(
-    shape: tuple[int, ...], space: BitSpace, hardware: Frame | None
+    shape: tuple[int, ...], space: BitSpace, hardware: NamedBasis | None
 ) -> Iterator[_Candidate]:
     rank = len(shape)
     swap_last = (*range(rank - 2), rank - 1, rank - 2)

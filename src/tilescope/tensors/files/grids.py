@@ -30,7 +30,7 @@ _BRACKETED = re.compile(r"\s*(?:[\w.]+\s*=\s*)?(?:[\w.]+\()?\s*(?=[\[{])")
 _TRUTH = {"true": True, "false": False}
 
 
-class Grid(NamedTuple):
+class TextGrid(NamedTuple):
     values: Array
     notes: tuple[str, ...] = ()
 
@@ -40,7 +40,7 @@ class _Row(NamedTuple):
     span: Span
 
 
-def read_grid(text: str) -> Grid:
+def read_grid(text: str) -> TextGrid:
     """One row or one column gives rank 1. Blank lines and `#` or `//` comments are skipped."""
     text = re.sub(r"(?m)(?:^|(?<=\s))(?:#(?![A-Z]+[/!?])|//).*", lambda m: " " * len(m[0]), text)
     if (gap := text.find("...")) >= 0:
@@ -50,7 +50,7 @@ def read_grid(text: str) -> Grid:
             "print it whole, or save a .npy",
         )
     if start := _BRACKETED.match(text):
-        return Grid(_bracketed(text, start.end()))
+        return TextGrid(_bracketed(text, start.end()))
     lines = [Span(text, *line.span()) for line in re.finditer(r"(?m)^.*\S.*$", text)]
     rows, notes = (_ruled(lines), []) if "|" in text else _delimited(lines)
     if not rows:
@@ -60,7 +60,7 @@ def read_grid(text: str) -> Grid:
             counts = f"{len(row.cells)} entries, but the first has {len(rows[0].cells)}"
             raise Error(f"this row has {counts}", row.span)
     values = _array([[_number(cell, row.span) for cell in row.cells] for row in rows])
-    return Grid(values.ravel() if 1 in values.shape else values, tuple(notes))
+    return TextGrid(values.ravel() if 1 in values.shape else values, tuple(notes))
 
 
 def _text(span: Span) -> str:

@@ -19,7 +19,7 @@ _OWNER = re.compile(r"(?:B(\d{1,9}):\s*)?T\s*(\d{1,9})\s*[:V]\s*(\d{1,9})", re.A
 _CELL = re.compile(rf"{_OWNER.pattern}(?:\s*\|\s*{_OWNER.pattern})*", re.ASCII)
 
 
-class Owners(NamedTuple):
+class OwnerTable(NamedTuple):
     """For each (thread, register[, block]), the coordinates held; -1 if it never appears."""
 
     axes: tuple[Axis, ...]
@@ -31,7 +31,7 @@ def names_owners(text: str) -> bool:
     return bool(_OWNER.search(text))
 
 
-def read_owners(text: str) -> Owners:
+def read_owners(text: str) -> OwnerTable:
     # Inside brackets, as Triton prints, a bar joins the owners of one cell. Elsewhere it is a rule.
     bracketed = re.search(r"\[\s*[BT]\s*\d", text)
     cells = list((_CELL if bracketed else _OWNER).finditer(text))
@@ -63,7 +63,7 @@ def _shape(text: str, cells: list[re.Match[str]], bracketed: bool) -> tuple[int,
     return tuple(spans[level] // spans[level - 1] for level in range(rank, 0, -1))
 
 
-def owners_of_threads(threads: Array) -> Owners:
+def owners_of_threads(threads: Array) -> OwnerTable:
     """From a table of thread numbers. A thread's elements take its registers in row-major order."""
     if threads.dtype.kind not in "iu" or threads.min() < 0:
         raise Error("a table of owners holds thread numbers: integers from 0")
@@ -73,7 +73,7 @@ def owners_of_threads(threads: Array) -> Owners:
     return owners_from(np.stack([ordered, registers, 0 * order, order], 1), threads.shape)
 
 
-def owners_from(slots: Array, shape: tuple[int, ...]) -> Owners:
+def owners_from(slots: Array, shape: tuple[int, ...]) -> OwnerTable:
     """Each row of `slots` is (thread, register, block, row-major position)."""
     sizes = [int(top) + 1 for top in slots[:, :3].max(axis=0)]
     if sizes[0] * sizes[1] * sizes[2] > limits.INVERSE_POINTS:
@@ -87,4 +87,4 @@ def owners_from(slots: Array, shape: tuple[int, ...]) -> Owners:
     positions = positions.reshape(sizes[: len(roles)])
     found = np.unravel_index(np.maximum(positions, 0), shape)
     axes = tuple(Axis(role.value, size, role) for role, size in zip(roles, sizes, strict=False))
-    return Owners(axes, shape, tuple(np.where(positions < 0, -1, axis) for axis in found))
+    return OwnerTable(axes, shape, tuple(np.where(positions < 0, -1, axis) for axis in found))

@@ -19,7 +19,7 @@ from tilescope.dialects.cute.algebra.layout import CuteLayout, static_layout
 from tilescope.dialects.cute.atoms.atom import MmaAtom, from_steps
 from tilescope.errors import Error
 
-Shape = tuple[int, int, int]
+MNK = tuple[int, int, int]
 
 
 class Family(NamedTuple):
@@ -126,7 +126,7 @@ def _run(dtype: DType) -> int:
     return max(32 // dtype.bits, 1)
 
 
-def warp_mma(name: str, shape: Shape, dtypes: Sequence[DType], sm: int) -> MmaAtom:
+def warp_mma(name: str, shape: MNK, dtypes: Sequence[DType], sm: int) -> MmaAtom:
     """An `mma.sync` of a whole warp. `dtypes` are those of A, B and C, as they lie in registers."""
     m, n, k = shape
     layouts = (fragment(m, k, _run(dtypes[0])), fragment(n, k, _run(dtypes[1])), fragment(m, n, 2))
@@ -145,7 +145,7 @@ def _quad_pair_mma(name: str, dtypes: Sequence[DType], order: str) -> MmaAtom:
     return MmaAtom(name, (8, 8, 4), static_layout((4, 2), (1, 16)), layouts, tuple(dtypes), "sm_70")
 
 
-def scalar_mma(name: str, shape: Shape, dtypes: Sequence[DType]) -> MmaAtom:
+def scalar_mma(name: str, shape: MNK, dtypes: Sequence[DType]) -> MmaAtom:
     m, n, k = shape
     layouts = tuple(static_layout((1, count)) for count in (m * k, n * k, m * n))
     return MmaAtom(name, shape, static_layout(1), layouts, tuple(dtypes))

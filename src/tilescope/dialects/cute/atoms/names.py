@@ -43,7 +43,7 @@ _ENUMERATORS = (
 _SELECTED_WIDTHS = (256, 192, 128, 96, 64, 32, 16, 8)
 
 
-class Template(partial[Any]):
+class AtomTemplate(partial[Any]):
     """An atom's class template. Where the arguments change no layout, they may be left out."""
 
 
@@ -56,7 +56,7 @@ def element_type(value: Any) -> DType:
 
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
-    value = value() if isinstance(value, Template) else value
+    value = value() if isinstance(value, AtomTemplate) else value
     if not isinstance(value, kind):
         raise Error(f"expected {what}, not {describe(value)}")
     return value
@@ -102,15 +102,15 @@ def _per_thread(name: str, *given: Any) -> CopyOperation:
 def _named(name: str) -> Any:
     """The value of an atom's name, or None if `name` is not shaped like one."""
     if name in copy_atoms.PER_THREAD:
-        return Template(_per_thread, name)
+        return AtomTemplate(_per_thread, name)
     if name in ("DefaultCopy", "AutoVectorizingCopy"):
         return copy_atoms.auto_vectorizing(name)
     if not _ATOM_NAME.fullmatch(name):
         return None
     if atom := mma_atoms.mma_named(name):
-        return Template(lambda *_: atom) if atom.shape[0] == 64 else atom
+        return AtomTemplate(lambda *_: atom) if atom.shape[0] == 64 else atom
     if name in mma_atoms.SM120 or name in mma_atoms.tcgen05_names():
-        return Template(_sm120 if name in mma_atoms.SM120 else _tcgen05, name)
+        return AtomTemplate(_sm120 if name in mma_atoms.SM120 else _tcgen05, name)
     if name in copy_atoms.copies():
         return copy_atoms.copies()[name]
     if _NOT_MODELLED.search(name):
@@ -131,7 +131,7 @@ def _named(name: str) -> Any:
 
 def _traits(operation: Any, *arguments: Any) -> Any:
     """Two of the SM100 operations take their arguments in `MMA_Traits`, not for themselves."""
-    return operation(*arguments) if isinstance(operation, Template) else operation
+    return operation(*arguments) if isinstance(operation, AtomTemplate) else operation
 
 
 def _copy_atom(operation: Any, element: Any) -> CopyAtom:

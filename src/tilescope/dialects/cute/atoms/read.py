@@ -10,7 +10,7 @@ from tilescope import limits
 from tilescope.core.gpus import target_named
 from tilescope.core.layout import Layout
 from tilescope.dialects.cute.atoms.atom import CopyOperation, Instruction, MmaAtom
-from tilescope.dialects.cute.atoms.names import Template, with_atoms
+from tilescope.dialects.cute.atoms.names import AtomTemplate, with_atoms
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import TooLarge
 from tilescope.interpreter.program import Language, Vocabulary
@@ -55,12 +55,12 @@ def extended(vocabulary: Vocabulary, language: Language) -> Vocabulary:
 
 
 def is_instruction(value: Any) -> bool:
-    return isinstance(value, Instruction | CopyOperation | Template)
+    return isinstance(value, Instruction | CopyOperation | AtomTemplate)
 
 
 def operands(value: Any, options: Options) -> Document:
     """A, B and C of an MMA, or S and D of a copy."""
-    if isinstance(value, Template):
+    if isinstance(value, AtomTemplate):
         value = value()
     if isinstance(value, CopyOperation):
         note = f"elements are taken to be {value.usual.bits} bits wide; --dtype changes that"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tilescope.core.axes import shape_text
 from tilescope.core.dtypes import DType
-from tilescope.dialects.triton.encodings.encoding import Encoding, Place, checked, cluster_bases
+from tilescope.dialects.triton.encodings.encoding import Encoding, Spelling, checked, cluster_bases
 from tilescope.dialects.triton.encodings.lower import own_shape
 from tilescope.dialects.triton.encodings.releases import modern
 from tilescope.dialects.triton.encodings.tile import Tile
@@ -95,7 +95,9 @@ def construct(
             raise Error(f"{argument} must be a list of {len(parts)} integers")
         if value is not None:
             given.update(zip(parts, value if len(parts) > 1 else [value], strict=True))
-    places = {key: Place(argument) for argument in arguments for key in keys[argument].split(",")}
+    places = {
+        key: Spelling(argument) for argument in arguments for key in keys[argument].split(",")
+    }
     shape = given.pop("shape", None)
     if kind == "amd_wmma":
         given.pop("rank", None)  # The bases, or else the tensor, give it.

@@ -107,7 +107,7 @@ def _of_family(family: str) -> Check:
     return verified
 
 
-class Kind(NamedTuple):
+class EncodingKind(NamedTuple):
     family: Literal["distributed", "shared", "tensor memory"]
     keys: Mapping[str, Check]
     """In the order that Triton prints them."""
@@ -115,7 +115,7 @@ class Kind(NamedTuple):
 
 
 _ONE_CTA: dict[str, Any] = {"CGALayout": ()}
-_LINEAR = Kind(
+_LINEAR = EncodingKind(
     "distributed", dict.fromkeys(("register", "lane", "warp", "block"), vectors), {"block": ()}
 )
 _SWIZZLE = {
@@ -126,57 +126,57 @@ _SWIZZLE = {
 
 # fmt: off
 KINDS = {
-    "blocked": Kind("distributed", {
+    "blocked": EncodingKind("distributed", {
         "sizePerThread": sizes, "threadsPerWarp": sizes, "warpsPerCTA": sizes,
         "order": permutation, "CGALayout": cluster_bases,
     }, _ONE_CTA),
-    "slice": Kind("distributed", {"dim": _natural, "parent": _of_family("distributed")}),
+    "slice": EncodingKind("distributed", {"dim": _natural, "parent": _of_family("distributed")}),
     "linear": _LINEAR,
     "generic_linear": _LINEAR,
-    "nvidia_mma": Kind("distributed", {
+    "nvidia_mma": EncodingKind("distributed", {
         "versionMajor": _one_of(1, 2, 3), "versionMinor": _natural, "warpsPerCTA": sizes,
         "CGALayout": cluster_bases, "instrShape": sizes,
     }, _ONE_CTA),
-    "amd_mfma": Kind("distributed", {
+    "amd_mfma": EncodingKind("distributed", {
         "version": _one_of(1, 2, 3, 4), "warpsPerCTA": sizes, "instrShape": sizes,
         "isTransposed": _flag, "CGALayout": cluster_bases, "tilesPerWarp": sizes,
         "elementBitWidth": _one_of(32, 64),
     }, {**_ONE_CTA, "tilesPerWarp": (), "elementBitWidth": 32}),
     # `register` and `warp` are printed inside `ctaLayout = {...}`.
-    "amd_wmma": Kind("distributed", {
+    "amd_wmma": EncodingKind("distributed", {
         "version": _one_of(1, 2, 3), "isTranspose": _flag, "register": vectors, "warp": vectors,
         "CGALayout": cluster_bases, "instrShape": sizes,
     }, {**_ONE_CTA, "isTranspose": False, "register": (), "warp": (), "instrShape": (16, 16, 16)}),
-    "dot_op": Kind("distributed", {
+    "dot_op": EncodingKind("distributed", {
         "opIdx": _one_of(0, 1), "parent": _of_family("distributed"),
         "kWidth": lambda width: 0 if width == 0 else power_of_two(width),
     }, {"kWidth": 0}),
-    "swizzled_shared": Kind("shared", _SWIZZLE, _ONE_CTA),
-    "amd_rotating_shared": Kind("shared", _SWIZZLE, _ONE_CTA),
-    "shared": Kind("shared", {**_SWIZZLE, "hasLeadingOffset": _flag},
+    "swizzled_shared": EncodingKind("shared", _SWIZZLE, _ONE_CTA),
+    "amd_rotating_shared": EncodingKind("shared", _SWIZZLE, _ONE_CTA),
+    "shared": EncodingKind("shared", {**_SWIZZLE, "hasLeadingOffset": _flag},
                    {**_ONE_CTA, "hasLeadingOffset": False}),
-    "nvmma_shared": Kind("shared", {
+    "nvmma_shared": EncodingKind("shared", {
         "swizzlingByteWidth": _one_of(0, 32, 64, 128), "transposed": _flag,
         "elementBitWidth": _one_of(8, 16, 32, 64), "fp4Padded": _flag, "rank": _natural,
         "CGALayout": cluster_bases,
     }, {**_ONE_CTA, "fp4Padded": False, "rank": 2}),
     # `padding` is the list `[interval:+padding, ...]`. Either `order` or `offset` follows it.
-    "padded_shared": Kind("shared", {
+    "padded_shared": EncodingKind("shared", {
         "padding": _padding, "order": permutation, "shape": sizes, "offset": vectors,
         "block": vectors,
     }, dict.fromkeys(("order", "shape", "offset", "block"), ())),
-    "shared_linear": Kind("shared", {
+    "shared_linear": EncodingKind("shared", {
         "offset": vectors, "block": vectors, "alignment": power_of_two,
     }, {"block": (), "alignment": 16}),
-    "partitioned_shared": Kind("shared", {
+    "partitioned_shared": EncodingKind("shared", {
         "numPartitions": power_of_two, "numGroups": power_of_two, "partitionDim": _natural,
         "partitionLayout": _of_family("shared"),
     }),
-    "tensor_memory_encoding": Kind("tensor memory", {
+    "tensor_memory_encoding": EncodingKind("tensor memory", {
         "blockM": _one_of(64, 128), "blockN": power_of_two, "colStride": power_of_two,
         "CGALayout": cluster_bases, "twoCTAs": _flag, "fp4Padded": _flag,
     }, {**_ONE_CTA, "twoCTAs": False, "fp4Padded": False}),
-    "tensor_memory_scales_encoding": Kind("tensor memory", {
+    "tensor_memory_scales_encoding": EncodingKind("tensor memory", {
         "CGALayout": cluster_bases, "blockRepOrder": _one_of("mnThenK", "kThenMn"),
     }, {**_ONE_CTA, "blockRepOrder": "mnThenK"}),
 }
@@ -187,7 +187,7 @@ _ONE_A_DIMENSION = (
 )  # fmt: skip
 
 
-class Place(NamedTuple):
+class Spelling(NamedTuple):
     """How and where the user's text spells a parameter."""
 
     name: str
@@ -202,7 +202,7 @@ class Encoding:
         kind: str,
         given: Mapping[str, Any],
         span: Span | None = None,
-        places: Mapping[str, Place] | None = None,
+        places: Mapping[str, Spelling] | None = None,
         old: bool = False,
     ) -> None:
         self.kind, self.span, self.places, self.old = kind, span, places or {}, old
@@ -242,9 +242,9 @@ class Encoding:
         name, span = self._place(key)
         return Error(f"{name} {why}", span, hint)
 
-    def _place(self, key: str) -> Place:
-        name, span = self.places.get(key, Place(key))
-        return Place(name, span or self.span)
+    def _place(self, key: str) -> Spelling:
+        name, span = self.places.get(key, Spelling(key))
+        return Spelling(name, span or self.span)
 
     def _checked(self, key: str, check: Check, value: Any) -> Any:
         name, span = self._place(key)

@@ -7,7 +7,7 @@ from typing import Any
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import Target
 from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
-from tilescope.dialects.triton.encodings.lower import Bases, bases_of
+from tilescope.dialects.triton.encodings.lower import BasisLists, bases_of
 from tilescope.dialects.triton.encodings.tile import Tile, cluster_of, last_first
 from tilescope.errors import Error
 
@@ -41,7 +41,9 @@ def _grids(vectors: Sequence[Vector], order: Sequence[int]) -> list[list[int]]:
     return [[counts[order.index(dim)] for dim in range(len(order))] for counts in found]
 
 
-def distributed_guesses(bases: Bases, shape: Vector, target: Target | None) -> Iterator[Encoding]:
+def distributed_guesses(
+    bases: BasisLists, shape: Vector, target: Target | None
+) -> Iterator[Encoding]:
     yield from _unsliced(bases, shape, target)
     for dim in reversed(range(len(shape) + 1)) if len(shape) < 3 else ():
         wider = {name: [(*v[:dim], 0, *v[dim:]) for v in vs] for name, vs in bases.items()}
@@ -49,7 +51,7 @@ def distributed_guesses(bases: Bases, shape: Vector, target: Target | None) -> I
             yield Encoding("slice", {"dim": dim, "parent": parent})
 
 
-def _unsliced(bases: Bases, shape: Vector, target: Target | None) -> Iterator[Encoding]:
+def _unsliced(bases: BasisLists, shape: Vector, target: Target | None) -> Iterator[Encoding]:
     if (cluster := cluster_of(bases, len(shape))) is None:
         return
     yield from _blocked(bases, shape, cluster)
@@ -71,7 +73,7 @@ def _unsliced(bases: Bases, shape: Vector, target: Target | None) -> Iterator[En
                 yield _matrix(kind, given | warps, operand)
 
 
-def _blocked(bases: Bases, shape: Vector, cluster: list[Vector]) -> Iterator[Encoding]:
+def _blocked(bases: BasisLists, shape: Vector, cluster: list[Vector]) -> Iterator[Encoding]:
     registers = bases["register"]
     for order in _orders(len(shape)):
         grids = list(product(_grids(bases["lane"], order), _grids(bases["warp"], order)))
@@ -109,7 +111,7 @@ def _instructions(
             yield "amd_wmma", {"version": version, "isTranspose": flipped}
 
 
-def _warps(kind: str, given: Parameters, bases: Bases, rank: int) -> Iterator[Parameters]:
+def _warps(kind: str, given: Parameters, bases: BasisLists, rank: int) -> Iterator[Parameters]:
     order = list(range(rank)) if given.get("versionMajor") == 3 else last_first(rank)
     grids = _grids(bases["warp"], order)
     if kind == "amd_mfma":
@@ -126,7 +128,7 @@ def _warps(kind: str, given: Parameters, bases: Bases, rank: int) -> Iterator[Pa
             yield {"warp": tile.bases["warp"]}
 
 
-def memory_guesses(bases: Bases, shape: Vector, dtype: DType | None) -> Iterator[Encoding]:
+def memory_guesses(bases: BasisLists, shape: Vector, dtype: DType | None) -> Iterator[Encoding]:
     if (cluster := cluster_of(bases, len(shape))) is None:
         return
     for order in _orders(len(shape)):

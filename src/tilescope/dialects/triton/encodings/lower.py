@@ -16,7 +16,7 @@ from typing import NamedTuple
 from tilescope import limits
 from tilescope.core.axes import Axis, Role, coordinate_axes, shape_text
 from tilescope.core.dtypes import DType
-from tilescope.core.f2 import Span, pack
+from tilescope.core.f2 import Subspace, pack
 from tilescope.core.layout import Layout, from_bases
 from tilescope.core.story import Story
 from tilescope.core.views import storage
@@ -28,7 +28,7 @@ from tilescope.errors import Error, Missing, TooLarge, located
 from tilescope.ir.bits import bit_count, is_power_of_two
 from tilescope.ir.node import Index, total
 
-Bases = dict[str, list[Vector]]
+BasisLists = dict[str, list[Vector]]
 
 
 class Encoded(NamedTuple):
@@ -66,7 +66,7 @@ def padding_of(encoding: Encoding) -> Sequence[Vector]:
     return pairs
 
 
-def bases_of(encoding: Encoding, shape: Vector) -> Bases:
+def bases_of(encoding: Encoding, shape: Vector) -> BasisLists:
     """Triton's `toLinearLayout`, which leaves padding out."""
     if encoding.rank not in (None, len(shape)) or not shape:
         raise Error(
@@ -108,13 +108,13 @@ def layout_of(
     return replace(layout, dtype=dtype, origin=Encoded(encoding, shape, use))
 
 
-def _require_cover(bases: Bases, shape: Vector) -> None:
+def _require_cover(bases: BasisLists, shape: Vector) -> None:
     vectors = [vector for group in bases.values() for vector in group]
     if len(vectors) > bit_count(limits.POINTS):
         raise TooLarge(
             f"2^{len(vectors)} points are past the limit of 2^{bit_count(limits.POINTS)}"
         )
-    reached = Span(pack(vector, shape) for vector in vectors).rank
+    reached = Subspace(pack(vector, shape) for vector in vectors).rank
     if missed := sum(map(bit_count, shape)) - reached:
         raise Error(
             f"these bases reach only 1 in {1 << missed} elements of a {shape_text(shape)} tensor",

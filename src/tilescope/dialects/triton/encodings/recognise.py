@@ -15,12 +15,12 @@ from functools import reduce
 from itertools import islice
 
 from tilescope.core.axes import Role, shape_text
-from tilescope.core.f2 import Span, pack, unpack
+from tilescope.core.f2 import Subspace, pack, unpack
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution, kind_of, storage
 from tilescope.dialects.triton.encodings.encoding import KINDS, Encoding, Vector
 from tilescope.dialects.triton.encodings.guesses import distributed_guesses, memory_guesses
-from tilescope.dialects.triton.encodings.lower import Bases, Encoded, bases_of, layout_of
+from tilescope.dialects.triton.encodings.lower import BasisLists, Encoded, bases_of, layout_of
 from tilescope.dialects.triton.encodings.tile import Tile, extent
 from tilescope.errors import CannotTell, Error, NotRepresentable
 from tilescope.ir.bits import bit_count, is_power_of_two
@@ -58,7 +58,7 @@ def _is_current(encoding: Encoding, kinds: Collection[str]) -> bool:
     return encoding.inner is None or _is_current(encoding.inner, kinds)
 
 
-def required_bases(layout: Layout, what: str) -> Bases:
+def required_bases(layout: Layout, what: str) -> BasisLists:
     """The bases, or a refusal that says why there are none."""
     for axis in layout.in_axes:
         if not is_power_of_two(axis.size):
@@ -76,7 +76,7 @@ def required_bases(layout: Layout, what: str) -> Bases:
     raise NotRepresentable(f"{what} is linear over F2, but this layout {why}")
 
 
-def _first_exact(guesses: Iterable[Encoding], bases: Bases, shape: Vector) -> Encoding | None:
+def _first_exact(guesses: Iterable[Encoding], bases: BasisLists, shape: Vector) -> Encoding | None:
     for guess in islice(guesses, _MOST_GUESSES):
         try:
             if bases_of(guess, shape) == bases:
@@ -131,7 +131,7 @@ def _shared(layout: Layout) -> tuple[Encoding, Vector]:
     return found or Encoding("shared_linear", bases), shape
 
 
-def _turned(stored: Layout) -> Bases:
+def _turned(stored: Layout) -> BasisLists:
     """Offset to coordinate. Offsets that hold nothing get copies, which are never the first."""
     try:
         bases = required_bases(stored, "unless it is padded, a shared layout")
@@ -141,7 +141,7 @@ def _turned(stored: Layout) -> Bases:
     vectors = [vector for group in bases.values() for vector in group]
     # The cluster's size is part of the layout, even if some CTAs only have copies.
     sizes = (extent(vectors, len(stored.out_axes))[0], *stored.out_sizes[1:])
-    span = Span(packed := [pack(vector, sizes) for vector in vectors])
+    span = Subspace(packed := [pack(vector, sizes) for vector in vectors])
     if span.kernel:
         raise NotRepresentable("in Triton each element has its own offset, but here some share one")
     if reduce(operator.or_, packed, 0).bit_count() != span.rank:

@@ -8,6 +8,7 @@ from tilescope.core.story import Section, Story
 from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
 from tilescope.dialects.triton.encodings.memory import SWIZZLE_ROWS, TMA_BOX_LIMIT, phase_of
 from tilescope.dialects.triton.encodings.tile import extent, per_cta
+from tilescope.wording import counted
 
 Sentences = Iterator[str]
 
@@ -37,10 +38,6 @@ def _inner_shape(outer: Encoding, shape: Vector) -> Vector:
         pieces = outer["numPartitions"] * outer["numGroups"]
         return tuple(n // pieces if d == outer["partitionDim"] else n for d, n in enumerate(shape))
     return shape
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _cluster(encoding: Encoding, shape: Vector) -> Sentences:
@@ -115,7 +112,7 @@ def _amd_wmma(encoding: Encoding, shape: Vector) -> Sentences:
         f"each holds {held} of a {registers}; the other 16 lanes hold the rest."
     )
     grid = shape_text(extent([*encoding["register"], *encoding["warp"]], len(shape)))
-    yield f"{_counted(1 << len(encoding['warp']), 'wave')} hold {grid} such tiles between them."
+    yield f"{counted(1 << len(encoding['warp']), 'wave')} hold {grid} such tiles between them."
 
 
 def _dot_operand(encoding: Encoding, shape: Vector) -> Sentences:
@@ -124,7 +121,7 @@ def _dot_operand(encoding: Encoding, shape: Vector) -> Sentences:
     if encoding["parent"].kind == "blocked":
         yield f"The dot is made of plain multiply-adds, so a lane holds the whole of K (dim{k})."
     else:
-        run = _counted(encoding["kWidth"], "neighbouring element")
+        run = counted(encoding["kWidth"], "neighbouring element")
         yield f"kWidth: a lane holds runs of {run} along K (dim{k})."
     other = "rows" if encoding["opIdx"] else "columns"
     yield f"Warps that differ only in which {other} of the result they compute hold the same data."
@@ -136,7 +133,7 @@ def _swizzled(encoding: Encoding, shape: Vector) -> Sentences:
     if phases == 1 or len(shape) == 1:
         yield "There is no swizzle: with one phase, or one row, vec and perPhase change nothing."
         return
-    yield f"vec: a row is cut into chunks of {_counted(vec, 'element')}, which stay together."
+    yield f"vec: a row is cut into chunks of {counted(vec, 'element')}, which stay together."
     yield f"perPhase: a phase is a group of rows, here {rows}. It has nothing to do with lanes."
     yield f"maxPhase: there are {phases} phases, and then the pattern repeats."
     group = "row" if rows == 1 else f"(row // {rows})"
@@ -151,7 +148,7 @@ def _swizzled(encoding: Encoding, shape: Vector) -> Sentences:
     if encoding.parameters.get("hasLeadingOffset"):
         yield f"hasLeadingOffset: the tensor is stored as strips {vec * phases} elements wide."
     elif chunks < phases:
-        yield f"A row has only {_counted(max(chunks, 1), 'chunk')}, so higher phase bits are lost."
+        yield f"A row has only {counted(max(chunks, 1), 'chunk')}, so higher phase bits are lost."
 
 
 def _nvmma(encoding: Encoding, shape: Vector) -> Sentences:
@@ -178,8 +175,8 @@ def _padded(encoding: Encoding, shape: Vector) -> Sentences:
     else:
         yield "offset: before padding, each bit of the offset selects the basis listed for it."
     for interval, padding in encoding["padding"]:
-        skipped = _counted(padding, "slot")
-        yield f"{interval}:+{padding}: skip {skipped} after every {_counted(interval, 'element')}."
+        skipped = counted(padding, "slot")
+        yield f"{interval}:+{padding}: skip {skipped} after every {counted(interval, 'element')}."
 
 
 def _partitioned(encoding: Encoding, shape: Vector) -> Sentences:
