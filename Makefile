@@ -2,18 +2,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint oracles bench
+.PHONY: demo quick test lint oracles bench
 
 demo: $(VENV)/installed-
 	$(BIN)/tilescope show examples/matmul_sm80.ttgir
 
-test: $(VENV)/installed-test
-	$(BIN)/pytest -q
+quick: $(VENV)/installed-test
+	$(BIN)/pytest -q -n auto -m "not slow and not browser"
 
-lint: $(VENV)/installed-lint
+test: $(VENV)/installed-test
+	$(BIN)/pytest -q -n auto
+
+lint: $(VENV)/installed-lint node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	git grep -l --untracked '^// @ts-check' -- '*.js' | xargs -r npx biome lint --error-on-warnings
+	npx tsc
 
 # Real Triton, CuTe's C++ headers and a C compiler judge what we write. Needs g++ and 1.5 GB.
 oracles: $(VENV)/installed-test $(VENV)/installed-vendors
@@ -21,6 +26,9 @@ oracles: $(VENV)/installed-test $(VENV)/installed-vendors
 
 bench: $(VENV)/installed-test $(VENV)/installed-vendors
 	$(BIN)/python -m benchmarks
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
