@@ -51,8 +51,8 @@ that it raises gets the span of the call, and so does a call with the wrong argu
 such as `half_t` arrive as `Scalar`, with `.name` and `.bits`.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
@@ -68,6 +68,7 @@ from tilescope.syntax.cpp import statements as cpp
 __all__ = [
     "Binding",
     "Free",
+    "Listed",
     "Program",
     "Scalar",
     "Vocabulary",
@@ -81,6 +82,17 @@ __all__ = [
 ]
 
 Language = Literal["cpp", "python"]
+
+
+class Listed(NamedTuple):
+    """One stop of `Program.walk`."""
+
+    kind: Literal["variable", "local", "function", "expression", "returned"]
+    name: str
+    """Empty for what has none: an expression, or what is returned."""
+    binding: Binding
+    function: str = ""
+    """The function that a local belongs to."""
 
 
 class Program:
@@ -115,6 +127,34 @@ class Program:
         used = self._machine.defines.used.items()
         meanings = {name: [m for m in found if m not in ("", name)] for name, found in used}
         return {name: found for name, found in meanings.items() if len(found) > 1}
+
+    def walk(self, enters: Callable[[str], bool] = lambda function: True) -> Iterator[Listed]:
+        """Every binding: variables, each function after its locals, expressions, the return.
+
+        A function that cannot be entered has no locals here; its own value says why.
+        """
+        for name, binding in self.variables.items():
+            yield Listed("variable", name, binding)
+        for function, result in self.functions.items():
+            try:
+                inside = self.locals(function) if enters(function) else {}
+            except TooLarge:
+                raise
+            except Error:
+                inside = {}
+            for name, binding in inside.items():
+                yield Listed("local", name, binding, function)
+            yield Listed("function", function, result)
+        for binding in self.expressions:
+            yield Listed("expression", "", binding)
+        if self.returned:
+            yield Listed("returned", "", self.returned)
+
+    def outermost(self) -> Iterator[Listed]:
+        """The variables, and then the `result`."""
+        for listed in self.walk(lambda function: False):
+            if listed.kind == "variable" or listed.binding is self.result:
+                yield listed
 
     def locals(self, function: str) -> dict[str, Binding]:
         """The variables of one of `functions`, in the order last bound."""

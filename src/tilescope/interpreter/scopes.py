@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from tilescope.errors import Error, Span, located
+from tilescope.errors import Error, Span, TooLarge, located
 from tilescope.interpreter.values import require
 from tilescope.syntax import tree
 
@@ -38,6 +38,15 @@ class Binding:
         with located(self.span):
             require([value])
         return value
+
+    def outcome(self) -> Any:
+        """The value, or the error that stands in its place. Only a limit is raised."""
+        try:
+            return self.value()
+        except TooLarge:
+            raise
+        except Error as error:
+            return error
 
     def steps(self) -> tree.Steps[Any]:
         if self._state == "running":

@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from tilescope.core.axes import Role
 from tilescope.core.gpus import Target, target_named
 from tilescope.core.layout import Layout
 from tilescope.dialects.ck.descriptor import TensorAdaptor
-from tilescope.dialects.ck.discover import Finder, bound_names
+from tilescope.dialects.ck.discover import Finder, Names, bound_names
 from tilescope.dialects.ck.distribution import TileDistribution
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
 from tilescope.dialects.document import Document, LazyLayouts, Options
@@ -55,13 +55,8 @@ def _macros(target: Target) -> dict[str, int]:
 def _contents(program: Program) -> tuple[dict[str, Binding], tuple[str, ...]]:
     """Each layout by name, and the main ones: what is returned, else what comes last."""
     finder = Finder(program.statements)
-    loose = {n: b for n, b in program.variables.items() if finder.is_layout(b.node)}
-    for expression in program.expressions:
-        if finder.is_layout(expression.node):
-            known = isinstance(expression.node, tree.Name) and expression.node.name
-            loose[known if known and known in loose else _RESULT] = expression
     functions = {n: b for n, b in program.functions.items() if finder.is_layout(b.node)}
-    inner = _locals(program, finder, functions)
+    inner, loose = _variables(program, finder, functions)
     bindings = {**inner, **functions, **loose}
     if program.returned:
         node = program.returned.node
@@ -74,20 +69,32 @@ def _contents(program: Program) -> tuple[dict[str, Binding], tuple[str, ...]]:
     return bindings, (last,)
 
 
-def _locals(program: Program, finder: Finder, makers: dict[str, Binding]) -> dict[str, Binding]:
-    """The stages inside a lone function, and the layouts that kernels make for their own use."""
-    found = {}
-    for name, function in program.functions.items():
-        assert isinstance(function.node, tree.Function)
-        if name in makers and len(makers) > 1:
-            continue
-        names = bound_names(function.node.body)
-        if any(finder.is_layout(node, names) for nodes in names.values() for node in nodes):
-            alone = len(program.functions) == 1 or name in makers
-            for local, binding in program.locals(name).items():
-                if finder.is_layout(binding.node, names):
-                    found[local if alone else f"{name}::{local}"] = binding
-    return found
+def _variables(
+    program: Program, finder: Finder, makers: dict[str, Binding]
+) -> tuple[dict[str, Binding], dict[str, Binding]]:
+    """The layouts inside functions (a lone maker's stages, a kernel's own), and those outside."""
+
+    @cache
+    def names_in(function: str) -> Names:
+        node = program.functions[function].node
+        assert isinstance(node, tree.Function)
+        return bound_names(node.body)
+
+    def enters(function: str) -> bool:
+        if function in makers and len(makers) > 1:
+            return False
+        names = names_in(function)
+        return any(finder.is_layout(node, names) for nodes in names.values() for node in nodes)
+
+    inner, loose = {}, {}
+    for kind, name, binding, function in program.walk(enters):
+        if kind == "local" and finder.is_layout(binding.node, names_in(function)):
+            alone = len(program.functions) == 1 or function in makers
+            inner[name if alone else f"{function}::{name}"] = binding
+        elif kind in ("variable", "expression") and finder.is_layout(binding.node):
+            echoed = binding.node.name if isinstance(binding.node, tree.Name) else ""
+            loose[name or (echoed if echoed in loose else _RESULT)] = binding
+    return inner, loose
 
 
 def _nothing_found(program: Program, text: str) -> Error:

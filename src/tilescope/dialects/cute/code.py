@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp
 from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
-from tilescope.errors import Error, Span, TooLarge, did_you_mean
+from tilescope.errors import Error, Span, did_you_mean
 from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
 
@@ -53,7 +52,7 @@ def built_values(
     """`wanted` tells a layout or an instruction from any other value."""
     program = run(text, vocabulary, language, options.defines)
     bindings = dict(_bindings(program))
-    outcomes = {name: _outcome(binding) for name, binding in bindings.items()}
+    outcomes = {name: binding.outcome() for name, binding in bindings.items()}
     values: dict[str, Any] = {}
     for name, outcome in outcomes.items():
         failed = isinstance(outcome, Error)
@@ -72,30 +71,13 @@ def built_values(
 
 
 def _bindings(program: Program) -> Iterator[tuple[str, Binding]]:
-    yield from program.variables.items()
-    for function, result in program.functions.items():
-        with suppress(Error):
-            for name, binding in program.locals(function).items():
-                alone = len(program.functions) == 1 and name not in program.variables
-                yield name if alone else f"{function}::{name}", binding
-        yield function, result
-    results = [*program.expressions, *filter(None, [program.returned])]
-    for binding in results:
-        yield (
-            "layout"
-            if len(results) == 1 and "layout" not in program.variables
-            else (f"line {binding.span.line}:{binding.span.column}"),
-            binding,
-        )
-
-
-def _outcome(binding: Binding) -> Any:
-    try:
-        return binding.value()
-    except TooLarge:
-        raise
-    except Error as error:
-        return error
+    one_result = len(program.expressions) + bool(program.returned) == 1
+    for kind, name, binding, function in program.walk():
+        if kind == "local" and (len(program.functions) > 1 or name in program.variables):
+            name = f"{function}::{name}"
+        elif not name and one_result and "layout" not in program.variables:
+            name = "layout"
+        yield name or f"line {binding.span.line}:{binding.span.column}", binding
 
 
 def _head(node: tree.Node | None) -> str:
@@ -184,5 +166,5 @@ def _quoted_types(text: str, vocabulary: Vocabulary, options: Options) -> Iterat
         if (spelling := text[start.start() : position]) not in seen:
             seen.add(spelling)
             result = run(spelling, vocabulary, "cpp", options.defines).result
-            if result and isinstance(outcome := _outcome(result), Form | Error):
+            if result and isinstance(outcome := result.outcome(), Form | Error):
                 yield f"type{len(seen)}", outcome

@@ -12,7 +12,7 @@ from tilescope.dialects.cutlass import SIGNS
 from tilescope.dialects.cutlass.classes import FAMILIES, Named
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.options import sizes_from
-from tilescope.errors import Error, Missing, TooLarge, did_you_mean, located, quoted
+from tilescope.errors import Error, Missing, did_you_mean, located, quoted
 from tilescope.interpreter.program import Binding, Scalar, Vocabulary, describe, integers, run
 from tilescope.interpreter.values import spread
 from tilescope.syntax import tree
@@ -71,9 +71,10 @@ def named(text: str, options: Options, name: str | None) -> tuple[Named, Sequenc
 def _declared(text: str, options: Options) -> dict[str, Binding]:
     """The statements that give a layout, or were meant to. A variable hides its own type."""
     program = run(text, _VOCABULARY, "cpp", options.defines)
-    bindings = dict(program.variables)
-    if result := program.result:
-        bindings[_root(result)[0] or "layout"] = result
+    bindings = {
+        name or _root(binding)[0] or "layout": binding
+        for _, name, binding, _ in program.outermost()
+    }
     found = {name: binding for name, binding in bindings.items() if _is_layout(binding)}
     for binding in list(found.values()):
         if found.get(kind := _root(binding)[0]) is not binding:
@@ -99,14 +100,8 @@ def _root(binding: Binding) -> tuple[str, int]:
 
 
 def _is_layout(binding: Binding) -> bool:
-    try:
-        if isinstance(binding.value(), Named | _Packed):
-            return True
-    except TooLarge:
-        raise
-    except Error:
-        pass
-    return bool(re.search(SIGNS, _root(binding)[0]))
+    is_one = isinstance(binding.outcome(), Named | _Packed)
+    return is_one or bool(re.search(SIGNS, _root(binding)[0]))
 
 
 def _value(binding: Binding) -> Named | _Packed:

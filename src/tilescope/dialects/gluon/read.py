@@ -72,19 +72,20 @@ def _calls_alone(text: str) -> str:
 
 def _candidates(program: Program) -> Iterator[tuple[str, Binding]]:
     """The bindings that make a layout, or rename one, under names that differ."""
-    scopes = {"": program.variables}
-    scopes |= {function: program.locals(function) for function in program.functions}
     known: set[str] = set()
-    for scope, bindings in scopes.items():
-        for name, binding in bindings.items():
-            if _makes_layout(binding.node, known):
-                yield f"{scope}.{name}" if name in known else name, binding
+    loose = []
+    for kind, name, binding, function in program.walk():
+        if kind == "function":
+            if name not in known and _returns_layout(binding, known):
+                yield name, binding
                 known.add(name)
-        if scope and scope not in known and _returns_layout(program.functions[scope], known):
-            yield scope, program.functions[scope]
-            known.add(scope)
-    loose = [*program.expressions, *filter(None, [program.returned])]
-    loose = [binding for binding in loose if _makes_layout(binding.node, known)]
+        elif not _makes_layout(binding.node, known):
+            continue
+        elif name:
+            yield f"{function}.{name}" if name in known else name, binding
+            known.add(name)
+        else:
+            loose.append(binding)
     for number, binding in enumerate(loose, 1):
         if isinstance(binding.node, tree.Name):
             continue

@@ -15,13 +15,12 @@ _CONTINUATION = re.compile(r"(?m)^([^#\n]*)\n(?=[ \t]*\.[A-Za-z])")
 
 
 def read(text: str, options: Options) -> Document:
-    program = _program(text, options)
-    views = {name: binding for name, binding in program.variables.items() if _is_view(binding)}
-    last = max(views.values(), key=lambda binding: binding.span.start, default=None)
-    result = program.result
-    if result and (not last or (result.span.start > last.span.start and _is_view(result))):
-        views.pop("view", None)  # The main one is the last.
-        views["view"] = result
+    views: dict[str, Binding] = {}
+    for _, name, binding, _ in _program(text, options).outermost():
+        is_last = name or all(binding.span.start > view.span.start for view in views.values())
+        if not (name or views) or (is_last and _is_view(binding)):
+            views.pop(name or "view", None)  # The main one is the last.
+            views[name or "view"] = binding
     if not views:
         raise Error("there is no view in the text", Span(text, 0, len(text)), "try tensor(4, 6).T")
     builders = {name: partial(_layout, binding) for name, binding in views.items()}
@@ -55,10 +54,9 @@ def _without_log(text: str) -> str:
 
 def _is_view(binding: Binding) -> bool:
     """One that fails counts, so that its error is shown if it is the one asked for."""
-    try:
-        return isinstance(binding.value(), View)
-    except Error:
+    if isinstance(outcome := binding.outcome(), Error):
         return not re.match(r"print\b", binding.span.text[binding.span.start : binding.span.end])
+    return isinstance(outcome, View)
 
 
 def _layout(binding: Binding) -> Layout:
