@@ -125,11 +125,11 @@ def agreed_costs(kernels, cache):
     found = []
     for kernel, instructions in zip(kernels, compiled(kernels, cache), strict=True):
         report = lint(ts.read(kernel))
-        costs = [entry.cost for entry in sorted(report.entries, key=lambda entry: entry.line)]
+        costs = [entry.cost for entry in sorted(report.accesses, key=lambda entry: entry.line)]
         for cost, stores in zip(costs, (True, False), strict=True):
             own = [one for one in instructions if one["op"].startswith("st") == stores]
             ours = None
-            if not isinstance(cost, str):
+            if cost:
                 ours = cost.op, cost.width, cost.instructions, cost.wavefronts
             assert ours == summary(own, report.target.name), kernel
         found.append(costs)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tilescope.analysis.conversion import ConversionCost, conversion_cost
 from tilescope.analysis.memory import coalescing as global_memory
@@ -12,13 +12,13 @@ from tilescope.analysis.memory import wavefronts as shared_memory
 from tilescope.analysis.memory.banks import BankCost
 from tilescope.analysis.memory.chips import op_named
 from tilescope.analysis.memory.coalescing import SectorCost
+from tilescope.analysis.memory.matrices import NoMatrices
 from tilescope.core.gpus import target_named
 from tilescope.dialects import as_layout
 from tilescope.dialects.options import checked_options
 from tilescope.dialects.pairs import read_pair
 from tilescope.errors import Error
-from tilescope.jobs.check import tile as check
-from tilescope.jobs.check.inputs import gather
+from tilescope.jobs.check import Asked, check
 
 if TYPE_CHECKING:
     from tilescope.analysis.fix.best import Fix
@@ -58,9 +58,14 @@ def banks(
     (32, 'lanes 0-31 all hit bank 0: no row bit reaches the bank bits')
     """
     options = checked_options(dtype=dtype, target=target, shape=shape)
-    question = gather(memory, [(op, access)], options)
-    ((_, operation, threads),) = question.accesses
-    return check.access_cost(question, operation, threads, check.checked_vector(vector))
+    return cast(BankCost, _only_cost(Asked(memory, [(op, access)], options, vector=vector)))
+
+
+def _only_cost(asked: Asked) -> BankCost | SectorCost:
+    (access,) = check(asked).accesses
+    if access.cost is None:
+        raise NoMatrices(access.why_not)
+    return access.cost
 
 
 def coalescing(
@@ -79,9 +84,8 @@ def coalescing(
     (8, 4)
     """
     options = checked_options(dtype=dtype, target=target, shape=shape)
-    question = gather(memory, [("load", access)], options)
-    threads = question.accesses[0].threads
-    return check.global_cost(question, "load", threads, check.checked_vector(vector))
+    asked = Asked(memory, [("load", access)], options, in_global=True, vector=vector)
+    return cast(SectorCost, _only_cost(asked))
 
 
 def conversion(
@@ -111,9 +115,12 @@ def fix(
     >>> fix([("store", rows), ("load", columns)], shape=(32, 32), dtype="f32", vector=1).form
     'row-major with Sw<5,0,5>'
     """
+    from tilescope.jobs import fix as job
+
     try:
         pairs = [(op, access) for op, access in accesses]
     except (TypeError, ValueError):
         raise Error("accesses are a list of pairs, such as [('store', a), ('load', b)]") from None
-    question = gather(memory, pairs, checked_options(dtype=dtype, target=target, shape=shape))
-    return check.fixed(question, most=check.checked_vector(vector), keep_vectors=keep_vectors)
+    options = checked_options(dtype=dtype, target=target, shape=shape)
+    asked = Asked(memory, pairs, options, vector=vector, one_tile=True)
+    return job.fix(asked, keep_vectors=keep_vectors).repairs[0].best

@@ -9,6 +9,9 @@ from importlib import import_module
 import click
 
 from tilescope.errors import CannotTell, Error, printable
+from tilescope.jobs.status import BAD_INPUT, CANNOT_TELL, FINDING, FINE
+
+__all__ = ["BAD_INPUT", "CANNOT_TELL", "COMMANDS", "FINDING", "FINE", "main", "run", "tilescope"]
 
 # The module of the same name in this package holds each as `command`.
 COMMANDS = {
@@ -28,7 +31,6 @@ COMMANDS = {
     "list": "List known instructions, atoms, layouts and targets.",
 }
 _MAY_BE_A_FILE = ("source", "sources", "destination", "a", "b", "file", "layout")
-FINE, FINDING, BAD_INPUT, CANNOT_TELL = range(4)
 
 
 class _LazyGroup(click.Group):

@@ -106,6 +106,8 @@ class Document:
     """B's coordinates are (N, K), as in CuTe, and not (K, N)."""
     target: Target | None = None
     dialect: str = ""
+    is_kernel: bool = False
+    """The text is a compiled kernel or a part of one, and not just layouts."""
 
     @property
     def main_names(self) -> tuple[str, ...]:

@@ -39,20 +39,29 @@ def unreadable(path: Path, error: OSError) -> Error:
     )
 
 
-def source_text(source: str) -> str:
-    """The text of a SOURCE: the text itself, a file, or `-` for standard input."""
+def source_of(argument: str) -> str | Path:
+    """A SOURCE is the text itself, a file's path, or `-` for standard input."""
+    if argument == "-":
+        return _text_of(sys.stdin.buffer.read(_MOST_BYTES + 1))
+    return Path(argument) if is_file_name(argument) else argument
+
+
+def source_text(argument: str) -> str:
+    source = source_of(argument)
+    return file_text(source) if isinstance(source, Path) else source
+
+
+def file_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return _text_of(file.read(_MOST_BYTES + 1))
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def _text_of(data: bytes) -> str:
     from tilescope.syntax.paste import decoded
 
-    if source == "-":
-        data = sys.stdin.buffer.read(_MOST_BYTES + 1)
-    elif is_file_name(source):
-        try:
-            with Path(source).open("rb") as file:
-                data = file.read(_MOST_BYTES + 1)
-        except OSError as error:
-            raise unreadable(Path(source), error) from None
-    else:
-        return source
     if len(data) > _MOST_BYTES:
         raise TooLarge(f"the source is past the limit of {limits.TEXT_CHARACTERS:,} characters")
     return decoded(data)

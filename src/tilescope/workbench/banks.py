@@ -4,25 +4,24 @@ The accesses are those of a compiled kernel, or one that the user pasted, or els
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from tilescope.analysis.memory.banks import BankCost
 from tilescope.core.axes import Role
 from tilescope.core.gpus import BANK_BYTES
 from tilescope.core.views import kind_of, storage
-from tilescope.dialects.document import Document, Options
+from tilescope.dialects.document import Options
 from tilescope.errors import Error
-from tilescope.jobs.check.inputs import Question, gather
-from tilescope.jobs.check.tile import check
-from tilescope.jobs.check.ttgir import lint
+from tilescope.jobs import fix as fix_job
+from tilescope.jobs.check import Asked, check
+from tilescope.jobs.check.record import Costed
 from tilescope.jobs.draw.layouts import Fields, layout_scene
 from tilescope.jobs.draw.style import Style, channels
-from tilescope.jobs.fix.report import Proposal, answer, narrowed
-from tilescope.jobs.fix.ttgir import SharedBuffer, conflicted_buffers
+from tilescope.jobs.fix.repair import records
+from tilescope.jobs.fix.report import narrowed
 from tilescope.render.scene import Page, Scene
 from tilescope.wording import counted
 from tilescope.workbench.page_data import page_json
@@ -32,33 +31,34 @@ WINDOW = 32
 """Instructions in one answer about steps."""
 
 
-class Case(NamedTuple):
-    name: str
-    cost: BankCost | str
-    """Or why there is none."""
-    advisory: bool = False
+class _Study:
+    """What one request is about. The page asks several things about each."""
+
+    def __init__(self, asked: Asked | None) -> None:
+        self.asked = asked
+        self.accesses = [found for found in check(asked).accesses if found.op] if asked else []
+
+    @cached_property
+    def fixed(self) -> fix_job.FixReport:
+        assert self.asked
+        return fix_job.fix(self.asked)
+
+    def chosen(self, request: Json) -> Costed:
+        return self.accesses[_position(request, "access", len(self.accesses))]
 
 
-class Study(NamedTuple):
-    cases: tuple[Case, ...]
-    question: Question | None
-    """What `fix` is asked. A kernel has one for each buffer, so it has none here."""
-
-
-_Asked = tuple[Reader, Source, Source | None, str]
-
-
-def _study_of(reader: Reader, request: Json) -> _Asked:
+def _study_of(reader: Reader, request: Json) -> _Study:
     other = source_from(request["other"]) if request.get("other") else None
-    return reader, source_from(request.get("source")), other, str(request.get("op") or "load")
+    op = str(request.get("op") or "load")
+    return _study(reader, source_from(request.get("source")), other, op)
 
 
 @lru_cache(maxsize=8)
-def _study(reader: Reader, source: Source, other: Source | None, op: str) -> Study:
+def _study(reader: Reader, source: Source, other: Source | None, op: str) -> _Study:
     document = reader.document(source)
     if document.transfers and not other:
-        return Study(_kernel_cases(document), None)
-    layout = reader.subject(source).layout
+        return _Study(Asked(document))
+    layout, own = reader.subject(source).layout, (document.dialect,)
     holds = kind_of(layout) == "distribution"
     options = Options(dtype=layout.dtype, target=layout.target)
     if other:
@@ -66,55 +66,42 @@ def _study(reader: Reader, source: Source, other: Source | None, op: str) -> Stu
         options = replace(theirs, dtype=theirs.dtype or layout.dtype, target=layout.target)
         with blamed_on(other):
             memory, threads = (other.text, layout) if holds else (layout, other.text)
-            question = gather(memory, [(op, threads)], options)
-    elif holds and Role.OFFSET not in {axis.role for axis in layout.out_axes}:
-        return Study((), None)
-    else:
-        question = gather(None, [(op, layout)], options) if holds else gather(layout, [], options)
-    own = () if holds and other else (document.dialect,)
-    question = question._replace(dialects=(*own, *question.dialects))
-    cases = [
-        Case(found.name, found.cost, found.advisory)
-        for found in check(question)
-        if isinstance(found.cost, BankCost | str)
-    ]
-    return Study(tuple(cases), question)
-
-
-def _kernel_cases(document: Document) -> tuple[Case, ...]:
-    return tuple(
-        Case(f"{entry.operation}, line {entry.line}", entry.cost)
-        for entry in lint(document).entries
-        if isinstance(entry.cost, BankCost | str) and entry.operation != "convert_layout"
-    )
+            return _Study(Asked(memory, [(op, threads)], options, written_in=() if holds else own))
+    if not holds:
+        return _Study(Asked(layout, (), options, written_in=own))
+    if Role.OFFSET in {axis.role for axis in layout.out_axes}:
+        return _Study(Asked(None, [(op, layout)], options, written_in=own))
+    return _Study(None)
 
 
 def banks(reader: Reader, request: Json) -> Json:
-    cases, question = _study(*_study_of(reader, request))
-    if not cases:
+    found = _study_of(reader, request).accesses
+    if not found:
         return {
             "remark": "This layout says who holds each element. Banks depend on where it is stored."
         }
     pictures: dict[object, int] = {}
     pages: list[Json] = []
     accesses = []
-    for name, cost, _ in cases:
+    for access in found:
         place, fixable = None, False
-        if isinstance(cost, BankCost):
-            fixable = cost.workings.memory is not None and (question is not None or cost.ways > 1)
+        if cost := access.banks:
+            fixable = cost.workings.memory is not None and (not access.line or access.finding)
             key = cost.workings.memory or cost.workings.held.layout, cost.rule.banks
             if key not in pictures:
                 pictures[key] = len(pages)
                 pages.append({"page": page_json(Page((bank_scene(cost, "Colour by bank"),)))})
             place = pictures[key]
-        accesses.append({"name": name, "cost": _cost(cost), "page": place, "fixable": fixable})
-    ways = [0 if isinstance(c.cost, str) else 1 if c.advisory else c.cost.ways for c in cases]
+        accesses.append(
+            {"name": access.label, "cost": _cost(access), "page": place, "fixable": fixable}
+        )
+    ways = [0 if not a.banks else 1 if a.advisory else a.banks.ways for a in found]
     return {"accesses": accesses, "pages": pages, "first": ways.index(max(ways))}
 
 
-def _cost(cost: BankCost | str) -> Json:
-    if isinstance(cost, str):
-        return {"reason": cost}
+def _cost(access: Costed) -> Json:
+    if (cost := access.banks) is None:
+        return {"reason": access.why_not}
     worst = cost.example
     return {
         "instruction": cost.instruction,
@@ -172,13 +159,12 @@ def _position(request: Json, key: str, count: int) -> int:
 
 
 def steps(reader: Reader, request: Json) -> Json:
-    asked = _study_of(reader, request)
-    cases = _study(*asked).cases
-    access = _position(request, "access", len(cases))
-    costs = _fix(asked, access)[1] if "side" in request else [cases[access].cost]
-    cost = costs[_position(request, "side", 2) if "side" in request else 0]
-    if isinstance(cost, str):
-        raise Error(cost)
+    study = _study_of(reader, request)
+    access = study.chosen(request)
+    if "side" in request:
+        access = study.fixed.about(access)[1][_position(request, "side", 2)]
+    if (cost := access.banks) is None:
+        raise Error(access.why_not)
     first = _position(request, "first", cost.instructions)
     chosen = range(first, min(first + WINDOW, cost.instructions))
     return {"instructions": [_instruction(cost, number) for number in chosen]}
@@ -200,62 +186,10 @@ def _instruction(cost: BankCost, number: int) -> Json:
     return {"warp": int(cost.workings.instructions.warps[number]), "base": base, "groups": groups}
 
 
-@lru_cache(maxsize=4)
-def _buffers(asked: _Asked) -> list[SharedBuffer]:
-    reader, source, _, _ = asked
-    return conflicted_buffers(reader.document(source))
-
-
-@lru_cache(maxsize=16)
-def _answer(asked: _Asked, place: int) -> Proposal:
-    """One search serves all the accesses of a layout, or of the kernel's buffer at `place`."""
-    if question := _study(*asked).question:
-        return answer(question, None, None, False)
-    buffer = _buffers(asked)[place]
-    found = answer(buffer.question, None, None, buffer.keep_vectors)
-    return found._replace(fix=buffer.as_compiled(found.fix))
-
-
-def _fix(asked: _Asked, access: int) -> tuple[Proposal, Sequence[BankCost | str]]:
-    """What `tilescope fix` answers, and the cost of one access before and after it."""
-    cases, question = _study(*asked)
-    place, name = (0, cases[access].name) if question else _buffer_of(asked, access)
-    found = _answer(asked, place)
-    names, before, after = found.fix.names, found.fix.before, found.fix.after
-    pairs = list(zip(before.costs, after.costs, strict=True))
-    # An access that is shown only for information takes no part, so the one that gains most does.
-    return found, pairs[names.index(name)] if name in names else max(pairs, key=_gain)
-
-
-def _gain(costs: Sequence[BankCost | str]) -> int:
-    before, after = costs
-    if isinstance(before, str) or isinstance(after, str):
-        return -1
-    return before.wavefronts - after.wavefronts
-
-
-def _buffer_of(asked: _Asked, access: int) -> tuple[int, str]:
-    """The place of an operation's buffer, and its name there: repeats go by that of the first."""
-
-    def likeness(cost: BankCost | str) -> tuple[object, object]:
-        if isinstance(cost, str):
-            return None, None
-        return (cost.op, cost.workings.held.layout), cost.workings.memory
-
-    cases = _study(*asked).cases
-    places = {own.name: i for i, b in enumerate(_buffers(asked)) for own in b.question.accesses}
-    threads, memory = likeness(cases[access].cost)
-    alike = [case for case in (cases[access], *cases) if likeness(case.cost)[0] == threads]
-    for name, _, _ in sorted(alike, key=lambda case: likeness(case.cost)[1] != memory):
-        if name in places:
-            return places[name], name
-    raise Error("this operation's buffer has no bank conflict, so there is nothing to fix")
-
-
 def fix(reader: Reader, request: Json) -> Json:
-    asked = _study_of(reader, request)
-    access = _position(request, "access", len(_study(*asked).cases))
-    (_, found, code, _), costs = _fix(asked, access)
+    study = _study_of(reader, request)
+    access = study.chosen(request)
+    (_, found, code, _), costs = study.fixed.about(access)
     before, after = found.before, found.after
     change = f"{before.wavefronts or 0:,} → {counted(found.wavefronts, 'wavefront')}"
     grown = f"{before.bytes:,} → " * (before.bytes != after.bytes)
@@ -265,18 +199,14 @@ def fix(reader: Reader, request: Json) -> Json:
     if cut := narrowed(found, after):
         remarks.append(f"vectors narrow: {', '.join(cut)}")
     sides = zip(("before", "after"), costs, strict=True)
-    scenes = tuple(bank_scene(cost, side) for side, cost in sides if isinstance(cost, BankCost))
+    scenes = tuple(bank_scene(own.banks, side) for side, own in sides if own.banks)
     title = "Nothing better was found" if found.unchanged else f"Fix: {found.form}"
     return {
         "summary": "Keep this layout." if found.unchanged else f"{change}.",
         "verdict": _sentence(found.verdict),
         "code": code.text,
         "remark": " ".join(map(_sentence, remarks)),
-        "ways": [
-            [name, cost.ways]
-            for name, cost in zip(found.names, after.costs, strict=True)
-            if isinstance(cost, BankCost)
-        ],
+        "ways": [[own.name, own.banks.ways] for own in records(found, after) if own.banks],
         "costs": list(map(_cost, costs)),
         "page": page_json(Page(scenes, title), twins=True),
     }

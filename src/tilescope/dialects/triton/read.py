@@ -20,16 +20,20 @@ def read(text: str, options: Options) -> Document:
         # What a Python prompt or a JSON log shows for kernel.asm["ttgir"].
         text = text.replace("\\n", "\n").replace('\\"', '"')
     dump = _last_dump(text, options)
-    builders = dump.builders()
+    builders, is_function = dump.builders(), "tt.func" in text
     if dump.module.types:
         from tilescope.dialects.triton.transfers import movements
 
-        layouts = LazyLayouts(builders)
-        return Document(layouts, dump.main(), dump.aliases, *movements(dump), target=dump.target)
+        conversions, transfers = movements(dump)
+        return Document(
+            LazyLayouts(builders), dump.main(), dump.aliases, conversions, transfers,
+            target=dump.target, is_kernel=is_function or bool(conversions or transfers),
+        )  # fmt: skip
     printed = _printed(text, options) if any(sign in text for sign in _PRINTED) else {}
     if not builders and not printed:
         raise _nothing_found(text)
-    return Document(LazyLayouts(builders | printed), (*dump.main(), *printed), target=dump.target)
+    layouts, main = LazyLayouts(builders | printed), (*dump.main(), *printed)
+    return Document(layouts, main, target=dump.target, is_kernel=is_function)
 
 
 def _last_dump(text: str, options: Options) -> Dump:

@@ -9,6 +9,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -28,7 +29,9 @@ from tilescope.core.views import by_role, kind_of, storage, tensor_shape
 from tilescope.dialects.document import Document, Options
 from tilescope.dialects.table import DIALECTS
 from tilescope.errors import Error, Missing, quoted
+from tilescope.ir.bits import is_power_of_two
 from tilescope.ir.node import ZERO
+from tilescope.jobs.check.asked import Asked
 
 _DEFAULT_TARGETS = {"nvidia": "sm_80", "amd": "gfx942"}
 _BARE_TUPLE = re.compile(r"[\w\s,.()]{1,200}")
@@ -99,6 +102,20 @@ class _Source:
     @property
     def dialect(self) -> str:
         return self.document.dialect if self.document else ""
+
+
+def checked_vector(vector: Any) -> int | None:
+    try:
+        if vector is None or is_power_of_two(operator.index(vector)):
+            return None if vector is None else int(vector)
+    except TypeError:
+        pass
+    raise Error(f"the elements of a vector must number a power of two, not {quoted(str(vector))}")
+
+
+def question_in(asked: Asked) -> Question:
+    question = gather(asked.content, asked.accesses, asked.options, asked.name)
+    return question._replace(dialects=(*asked.written_in, *question.dialects))
 
 
 def gather(

@@ -1,15 +1,14 @@
 """Reports as one HTML file, with their pictures inside it: no script, and nothing to fetch."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from html import escape
 
-from tilescope.analysis.conversion import ConversionCost
-from tilescope.analysis.memory.banks import BankCost
 from tilescope.errors import printable
+from tilescope.jobs.check.record import Costed
 from tilescope.jobs.check.report import assumption_lines, conversion_lines, cost_lines
 from tilescope.jobs.check.scenes import bank_scene
-from tilescope.jobs.check.tile import Checked
-from tilescope.jobs.check.ttgir import COLUMNS, Entry, Lint, entry_cells
+from tilescope.jobs.check.ttgir import COLUMNS, TtgirReport, row_cells
 from tilescope.render.color import ALERT, INK, MUTED, RULE, css
 from tilescope.render.figure import page_figure
 from tilescope.render.scene import Page, Scene
@@ -54,38 +53,38 @@ def report_page(title: str, lines: Iterable[str], scenes: Sequence[Scene]) -> st
     return _page(title, [_block(lines), *(f"<p>{_picture(scene)}</p>" for scene in scenes)])
 
 
-def lint_page(title: str, report: Lint) -> str:
+def lint_page(report: TtgirReport) -> str:
     """A row for each operation. Conflicts and conversions link to their details."""
     anchors: dict[int, str] = {}
     rows, details = [], []
-    for entry in report.entries:
+    for access in report.accesses:
         # Repeated operations share one cost, and so one section.
-        if id(entry.cost) not in anchors and (section := _details(entry)):
-            anchor = anchors[id(entry.cost)] = f"details-{len(anchors)}"
-            heading = f"{entry.operation} at line {entry.line} {entry.location}"
+        shared = id(access.cost or access.conversion)
+        if shared not in anchors and (section := _details(access)):
+            anchor = anchors[shared] = f"details-{len(anchors)}"
+            heading = f"{access.name} at line {access.line} {access.location}"
             details += [f'<h2 id="{anchor}">{_text(heading)}</h2>', *section]
-        rows.append(_row(entry, anchors.get(id(entry.cost))))
+        rows.append(_row(access, anchors.get(shared)))
     header = "<tr>" + "".join(f"<th>{column}</th>" for column in COLUMNS) + "</tr>"
     assumed = [
         f'<p class="assumed">{_text(line)}</p>' for line in assumption_lines(report.assumptions)
     ]
     table = ["<table>", header, *rows, "</table>"] if rows else []
-    return _page(title, [f"<p>{_text(report.summary)}</p>", *table, *assumed, *details])
+    return _page(report.title, [f"<p>{_text(report.summary)}</p>", *table, *assumed, *details])
 
 
-def _row(entry: Entry, anchor: str | None) -> str:
-    cells = list(map(_text, entry_cells(entry)))
+def _row(access: Costed, anchor: str | None) -> str:
+    cells = list(map(_text, row_cells(access)))
     if anchor:
         cells[2] = f'<a href="#{anchor}">{cells[2]}</a>'
-    kind = "conflict" if entry.conflict else "unknown" if isinstance(entry.cost, str) else "fine"
+    kind = "conflict" if access.finding else "unknown" if access.why_not else "fine"
     return f'<tr class="{kind}">' + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
 
 
-def _details(entry: Entry) -> list[str]:
-    cost = entry.cost
-    if isinstance(cost, ConversionCost):
-        return [_block(conversion_lines(cost))]
-    if isinstance(cost, BankCost) and entry.conflict:
-        checked = Checked(entry.tile, cost.op, cost.workings.held.layout, cost)
-        return [_block(cost_lines(checked)), _picture(bank_scene(cost))]
+def _details(access: Costed) -> list[str]:
+    if access.conversion:
+        return [_block(conversion_lines(access.conversion))]
+    if access.banks and access.finding:
+        lines = cost_lines(replace(access, name=access.tile))
+        return [_block(lines), _picture(bank_scene(access.banks))]
     return []

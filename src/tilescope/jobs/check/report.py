@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from tilescope.analysis.conversion import LEVELS, ConversionCost, Journey
@@ -14,7 +14,7 @@ from tilescope.wording import counted
 if TYPE_CHECKING:
     from tilescope.analysis.memory.coalescing import SectorCost
     from tilescope.jobs.check.inputs import Question
-    from tilescope.jobs.check.tile import Checked
+    from tilescope.jobs.check.record import Costed
 
 _WIDTH = 100
 _DISTANCES = ("in place", "within a thread", "between lanes", "between warps", "between blocks")
@@ -41,38 +41,28 @@ def verdict(cost: BankCost | SectorCost) -> str:
     return f"{cost.sectors / cost.ideal:.3g}x the ideal traffic" if cost.excess else "coalesced"
 
 
-def cost_lines(checked: Checked) -> list[str]:
+def cost_lines(access: Costed) -> list[str]:
     """One access, without its assumptions."""
-    cost = checked.cost
-    if isinstance(cost, str):
-        return [f"{checked.name}: not possible", *field_lines("why", cost)]
-    if checked.advisory:
+    if (cost := access.cost) is None:
+        return [f"{access.name}: not possible", *field_lines("why", access.why_not)]
+    if access.advisory:
         aside = " (not counted, since the layout allows vectors)" if cost.excess else ""
-        return [f"{checked.name}: {verdict(cost)}{aside}"]
+        return [f"{access.name}: {verdict(cost)}{aside}"]
     if isinstance(cost, BankCost):
         label, total, kind = "wavefronts", cost.wavefronts, cost.instruction
     else:
-        label, total, kind = "sectors", cost.sectors, f"{cost.width}-byte {checked.op}"
+        label, total, kind = "sectors", cost.sectors, f"{cost.width}-byte {access.op}"
     lines = [
-        f"{checked.name}: {verdict(cost)}",
-        *field_lines("vector", f"{counted(cost.vector, 'element')}: {checked.limit or cost.limit}"),
+        f"{access.name}: {verdict(cost)}",
+        *field_lines("vector", f"{counted(cost.vector, 'element')}: {access.limit or cost.limit}"),
         *field_lines(label, f"{total:,}, ideal {cost.ideal:,} ({cost.instructions:,} x {kind})"),
     ]
     return lines + (field_lines("why", cost.reason) if cost.excess else [])
 
 
-def check_lines(question: Question, results: Sequence[Checked], in_global: bool) -> list[str]:
-    lines = [heading(question, "global" if in_global else "shared")]
-    for checked in results:
-        lines += ["", *cost_lines(checked)]
-    costs = [checked.cost for checked in results if not isinstance(checked.cost, str)]
-    assumed = assumption_lines([*question.notes, *(a for c in costs for a in c.assumptions)])
-    return [*lines, "", *assumed] if assumed else lines
-
-
-def cost_json(cost: BankCost | SectorCost | str, limit: str = "") -> dict[str, Any]:
-    if isinstance(cost, str):
-        return {"possible": False, "reason": cost}
+def cost_json(access: Costed) -> dict[str, Any]:
+    if (cost := access.cost) is None:
+        return {"possible": False, "reason": access.why_not}
     if isinstance(cost, BankCost):
         group = cost.example
         lanes = [{**lane._asdict(), "banks": list(lane.banks)} for lane in group.lanes]
@@ -88,24 +78,10 @@ def cost_json(cost: BankCost | SectorCost | str, limit: str = "") -> dict[str, A
         "instructions": cost.instructions,
         "vector": cost.vector,
         "bytes_per_lane": cost.width,
-        "vector_limit": limit or cost.limit,
+        "vector_limit": access.limit or cost.limit,
         "reason": cost.reason,
         "assumptions": list(cost.assumptions),
         "example": example,
-    }
-
-
-def check_json(question: Question, results: Sequence[Checked], in_global: bool) -> dict[str, Any]:
-    return {
-        "space": "global" if in_global else "shared",
-        "target": question.target.name,
-        "dtype": question.dtype.name,
-        "shape": question.shape,
-        "finding": any(checked.finding for checked in results),
-        "accesses": [
-            {"name": c.name, "op": c.op, "advisory": c.advisory, **cost_json(c.cost, c.limit)}
-            for c in results
-        ],
     }
 
 

@@ -1,11 +1,9 @@
-"""Answer a question about memory: each access on the banks or in sectors, or the best layout."""
+"""Answer a question about memory: each access on the banks or in sectors."""
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tilescope.analysis.memory.addresses import Access
 from tilescope.analysis.memory.banks import BankCost, bank_cost
@@ -15,73 +13,47 @@ from tilescope.analysis.memory.matrices import NoMatrices
 from tilescope.core.gpus import MATRIX_OPS, Op
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
-from tilescope.errors import Error, quoted
-from tilescope.ir.bits import is_power_of_two
-from tilescope.jobs.check.inputs import Question
+from tilescope.errors import Error
+from tilescope.jobs.check.asked import Asked
+from tilescope.jobs.check.inputs import Question, checked_vector, question_in
+from tilescope.jobs.check.record import Costed, Report, assumptions_of
+from tilescope.jobs.check.report import assumption_lines, cost_json, cost_lines, heading
 
 if TYPE_CHECKING:
-    from tilescope.analysis.fix.best import Fix
+    from tilescope.render.scene import Scene
 
 
-class Checked(NamedTuple):
-    """One access, and its cost or the reason why it cannot be done."""
-
-    name: str
-    op: Op
-    threads: Layout
-    cost: BankCost | SectorCost | str
-    advisory: bool = False
-    """Shown for information, and never a finding."""
-    limit: str = ""
-    """Why the vector is no wider, where the cost's own reason would not say."""
-
-    @property
-    def finding(self) -> bool:
-        return not self.advisory and (isinstance(self.cost, str) or self.cost.excess > 0)
-
-
-def checked_vector(vector: Any) -> int | None:
-    try:
-        if vector is None or is_power_of_two(operator.index(vector)):
-            return None if vector is None else int(vector)
-    except TypeError:
-        pass
-    raise Error(f"the elements of a vector must number a power of two, not {quoted(str(vector))}")
-
-
-def access_cost(question: Question, op: Op, threads: Layout, most: int | None) -> BankCost:
+def _bank_cost(question: Question, op: Op, threads: Layout, most: int | None) -> BankCost:
     memory, dtype, target = question.memory, question.dtype, question.target
     return bank_cost(threads, memory, dtype, op, target, most, question.notes)
 
 
-def global_cost(question: Question, op: Op, threads: Layout, most: int | None) -> SectorCost:
+def _sector_cost(question: Question, op: Op, threads: Layout, most: int | None) -> SectorCost:
     if op in MATRIX_OPS:
         raise Error(f"{op} works on shared memory only")
     cost = sector_cost(threads, question.memory, question.dtype, question.target, most)
     return replace(cost, assumptions=(*question.notes, *cost.assumptions))
 
 
-def check(question: Question, *, in_global: bool = False, most: int | None = None) -> list[Checked]:
+def costed(question: Question, in_global: bool = False, most: int | None = None) -> list[Costed]:
     """The question's accesses, or the usual ones if it has none. `most` caps the vectors."""
 
-    def cost(op: Op, threads: Layout) -> BankCost | SectorCost | str:
+    def record(name: str, op: Op, threads: Layout) -> Costed:
         try:
-            return (global_cost if in_global else access_cost)(question, op, threads, most)
+            cost = (_sector_cost if in_global else _bank_cost)(question, op, threads, most)
         except NoMatrices as error:
-            return error.message
+            return Costed(name, op, why_not=error.message, impossible=True, threads=threads)
+        return Costed(name, op, cost, threads=threads)
 
     if question.accesses or question.memory is None:
-        return [Checked(*access, cost(access.op, access.threads)) for access in question.accesses]
+        return [record(*access) for access in question.accesses]
     question = _with_window_note(question, question.memory)
     assert question.memory
     found = []
     for usual in usual_accesses(question.memory, question.dtype, question.target, most):
         if not (in_global and (usual.advisory or usual.op in MATRIX_OPS)):
-            result = cost(usual.op, usual.threads)
-            advisory = usual.advisory or isinstance(result, str)
-            found.append(
-                Checked(usual.name, usual.op, usual.threads, result, advisory, usual.limit)
-            )
+            own = record(usual.name, usual.op, usual.threads)
+            found.append(replace(own, advisory=usual.advisory or own.impossible, limit=usual.limit))
     return found
 
 
@@ -97,25 +69,53 @@ def with_usual_accesses(question: Question, most: int | None = None) -> Question
     """The question itself if it has accesses; else with those that `check` would judge."""
     if question.accesses or question.memory is None:
         return question
-    usual = [found for found in check(question, most=most) if not found.advisory]
-    accesses = tuple(Access(f.name, f.op, f.threads) for f in usual)
+    usual = [found for found in costed(question, most=most) if not found.advisory]
+    accesses = tuple(Access(f.name, f.op, f.threads) for f in usual if f.op and f.threads)
     return _with_window_note(question, question.memory)._replace(accesses=accesses)
 
 
-def fixed(
-    question: Question,
-    *,
-    most: int | None = None,
-    keep_vectors: bool = False,
-    allowed: Callable[[Layout], bool] | None = None,
-) -> Fix:
-    from tilescope.analysis.fix.best import best_layout
+class TileReport(Report):
+    """One memory layout and the accesses to it."""
 
-    # The usual accesses are made to fit the layout's vectors, and mean nothing without them.
-    keep_vectors = keep_vectors or not question.accesses
-    question = with_usual_accesses(question, most)
-    found = best_layout(
-        question.accesses, question.memory, question.dtype, question.target,
-        shape=question.shape, most=most, keep_vectors=keep_vectors, allowed=allowed,
-    )  # fmt: skip
-    return replace(found, notes=question.notes)
+    def __init__(self, asked: Asked) -> None:
+        self.question = question = question_in(asked)
+        self.space = "global" if asked.in_global else "shared"
+        self.title = "Sectors" if asked.in_global else "Bank conflicts"
+        self.accesses = costed(question, asked.in_global, checked_vector(asked.vector))
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions_of(self.accesses, self.question.notes)
+
+    def lines(self) -> list[str]:
+        lines = [heading(self.question, self.space)]
+        for access in self.accesses:
+            lines += ["", *cost_lines(access)]
+        assumed = assumption_lines(self.assumptions)
+        return [*lines, "", *assumed] if assumed else lines
+
+    def json(self) -> dict[str, Any]:
+        return {
+            "space": self.space,
+            "target": self.question.target.name,
+            "dtype": self.question.dtype.name,
+            "shape": self.question.shape,
+            "finding": any(access.finding for access in self.accesses),
+            "accesses": [
+                {"name": a.name, "op": a.op, "advisory": a.advisory, **cost_json(a)}
+                for a in self.accesses
+            ],
+        }
+
+    def scenes(self) -> list[Scene]:
+        from tilescope.jobs.check.scenes import cost_scene
+
+        return [cost_scene(a.cost, a.name) for a in self.accesses if a.cost and not a.advisory]
+
+    def brief_scenes(self) -> list[Scene]:
+        if not (findings := [(a.cost, a.name) for a in self.accesses if a.cost and a.finding]):
+            return []
+        from tilescope.jobs.check.scenes import cost_scene
+
+        cost, name = max(findings, key=lambda pair: pair[0].excess / pair[0].ideal)
+        return [cost_scene(cost, name, brief=True)]

@@ -1,17 +1,20 @@
 """The linter: what each shared-memory operation and conversion of a compiled kernel costs."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-from tilescope import dialects
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 from tilescope.analysis.conversion import LEVELS, ConversionCost, conversion_cost
-from tilescope.analysis.memory.banks import BankCost
 from tilescope.analysis.memory.triton_choices import compiled_cost
 from tilescope.core.axes import shape_text
 from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
-from tilescope.dialects.document import Conversion, Document, Options, Transfer
+from tilescope.dialects.document import Conversion, Document, Transfer
 from tilescope.errors import CannotTell, Missing, TooLarge
+from tilescope.jobs.check.record import Costed, Report, assumptions_of
 from tilescope.jobs.check.report import (
     assumption_lines,
     conversion_cells,
@@ -21,68 +24,87 @@ from tilescope.jobs.check.report import (
 )
 from tilescope.wording import aligned, counted
 
+if TYPE_CHECKING:
+    from tilescope.render.scene import Scene
+
+COLUMNS = ("line", "source", "operation", "tile", "result", "cost")
 _NOT_MODELLED = "not modelled"
 
 
-class Entry(NamedTuple):
-    operation: str
-    line: int
-    location: str
-    tile: str
-    """Such as `128x32 f16`; empty if it is not modelled."""
-    cost: BankCost | ConversionCost | str
-    """Or why there is none."""
-    undecided: bool = False
-    """Threads do this access, but its cost could not be found."""
-    asynchronous: bool = False
+class TtgirReport(Report):
+    """Its accesses are in order of gravity, the worst first."""
+
+    def __init__(
+        self, title: str, target: Target | None, accesses: Sequence[Costed], notes: Sequence[str]
+    ) -> None:
+        self.title, self.target, self.accesses, self.notes = title, target, accesses, notes
 
     @property
-    def conflict(self) -> bool:
-        return isinstance(self.cost, BankCost) and self.cost.ways > 1
-
-    @property
-    def gravity(self) -> tuple[int, ...]:
-        """Conflicts, then conversions that move data, then the rest that is modelled."""
-        if isinstance(self.cost, BankCost):
-            return (3, self.cost.excess) if self.conflict else (1, 0)
-        if isinstance(self.cost, ConversionCost) and self.cost.level != "none":
-            return 2, LEVELS.index(self.cost.level), sum(self.cost.counts[1:])
-        return (0, 0) if isinstance(self.cost, str) else (1, 0)
-
-
-class Lint(NamedTuple):
-    target: Target | None
-    entries: tuple[Entry, ...]
-    """The worst first."""
-    assumptions: tuple[str, ...]
+    def assumptions(self) -> tuple[str, ...]:
+        return assumptions_of(self.accesses, self.notes)
 
     @property
     def conflicts(self) -> int:
-        return sum(entry.conflict for entry in self.entries)
+        return sum(access.finding for access in self.accesses)
 
     @property
     def summary(self) -> str:
-        kinds = [type(entry.cost) for entry in self.entries]
-        accesses = counted(kinds.count(BankCost), "shared-memory access")
+        costed = counted(sum(bool(a.cost) for a in self.accesses), "shared-memory access")
         parts = [
-            f"{counted(self.conflicts, 'bank conflict')} in {accesses}",
-            counted(kinds.count(ConversionCost), "conversion"),
+            f"{counted(self.conflicts, 'bank conflict')} in {costed}",
+            counted(sum(bool(access.conversion) for access in self.accesses), "conversion"),
         ]
-        parts += [f"{kinds.count(str):,} {_NOT_MODELLED}"] * (str in kinds)
+        if unseen := sum(bool(access.why_not) for access in self.accesses):
+            parts.append(f"{unseen:,} {_NOT_MODELLED}")
         return f"{self.target}: " * bool(self.target) + ", ".join(parts)
 
+    def lines(self) -> Iterator[str]:
+        if self.accesses:
+            yield from aligned([COLUMNS, *map(row_cells, self.accesses)], right=[0])
+            yield ""
+        yield self.summary
+        yield from assumption_lines(self.assumptions)
 
-def lint(document: Document) -> Lint:
+    def json(self) -> dict[str, Any]:
+        return {
+            "target": self.target and self.target.name,
+            "finding": self.conflicts > 0,
+            "conflicts": self.conflicts,
+            "assumptions": list(self.assumptions),
+            "operations": list(map(_row_json, self.accesses)),
+        }
+
+    def scenes(self) -> list[Scene]:
+        from tilescope.jobs.check.scenes import cost_scene
+
+        costs = [(a.cost, f"{a.name} at line {a.line}") for a in self.accesses if a.cost]
+        return [cost_scene(*worst) for worst in costs[:1]]
+
+    def page(self) -> str:
+        from tilescope.jobs.check.page import lint_page
+
+        return lint_page(self)
+
+
+def lint(document: Document, path: Path | None = None) -> TtgirReport:
     linter = _Linter(document)
-    entries = [
+    accesses = [
         *map(linter.transfer, document.transfers),
         *map(linter.conversion, document.conversions),
     ]
-    entries.sort(key=lambda entry: entry.line)
-    entries.sort(key=lambda entry: entry.gravity, reverse=True)
-    costs = [entry.cost for entry in entries if isinstance(entry.cost, BankCost)]
-    assumptions = dict.fromkeys([*linter.notes, *(a for cost in costs for a in cost.assumptions)])
-    return Lint(document.target, tuple(entries), tuple(assumptions))
+    accesses.sort(key=lambda access: access.line)
+    accesses.sort(key=_gravity, reverse=True)
+    title = f"Shared memory of {path.name if path else 'a kernel'}"
+    return TtgirReport(title, document.target, accesses, linter.notes)
+
+
+def _gravity(access: Costed) -> tuple[int, ...]:
+    """Conflicts, then conversions that move data, then the rest that is modelled."""
+    if access.cost and access.finding:
+        return 3, access.cost.excess
+    if (moved := access.conversion) and moved.level != "none":
+        return 2, LEVELS.index(moved.level), sum(moved.counts[1:])
+    return (0, 0) if access.why_not else (1, 0)
 
 
 class _Linter:
@@ -91,12 +113,16 @@ class _Linter:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.notes: list[str] = []
-        self._known: dict[object, BankCost | ConversionCost] = {}
+        self._compiled = cache(compiled_cost)
+        self._moved: dict[tuple[str, str], ConversionCost] = {}
 
-    def transfer(self, transfer: Transfer) -> Entry:
-        place = transfer.operation, transfer.line, transfer.location
+    def transfer(self, transfer: Transfer) -> Costed:
+        record = partial(
+            Costed, transfer.operation, transfer.direction, line=transfer.line,
+            location=transfer.location, asynchronous=transfer.asynchronous,
+        )  # fmt: skip
         if transfer.layouts is None:
-            return Entry(*place, "", transfer.not_modelled)
+            return record(why_not=transfer.not_modelled)
         if (target := self.document.target) is None:
             hint = "name the GPU, for example --target sm_90"
             raise Missing("the text does not say its target", hint=hint, option="target")
@@ -106,82 +132,52 @@ class _Linter:
             if (dtype := memory.dtype) is None:
                 raise CannotTell("the size of its elements is not known")
             key = threads, memory, dtype, transfer.direction, target, transfer.asynchronous
-            if key not in self._known:
-                self._known[key] = compiled_cost(*key)
+            cost = self._compiled(*key)
         except (CannotTell, TooLarge) as refusal:
-            return Entry(*place, "", refusal.message, undecided=True)
-        return Entry(*place, _tile(threads), self._known[key], asynchronous=transfer.asynchronous)
+            return record(why_not=refusal.message, undecided=True)
+        return record(cost, threads=threads, tile=_tile(threads))
 
-    def conversion(self, conversion: Conversion) -> Entry:
-        place = "convert_layout", conversion.line, conversion.location
+    def conversion(self, conversion: Conversion) -> Costed:
+        record = partial(
+            Costed, "convert_layout", line=conversion.line, location=conversion.location
+        )
         key = conversion.source, conversion.destination
         try:
             source, destination = (self.document.layouts[name] for name in key)
             self.notes += source.notes
-            if key not in self._known:
-                self._known[key] = conversion_cost(source, destination, self.document.target)
+            if key not in self._moved:
+                self._moved[key] = conversion_cost(source, destination, self.document.target)
         except (CannotTell, TooLarge) as refusal:
-            return Entry(*place, "", refusal.message)
-        return Entry(*place, _tile(source), self._known[key])
-
-
-def kernel_in(text: str, options: Options) -> Document | None:
-    """The text's document if it is a compiled kernel, and not just a layout."""
-    if (options.dialect or dialects.detect(text)) != "triton":
-        return None
-    document = dialects.read(text, options)
-    return document if document.transfers or document.conversions or "tt.func" in text else None
+            return record(why_not=refusal.message)
+        return record(conversion=self._moved[key], tile=_tile(source))
 
 
 def _tile(threads: Layout) -> str:
     return f"{shape_text(threads.out_sizes)} {threads.dtype or ''}".strip()
 
 
-def entry_cells(entry: Entry) -> list[str]:
-    """Line, source, operation, tile, verdict and cost."""
-    cost = entry.cost
-    if isinstance(cost, BankCost):
+def row_cells(access: Costed) -> list[str]:
+    """One for each of `COLUMNS`."""
+    if cost := access.banks:
         result = verdict(cost)
         detail = (
             f"{counted(cost.wavefronts, 'wavefront')}, ideal {cost.ideal:,} ({cost.instruction})"
         )
-        detail += f"; {cost.reason}" * entry.conflict
-    elif isinstance(cost, ConversionCost):
-        result, detail = conversion_cells(cost)
+        detail += f"; {cost.reason}" * access.finding
+    elif access.conversion:
+        result, detail = conversion_cells(access.conversion)
     else:
-        result, detail = _NOT_MODELLED, cost
-    source = entry.location.replace("\\", "/").rpartition("/")[2]
-    return [str(entry.line), source or "-", entry.operation, entry.tile or "-", result, detail]
+        result, detail = _NOT_MODELLED, access.why_not
+    source = access.location.replace("\\", "/").rpartition("/")[2]
+    return [str(access.line), source or "-", access.name, access.tile or "-", result, detail]
 
 
-COLUMNS = ("line", "source", "operation", "tile", "result", "cost")
-
-
-def lint_lines(report: Lint) -> Iterator[str]:
-    if report.entries:
-        yield from aligned([COLUMNS, *map(entry_cells, report.entries)], right=[0])
-        yield ""
-    yield report.summary
-    yield from assumption_lines(report.assumptions)
-
-
-def _entry_json(entry: Entry) -> dict[str, Any]:
-    cost = entry.cost
-    if isinstance(cost, str):
-        details = {"kind": "not_modelled", "reason": cost}
-    elif isinstance(cost, BankCost):
-        details = {"kind": "access", **cost_json(cost)}
+def _row_json(access: Costed) -> dict[str, Any]:
+    if access.cost:
+        details = {"kind": "access", **cost_json(access)}
+    elif access.conversion:
+        details = {"kind": "conversion", **conversion_json(access.conversion)}
     else:
-        details = {"kind": "conversion", **conversion_json(cost)}
-    place = {"line": entry.line, "location": entry.location, "tile": entry.tile}
-    return {"operation": entry.operation, **place, "conflict": entry.conflict, **details}
-
-
-def lint_json(report: Lint) -> dict[str, Any]:
-    return {
-        "target": report.target and report.target.name,
-        "finding": report.conflicts > 0,
-        "conflicts": report.conflicts,
-        "assumptions": list(report.assumptions),
-        "operations": [_entry_json(entry) for entry in report.entries],
-    }
+        details = {"kind": "not_modelled", "reason": access.why_not}
+    place = {"line": access.line, "location": access.location, "tile": access.tile}
+    return {"operation": access.name, **place, "conflict": access.finding, **details}

@@ -1,100 +1,30 @@
 """A fix as text and as JSON: before and after, what is proved, and code to paste."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tilescope.analysis.fix.best import CURRENT, Fix, Outcome
-from tilescope.analysis.memory.banks import BankCost
 from tilescope.core.gpus import MATRIX_OPS
-from tilescope.core.layout import Layout
-from tilescope.dialects.convert import convert
-from tilescope.dialects.table import DIALECTS, WRITABLE
-from tilescope.errors import CannotTell, Error, NotRepresentable
-from tilescope.jobs.check.inputs import Question
+from tilescope.errors import Error
+from tilescope.jobs.check.record import Costed, Report
 from tilescope.jobs.check.report import (
     assumption_lines,
     cost_json,
     heading,
     verdict,
 )
-from tilescope.jobs.check.tile import fixed
+from tilescope.jobs.fix.repair import Code, Proposal, Repair, changes, gain, records
+from tilescope.jobs.status import FINDING, FINE
 from tilescope.wording import aligned, counted
 
-_FALLBACKS = ("cute", "triton", "python")
+if TYPE_CHECKING:
+    from tilescope.render.scene import Scene
 
 
-class Code(NamedTuple):
-    dialect: str
-    text: str
-    remark: str = ""
-    """Why it is not in the dialect that was wanted."""
-
-
-class Alternative(NamedTuple):
-    merit: str
-    """`simpler`, or `better` where the user's dialect cannot say it."""
-    outcome: Outcome
-    code: Code
-
-
-class Proposal(NamedTuple):
-    question: Question
-    fix: Fix
-    code: Code
-    alternative: Alternative | None
-
-
-def _writable(dialects: Sequence[str]) -> list[str]:
-    nearest = (DIALECTS[name].answers_in or name for name in dialects if name)
-    return [name for name in nearest if name in WRITABLE]
-
-
-def code_for(layout: Layout, dialects: Sequence[str] = (), style: str | None = None) -> Code:
-    """`layout` in the first of the user's `dialects`, or else in one that can say it."""
-    wanted = _writable(dialects)
-    refusals: list[NotRepresentable | CannotTell] = []
-    for dialect in dict.fromkeys([*wanted, *_FALLBACKS]):
-        try:
-            text = convert(
-                layout, dialect, style if style in DIALECTS[dialect].styles else None
-            ).text.rstrip("\n")
-        except (NotRepresentable, CannotTell) as refusal:
-            refusals.append(refusal)
-            continue
-        if wanted and refusals:
-            return Code(dialect, text, f"not in {wanted[0]}: {refusals[0].message}")
-        return Code(dialect, text)
-    raise refusals[0]
-
-
-def answer(question: Question, style: str | None, most: int | None, keep_vectors: bool) -> Proposal:
-    """The best layout that the question's first dialect can say, if it can say any."""
-
-    def written(layout: Layout) -> Code:
-        return code_for(layout, question.dialects, style)
-
-    def can_say(layout: Layout) -> bool:
-        with suppress(NotRepresentable, CannotTell):
-            return bool(convert(layout, _writable(question.dialects)[0]))
-        return False
-
-    fix = fixed(question, most=most, keep_vectors=keep_vectors)
-    question, code = question._replace(shape=fix.layout.in_sizes), written(fix.layout)
-    if code.remark and can_say(fix.before.layout):
-        with suppress(Error):
-            own = fixed(question, most=most, keep_vectors=keep_vectors, allowed=can_say)
-            return Proposal(
-                question, own, written(own.layout), Alternative("better", fix.after, code)
-            )
-    if fix.classical is None or fix.classical.form == CURRENT:
-        return Proposal(question, fix, code, None)
-    simpler = Alternative("simpler", fix.classical, written(fix.classical.layout))
-    return Proposal(question, fix, code, simpler)
-
-
-def _cell(cost: BankCost | str) -> list[str]:
-    if isinstance(cost, str):
+def _cell(access: Costed) -> list[str]:
+    if (cost := access.banks) is None:
         return ["", "not possible"]
     return [f"{cost.wavefronts:,}", f"{verdict(cost)}, {cost.instruction}"]
 
@@ -103,8 +33,8 @@ def _table(fix: Fix) -> list[str]:
     sides = (fix.before,) if fix.unchanged else (fix.before, fix.after)
     titles = ["now", ""] if fix.unchanged else ["before", "", "after", ""]
     rows = [["", *titles]]
-    for position, name in enumerate(fix.names):
-        rows.append([name, *(text for side in sides for text in _cell(side.costs[position]))])
+    for change in changes(fix):
+        rows.append([change[0].name, *(t for side in change[: len(sides)] for t in _cell(side))])
     totals = ["" if side.wavefronts is None else f"{side.wavefronts:,}" for side in sides]
     rows.append(["wavefronts", *(text for total in totals for text in (total, ""))])
     rows.append(["bytes", *(text for side in sides for text in (f"{side.bytes:,}", ""))])
@@ -114,9 +44,9 @@ def _table(fix: Fix) -> list[str]:
 def narrowed(fix: Fix, outcome: Outcome) -> list[str]:
     """The accesses whose vectors are narrower than before, in words."""
     return [
-        f"{name} from {old.width} to {counted(new.width, 'byte')}"
-        for name, old, new in zip(fix.names, fix.before.costs, outcome.costs, strict=True)
-        if isinstance(old, BankCost) and isinstance(new, BankCost)
+        f"{was.name} from {old.width} to {counted(new.width, 'byte')}"
+        for was, now in zip(records(fix, fix.before), records(fix, outcome), strict=True)
+        if (old := was.banks) and (new := now.banks)
         if new.vector < old.vector and new.op not in MATRIX_OPS
     ]
 
@@ -149,12 +79,11 @@ def fix_lines(found: Proposal, name: str = "") -> list[str]:
 
 
 def _outcome_json(fix: Fix, outcome: Outcome) -> dict[str, Any]:
-    costs = zip(fix.names, outcome.costs, strict=True)
     return {
         "form": outcome.form,
         "wavefronts": outcome.wavefronts,
         "bytes": outcome.bytes,
-        "accesses": [{"name": name, **cost_json(cost)} for name, cost in costs],
+        "accesses": [{"name": a.name, **cost_json(a)} for a in records(fix, outcome)],
     }
 
 
@@ -181,3 +110,59 @@ def fix_json(found: Proposal) -> dict[str, Any]:
         "alternative": other
         and {"merit": other.merit, **other.code._asdict(), **_outcome_json(fix, other.outcome)},
     }
+
+
+class FixReport(Report):
+    title = "Shared layout"
+
+    def __init__(self, repairs: Sequence[Repair]) -> None:
+        self.repairs = repairs
+
+    @property
+    def _fixes(self) -> list[Fix]:
+        return [repair.proposal.fix for repair in self.repairs]
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(text for fix in self._fixes for text in fix.assumptions))
+
+    @property
+    def status(self) -> int:
+        return FINDING if any(fix.wavefronts > fix.ideal for fix in self._fixes) else FINE
+
+    def about(self, access: Costed) -> tuple[Proposal, tuple[Costed, Costed]]:
+        """The fix for the buffer of one of `check`'s accesses, and that access before and after."""
+        for repair in self.repairs:
+            if name := repair.access_for(access):
+                every = changes(repair.proposal.fix)
+                # One that is shown only for information takes no part, so another stands for it.
+                own = [change for change in every if change[0].name == name]
+                return repair.proposal, max(own or every, key=gain)
+        raise Error("this operation's buffer has no bank conflict, so there is nothing to fix")
+
+    def lines(self) -> list[str]:
+        lines = [line for r in self.repairs for line in ("", *fix_lines(r.proposal, r.name))]
+        return lines[1:] or ["no bank conflict was found, so there is nothing to fix"]
+
+    def json(self) -> dict[str, Any]:
+        return fix_json(self.repairs[0].proposal)
+
+    def scenes(self) -> list[Scene]:
+        """Before and after: the worst lane group of the access that gains the most."""
+        from tilescope.jobs.check.scenes import bank_scene
+
+        return [
+            bank_scene(access.banks, f"{access.name}, {side}")
+            for fix in self._fixes
+            for side, access in zip(("before", "after"), max(changes(fix), key=gain), strict=True)
+            if access.banks
+        ]
+
+
+class KernelFixReport(FixReport):
+    """A repair for each buffer that has a conflict."""
+
+    title = "Shared layouts"
+
+    def json(self) -> dict[str, Any]:
+        return {"buffers": [{"name": r.name, **fix_json(r.proposal)} for r in self.repairs]}

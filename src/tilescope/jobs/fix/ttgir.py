@@ -4,7 +4,7 @@ Buffers are told apart by their layouts, since an edit to `#shared` changes all 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
@@ -25,65 +25,75 @@ from tilescope.dialects.document import Document
 from tilescope.errors import CannotTell, Error
 from tilescope.ir.bits import bit_count
 from tilescope.jobs.check.inputs import Question
-from tilescope.jobs.check.ttgir import Entry, lint
+from tilescope.jobs.check.record import Costed
+from tilescope.jobs.check.ttgir import lint
+from tilescope.jobs.fix.repair import Repair, Wishes
 
 _MOST_RANK = 5
 _DIRECTIONS: dict[Op, Op] = {"ldmatrix": "load", "stmatrix": "store"}
 _ALIAS = re.compile(r"^[^,]*, (#\w+)[,>]")
 
 
-class SharedBuffer(NamedTuple):
-    name: str
-    """As the text has it, such as `#shared`."""
-    question: Question
-    keep_vectors: bool
-    """An asynchronous copy fills it, and those cannot be narrowed at will."""
-
-    def as_compiled(self, fix: Fix) -> Fix:
-        """With the linter's costs as `before`: Triton pairs the rows of `.trans` as suits it."""
-        memory, accesses, _, dtype, target, _, _ = self.question
-        assert memory
-        costs = tuple(
-            compiled_cost(threads, memory, dtype, _DIRECTIONS[op], target, False)
-            if op in _DIRECTIONS
-            else cost
-            for (_, op, threads), cost in zip(accesses, fix.before.costs, strict=True)
-        )
-        return replace(fix, before=fix.before._replace(costs=costs))
-
-
 class _Use(NamedTuple):
-    entry: Entry
+    entry: Costed
     cost: BankCost
     order: tuple[int, ...]
     """For each axis of the buffer, that of the operation's tile."""
     start: tuple[int, ...]
 
 
-def conflicted_buffers(document: Document) -> list[SharedBuffer]:
+class _BufferRepair(Repair):
+    def __init__(self, name: str, question: Question, uses: Sequence[_Use], wishes: Wishes) -> None:
+        # An asynchronous copy cannot be narrowed at will.
+        keep = wishes.keep_vectors or any(use.entry.asynchronous for use in uses)
+        super().__init__(question, wishes._replace(keep_vectors=keep))
+        self.name = name
+        self._names = {
+            use.entry.label: same[0].entry.label for same in _alike(uses) for use in same
+        }
+
+    def access_for(self, access: Costed) -> str | None:
+        return self._names.get(access.label)
+
+    def _search(self, allowed: Callable[[Layout], bool] | None = None) -> Fix:
+        """With the linter's costs as `before`: Triton pairs the rows of `.trans` as suits it."""
+        fix, question = super()._search(allowed), self.question
+        memory, dtype, target = question.memory, question.dtype, question.target
+        assert memory
+        costs = tuple(
+            compiled_cost(access.threads, memory, dtype, _DIRECTIONS[access.op], target, False)
+            if access.op in _DIRECTIONS
+            else cost
+            for access, cost in zip(question.accesses, fix.before.costs, strict=True)
+        )
+        return replace(fix, before=fix.before._replace(costs=costs))
+
+
+def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
     """The one with the worst conflict first."""
-    entries, memories = lint(document).entries, dict(_memories(document))
+    entries, memories = lint(document).accesses, dict(_memories(document))
     doubt = next((entry for entry in entries if entry.undecided), None)
-    if doubt and not any(entry.conflict for entry in entries):
-        raise CannotTell(f"line {doubt.line} has no known cost: {doubt.cost}")
+    if doubt and not any(entry.finding for entry in entries):
+        raise CannotTell(f"line {doubt.line} has no known cost: {doubt.why_not}")
     uses: dict[str, list[_Use]] = {}
     for entry in entries:
-        if isinstance(cost := entry.cost, BankCost):
+        if cost := entry.banks:
             views = ((key, _view(cost, memory)) for key, memory in memories.items())
             key, view = next((pair for pair in views if pair[1]), ("", None))
             if view:
                 uses.setdefault(key, []).append(_Use(entry, cost, *view))
-            elif entry.conflict:
+            elif entry.finding:
                 raise CannotTell(f"the text has no type for the whole buffer of line {entry.line}")
-    unseen = any(isinstance(entry.cost, str) for entry in entries)
+    unseen = any(entry.why_not for entry in entries)
     return [
-        SharedBuffer(
+        _BufferRepair(
             alias[1] if (alias := _ALIAS.search(key)) else key,
-            _question(memories[key], own, unseen),
-            any(use.entry.asynchronous for use in own),
+            _question(memories[key], own, unseen, document.dialect),
+            own,
+            wishes,
         )
         for key, own in uses.items()
-        if any(use.entry.conflict for use in own)
+        if any(use.entry.finding for use in own)
     ]
 
 
@@ -113,12 +123,17 @@ def _view(cost: BankCost, whole: Layout) -> tuple[tuple[int, ...], tuple[int, ..
     return None
 
 
-def _question(memory: Layout, uses: Sequence[_Use], unseen: bool) -> Question:
-    uses = sorted(uses, key=lambda use: use.entry.line)
+def _alike(uses: Sequence[_Use]) -> list[list[_Use]]:
+    """Operations that differ only in their slice go by the name of the first."""
     alike: dict[object, list[_Use]] = {}
-    for use in uses:
+    for use in sorted(uses, key=lambda use: use.entry.line):
         alike.setdefault((use.cost.op, use.cost.workings.held.layout, use.order), []).append(use)
-    firsts = [same[0] for same in alike.values()]
+    return list(alike.values())
+
+
+def _question(memory: Layout, uses: Sequence[_Use], unseen: bool, dialect: str) -> Question:
+    alike = _alike(uses)
+    firsts = [same[0] for same in alike]
     notes = [
         f"line {use.entry.line} uses this buffer transposed"
         for use in firsts
@@ -126,9 +141,9 @@ def _question(memory: Layout, uses: Sequence[_Use], unseen: bool) -> Question:
     ]
     notes += ["no operation that is not modelled uses this buffer"] * unseen
     notes += [note for use in firsts for note in use.cost.notes]
-    accesses = tuple(_access(same, memory) for same in alike.values())
+    accesses = tuple(_access(same, memory) for same in alike)
     dtype, target = uses[0].cost.dtype, uses[0].cost.target
-    return Question(memory, accesses, memory.in_sizes, dtype, target, ("triton",), tuple(notes))
+    return Question(memory, accesses, memory.in_sizes, dtype, target, (dialect,), tuple(notes))
 
 
 def _access(uses: Sequence[_Use], memory: Layout) -> Access:
@@ -151,4 +166,4 @@ def _access(uses: Sequence[_Use], memory: Layout) -> Access:
         Subspace(),
     )
     bases["warp"] += [step for step in steps if span.add(pack(step, memory.in_sizes))]
-    return Access(f"{entry.operation}, line {entry.line}", cost.op, linear(bases, memory.inputs))
+    return Access(entry.label, cost.op, linear(bases, memory.inputs))
