@@ -45,6 +45,8 @@ class Conversion(NamedTuple):
     """The line of the pasted text."""
     location: str = ""
     """The place in the user's own program, such as `matmul.py:41:20`."""
+    required_equal: bool = False
+    """The text says that the two must be the same, as a compiler's complaint does."""
 
 
 class Transfer(NamedTuple):
@@ -68,12 +70,17 @@ class LazyLayouts(Mapping[str, Layout]):
 
     def __init__(self, builders: Mapping[str, Callable[[], Layout]]) -> None:
         self._builders = builders
-        self._built: dict[str, Layout] = {}
+        self._built: dict[str, Layout | Error] = {}
 
     def __getitem__(self, name: str) -> Layout:
         if name not in self._built:
-            self._built[name] = self._builders[name]()
-        return self._built[name]
+            try:
+                self._built[name] = self._builders[name]()
+            except Error as refusal:
+                self._built[name] = refusal
+        if isinstance(built := self._built[name], Error):
+            raise built
+        return built
 
     def __contains__(self, name: object) -> bool:
         return name in self._builders
@@ -108,6 +115,8 @@ class Document:
     dialect: str = ""
     is_kernel: bool = False
     """The text is a compiled kernel or a part of one, and not just layouts."""
+    main_is_a_guess: bool = False
+    """`main` is only something to draw, such as a kernel's last local. No verdict rests on it."""
 
     @property
     def main_names(self) -> tuple[str, ...]:
