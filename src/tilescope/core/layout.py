@@ -29,6 +29,7 @@ from tilescope.core.axes import HARDWARE, Axis, Role, role_named
 from tilescope.core.dtypes import DType
 from tilescope.core.f2 import Subspace, pack
 from tilescope.core.gpus import Target
+from tilescope.core.motion import Motion
 from tilescope.core.story import Origin
 from tilescope.errors import CannotTell, Error, TooLarge, quoted
 from tilescope.ir.bits import affine_form, bit_count, from_columns, is_power_of_two
@@ -57,6 +58,7 @@ class Layout:
     notes: tuple[str, ...] = field(default=(), compare=False)
     """What the reader assumed or noticed, for the user's eyes."""
     origin: Origin | None = field(default=None, compare=False)
+    motion: Motion = field(default=Motion(), compare=False)
 
     def __post_init__(self) -> None:
         for axes in (self.in_axes, self.out_axes):
@@ -199,7 +201,7 @@ class Layout:
 
     def derived(self, **changes: Any) -> Layout:
         """A changed copy. It drops the origin, which would no longer describe it."""
-        return replace(self, **{"origin": None, "notes": (), **changes})
+        return replace(self, **{"origin": None, "notes": (), "motion": Motion(), **changes})
 
     def then(self, other: Any) -> Layout:
         """other(self(x)). Axes meet by name where the names agree, otherwise by position."""
