@@ -95,3 +95,18 @@ PRINTED_CELLS = 1 << 22
 
 UNPACKED_BYTES = 1 << 36
 """Size of one array of an .npz file, which is unpacked to a temporary file."""
+
+KERNEL_INSTRUCTIONS = 300_000
+"""Instructions of one kernel, with its calls inlined."""
+
+KERNEL_STEPS = 200_000
+"""Instructions run for one block, after which a loop is cut. Trips run together count once."""
+
+KEPT_EXECUTIONS = 1_024
+"""Executions of one access whose order is kept. All are counted."""
+
+JUDGED_ACCESSES = 10_000
+"""Different executions of shared accesses that are searched for bugs."""
+
+SHARED_BYTES = 1 << 18
+"""Bytes of one shared array. No GPU has more."""
