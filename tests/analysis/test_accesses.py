@@ -118,11 +118,11 @@ def test_six_bit_elements_fill_three_instructions():
     [
         ("(32,4):(4,1)", {"target": "a100"}, None),
         ("(64,4):(4,1)", {"target": "mi300"}, None),
-        ("(32,4):(4,1)", {"target": "h100"}, "sm_90 serves 16-byte loads 8 lanes at a time"),
+        ("(32,4):(4,1)", {"target": "b200"}, "sm_100 serves 16-byte loads 8 lanes at a time"),
         ("(64,4):(4,1)", {"target": "mi250"}, "gfx90a serves 16-byte loads"),
         ("(64,2):(2,1)", {"target": "mi300", "op": "store"}, "gfx942 serves 8-byte stores"),
         ("(32,2):(0,1)", {"target": "a100", "op": "store"}, "no larger groups"),
-        ("(32,2):(0,1)", {"target": "sm_86"}, "merges the groups"),
+        ("(32,2):(0,1)", {"target": "sm_89"}, "merges the groups"),
         ("4:1", {"target": "mi300"}, "idle lanes still takes a cycle"),
         ("32:1", {"target": "a100", "dtype": "f4"}, "f4 elements are packed"),
         ("32:1", {}, "the GPU is sm_80"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import tilescope as ts
-from tilescope.cli.main import COMMANDS
+from tilescope.cli.group import COMMANDS
 from tilescope.jobs.files import write_whole
 
 ACCUMULATOR = (

@@ -27,6 +27,8 @@ def near_miss(a: Layout, b: Layout) -> str | None:
     """`a` and `b` are in the view that they share, and are known to differ."""
     if not a.points or not b.points:
         return None
+    if _same(a, b):
+        return "only the elements' width differs: counted in elements, they are the same"
     holds_elements = kind_of(a) == "distribution"
     own = (_other_registers, _other_copies) if holds_elements else (_reshaped, _swizzle_units)
     for test in (_transposed, _shifted, *own):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from tilescope.cli.streams import answering, remark
 from tilescope.errors import Error, printable, quoted
 
 if TYPE_CHECKING:
@@ -25,20 +26,43 @@ output_option = click.option(
     "-o", "--output", type=click.Path(), metavar="FILE", help="Save as .svg, .png or .html."
 )
 
+
+class _Single(click.Option):
+    """An option of one value. Click would keep the last of several, and say nothing."""
+
+    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
+        parser.add_option(obj=self, opts=self.opts, dest=self.name, action="append")
+
+    def handle_parse_result(
+        self, ctx: click.Context, opts: Mapping[str, Any], args: list[str]
+    ) -> tuple[Any, list[str]]:
+        if self.name and isinstance(given := opts.get(self.name), list):
+            if self.name == "name" and len(set(given)) > 1:
+                raise Error(
+                    f"--name picks one layout, but is given as {' and '.join(map(quoted, given))}",
+                    hint="`equal` takes the second as --name-b, and `check` as --load or --store",
+                )
+            opts = {**opts, self.name: _last(given, self.opts[0])}
+        return super().handle_parse_result(ctx, opts, args)
+
+
+single_option = functools.partial(click.option, cls=_Single)
 _READING_OPTIONS = (
-    click.option("--name", help="Pick one layout of a document: an alias, a type, a variable."),
-    click.option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
-    click.option("--dtype", metavar="f16", help="The element type."),
-    click.option("--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."),
+    single_option("--name", help="Pick one layout of a document: an alias, a type, a variable."),
+    single_option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
+    single_option("--dtype", metavar="f16", help="The element type."),
+    single_option(
+        "--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."
+    ),
     click.option("-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free C++ name."),
     click.option(
         "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
     ),
-    click.option(
+    single_option(
         "--swizzle", type=click.Choice(["elements", "bytes"]), help="What a CuTe swizzle acts on."
     ),
-    click.option("--target", metavar="GPU", help="sm_80, h100, gfx942, mi300, ..."),
-    click.option("--dialect", help="Name the dialect instead of detecting it."),
+    single_option("--target", metavar="GPU", help="sm_80, h100, gfx942, mi300, ..."),
+    single_option("--dialect", help="Name the dialect instead of detecting it."),
 )
 
 
@@ -68,13 +92,19 @@ class Reading:
 
 
 def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
-    values = {}
+    values: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, value = pair.rpartition("=")
         if not (name and equals and value):
             raise Error(f"{flag} takes NAME=VALUE, not {quoted(pair)}")
-        values[name] = value
-    return values
+        values.setdefault(name, []).append(value)
+    return {name: _last(given, f"{flag} {name}") for name, given in values.items()}
+
+
+def _last(values: Sequence[str], what: str) -> str:
+    if len(set(values)) > 1:
+        warn([f"{what} is given {len(values)} times; the last, {quoted(values[-1])}, is used"])
+    return values[-1]
 
 
 def reading_options(command: Command) -> Command:
@@ -84,13 +114,16 @@ def reading_options(command: Command) -> Command:
     def with_reading(
         *, name: str | None, define: list[str], range_: list[str], **arguments: Any
     ) -> int | None:
+        from tilescope.core.dtypes import other_meaning
         from tilescope.dialects.options import PLAIN_OPTIONS, checked_options
 
+        plain = {key: arguments.pop(key) for key in PLAIN_OPTIONS}
         options = checked_options(
             defines=assignments(define, "-D"),
             ranges=assignments(range_, "--range"),
-            **{key: arguments.pop(key) for key in PLAIN_OPTIONS},
+            **plain,
         )
+        warn(filter(None, [other_meaning(plain["dtype"])]))
         return command(reading=Reading(options, name), **arguments)
 
     decorated: Command = with_reading
@@ -114,7 +147,8 @@ def say(text: str, *, styled: bool = False) -> None:
     """Print a line. `styled` text has our own colour codes, around names already made printable."""
     encoding = sys.stdout.encoding or "utf-8"
     line = text if styled else printable(text)
-    sys.stdout.write(line.encode(encoding, "replace").decode(encoding) + "\n")
+    with answering():
+        sys.stdout.write(line.encode(encoding, "replace").decode(encoding) + "\n")
 
 
 def say_json(answer: Mapping[str, Any]) -> None:
@@ -125,7 +159,7 @@ def say_json(answer: Mapping[str, Any]) -> None:
 
 def warn(messages: Iterable[str]) -> None:
     for message in dict.fromkeys(messages):
-        click.echo(printable(f"warning: {message}"), err=True)
+        remark(printable(f"warning: {message}"))
 
 
 @contextmanager

@@ -14,10 +14,14 @@ from tilescope.cli.common import (
     reading_options,
     say,
     say_json,
+    single_option,
     warn,
 )
+from tilescope.errors import quoted
 
 if TYPE_CHECKING:
+    from tilescope.core.layout import Layout
+    from tilescope.dialects.document import Options
     from tilescope.dialects.pairs import LayoutReader
 
 _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
@@ -26,7 +30,7 @@ _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@click.option("--name-b", help="The layout of B to pick, where it differs from --name.")
+@single_option("--name-b", help="The layout of B to pick, where it differs from --name.")
 @output_option
 @json_option
 @reading_options
@@ -47,8 +51,14 @@ def command(
     from tilescope.dialects.pairs import read_pair
     from tilescope.jobs.equal import compared, verdict_lines
 
-    readers = _reader(a, reading.name, False), _reader(b, name_b or reading.name, bool(name_b))
-    first, second = read_pair(*readers, reading.options)
+    lacking: set[str] = set()
+    first, second = read_pair(
+        _reader("A", a, reading.name, False, lacking),
+        _reader("B", b, name_b or reading.name, bool(name_b), lacking),
+        reading.options,
+    )
+    if len(lacking) == 2 - bool(name_b):
+        warn([f"--name is not used: no layout here is called {quoted(reading.name or '')}"])
     warn([*first.warnings, *second.warnings])
     verdict, views = compared(first, second), shared_view(first, second)
     shapes = [tensor_shape(view) for view in views]
@@ -68,12 +78,23 @@ def command(
     return _STATUS[verdict.status]
 
 
-def _reader(source: str, name: str | None, insists: bool) -> LayoutReader:
-    """The name applies to a text that holds several layouts, so one flag serves both sides."""
+def _reader(
+    side: str, source: str, name: str | None, insists: bool, lacking: set[str]
+) -> LayoutReader:
+    """The name applies to a text that holds several layouts, so one flag serves both sides.
+
+    A side with one layout of another name is added to `lacking`.
+    """
     from tilescope import dialects
     from tilescope.jobs.files import source_text
 
     text = source_text(source)
-    return lambda options: (document := dialects.read(text, options)).pick(
-        name if insists or len(document.layouts) > 1 else None
-    )
+
+    def read(options: Options) -> Layout:
+        document = dialects.read(text, options)
+        if name and not insists and len(document.layouts) == 1 and not document.holds(name):
+            lacking.add(side)
+            return document.pick()
+        return document.pick(name)
+
+    return read

@@ -23,12 +23,13 @@ def command(source: str, index: str | None, as_json: bool, reading: Reading) -> 
 
     document = reading.document(source)
     whole_instruction = document.matmul and reading.name is None
-    for name in document.main_names if whole_instruction and not as_json else [reading.name]:
+    answers = []
+    for name in document.main_names if whole_instruction else [reading.name]:
         layout = reading.picked(document, name)
         point = None if index is None else checked_index(integers(index), layout.in_axes)
         sections = explanation(layout, point)
         if as_json:
-            say_json(
+            answers.append(
                 {
                     "name": layout.name,
                     "inputs": layout.inputs,
@@ -38,10 +39,12 @@ def command(source: str, index: str | None, as_json: bool, reading: Reading) -> 
                     "sections": [section._asdict() for section in sections],
                 }
             )
-            return
+            continue
         if len(document.layouts) > 1:
             say(f"{layout.name}\n")
         for i, section in enumerate(sections):
             say("\n".join([section.title, *(f"  {line}".rstrip() for line in section.lines)]))
             if i + 1 < len(sections) or whole_instruction:
                 say("")
+    if as_json:
+        say_json({"operands": answers} if whole_instruction else answers[0])

@@ -1,90 +1,23 @@
-"""The `tilescope` command. A subcommand's module is imported only when it runs."""
+"""The `tilescope` command. It imports almost nothing until it can handle Ctrl-C."""
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from importlib import import_module
+from types import FrameType
 
-import click
+from tilescope.jobs.status import BAD_INPUT, CANNOT_TELL, FINE
 
-from tilescope.errors import CannotTell, Error, printable
-from tilescope.jobs.status import BAD_INPUT, CANNOT_TELL, FINDING, FINE
+__all__ = ["FINE", "main", "run"]
 
-__all__ = ["BAD_INPUT", "CANNOT_TELL", "COMMANDS", "FINDING", "FINE", "main", "run", "tilescope"]
-
-# The module of the same name in this package holds each as `command`.
-COMMANDS = {
-    "show": "Draw a layout in the terminal, or as SVG, PNG or HTML.",
-    "where": "Who holds this element, or what does this thread hold?",
-    "explain": "A layout in words, as a formula and as a bit matrix.",
-    "tree": "Print the UOp tree of a graph or a layout.",
-    "view": "Open the browser workbench.",
-    "check": "Find bank conflicts in a kernel or a memory layout.",
-    "fix": "Find the shared layout with the fewest conflicts.",
-    "equal": "Prove two layouts equal, or show where they differ.",
-    "convert": "Write a layout in another dialect.",
-    "infer": "Find the layout behind a table of numbers.",
-    "print": "Print tensors as labelled tables.",
-    "diff": "Compare two tensors, and name the bit at fault.",
-    "cutlass": "List a layout's memory, as CUTLASS's visualizer does.",
-    "list": "List known instructions, atoms, layouts and targets.",
-}
-_MAY_BE_A_FILE = ("source", "sources", "destination", "a", "b", "file", "layout")
-
-
-class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"{__package__}.{cmd_name}").command
-        command.name, command.short_help = cmd_name, COMMANDS[cmd_name]
-        for parameter in command.params:
-            if parameter.name in _MAY_BE_A_FILE and parameter.type is click.STRING:
-                parameter.type = click.Path(readable=False)  # So that shells complete file names.
-        return command
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from tilescope.errors import did_you_mean, quoted
-
-            hint = did_you_mean(args[0], COMMANDS) or "to draw a layout: tilescope show SOURCE"
-            raise Error(f"{quoted(args[0])} is not a command", hint=hint)
-        return super().resolve_command(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except BrokenPipeError:  # click would call it a failure.
-            return _reader_left()
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
-
-
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="tilescope")
-def tilescope() -> None:
-    """See, explain, check, fix and convert GPU tensor layouts.
-
-    A SOURCE is text, a file, or - for standard input, in Triton, Gluon, CuTe, CUTLASS or
-    Composable Kernel notation, a strided view, a UOp graph or an index expression.
-    Exit status: 0 fine, 1 a finding, 2 bad input, 3 cannot tell.
-
-    \b
-    Example:
-      tilescope show 'Sw<3,3,3> o (8,64):(64,1)'
-    """
+_INTERRUPTED = 130
 
 
 def run() -> int:
     """The process's entry point: `main`, with the settings that make a short run shorter."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     # BLAS starts a thread for each core as NumPy loads, and no command multiplies matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
@@ -93,35 +26,45 @@ def run() -> int:
     return status
 
 
+def _interrupt(_number: int, frame: FrameType | None) -> None:
+    """An import that is interrupted can fail with any error, so there the process just ends."""
+    while frame:
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            os._exit(_INTERRUPTED)
+        frame = frame.f_back
+    raise KeyboardInterrupt
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     try:
-        status = tilescope.main(arguments, prog_name="tilescope", standalone_mode=False)
-        sys.stdout.flush()
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message())
-        return BAD_INPUT
-    except click.UsageError as error:
-        path = error.ctx.command_path if error.ctx else "tilescope"
-        return _refuse(Error(error.format_message(), hint=f"see `{path} --help`"))
+        return _status(arguments)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def _status(arguments: Sequence[str] | None) -> int:
+    from tilescope.cli import streams
+    from tilescope.cli.group import invoked
+    from tilescope.errors import CannotTell, Error, printable, quoted
+
+    streams.stand_in_for_closed()
+    try:
+        status = invoked(arguments)
+        with streams.answering():
+            sys.stdout.flush()
+        return status
     except Error as error:
-        return _refuse(error)
+        refusal = error
     except MemoryError:
-        return _refuse(Error("there is not enough memory for this input"))
-    except (click.Abort, KeyboardInterrupt):
-        return 130
-    except BrokenPipeError:
-        return _reader_left()
-    return int(status or FINE)
-
-
-def _refuse(error: Error) -> int:
-    unknown = isinstance(error, CannotTell)
-    click.echo(printable(f"{'cannot tell' if unknown else 'error'}: {error}"), err=True)
+        refusal = Error("there is not enough memory for this input")
+    except OSError as error:
+        about = f"{quoted(str(error.filename), 200)}: " if error.filename else ""
+        refusal = Error(f"{about}{error.strerror or error}")
+    try:
+        sys.stdout.flush()
+    except OSError:
+        streams.discard(sys.stdout)
+    unknown = isinstance(refusal, CannotTell)
+    streams.remark(printable(f"{'cannot tell' if unknown else 'error'}: {refusal}"))
     return CANNOT_TELL if unknown else BAD_INPUT
-
-
-def _reader_left() -> int:
-    """End quietly after `| head`; Python would otherwise complain when it flushes at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return FINE

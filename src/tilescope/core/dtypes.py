@@ -53,12 +53,55 @@ _BY_SPELLING = {
 }
 _INTEGER = re.compile(r"(u|ui|uint|b|i|s|si|int)(1|2|4|6|8|16|32|64|128|256)b?")
 
+_CUDA_VECTOR = re.compile(
+    r"(u?(?:char|short|int|long|longlong)|float|double)([1-4])(?:(?<=4)(?:16|32)a)?"
+    r"|(half|(?:nv|hip)?bfloat16)(2)"
+)
+_VECTOR = re.compile(r"(\w+)x(2|3|4|8|16)")
+_WIDEST_VECTOR_BITS = 256
+
+
+def _bare(spelling: str) -> str:
+    return re.sub(r"[\s_]", "", re.split(r"::|\.", spelling.strip())[-1].removesuffix("_t")).lower()
+
+
+def _vector(element: DType | None, count: str) -> DType | None:
+    if element is None or count == "1":
+        return element
+    bits = element.bits * int(count)
+    return DType(f"{element}x{count}", bits) if bits <= _WIDEST_VECTOR_BITS else None
+
+
+def cuda_vector(spelling: str) -> DType | None:
+    """A vector type as CUDA means it, which for `int4` and its kin is not what `find_dtype` gives.
+
+    >>> cuda_vector("int4"), find_dtype("int4")
+    (DType(name='i32x4', bits=128), DType(name='i4', bits=4))
+    """
+    found = None if spelling.endswith("_t") else _CUDA_VECTOR.fullmatch(_bare(spelling))
+    return _vector(_BY_SPELLING[found[1] or found[3]], found[2] or found[4]) if found else None
+
+
+def other_meaning(spelling: object) -> str | None:
+    """A warning for a name that CUDA gives to another type."""
+    if not isinstance(spelling, str) or not re.fullmatch("u?int[24]", spelling.strip()):
+        return None
+    ours, theirs = dtype_named(spelling), cuda_vector(spelling)
+    assert theirs
+    return (
+        f"{spelling.strip()} is read as an integer of {ours.bits} bits ({ours}); "
+        f"for CUDA's vector of {theirs.bits // 8} bytes, give {theirs}"
+    )
+
 
 def find_dtype(spelling: str) -> DType | None:
-    bare = re.sub(r"[\s_]", "", re.split(r"::|\.", spelling.strip())[-1].removesuffix("_t")).lower()
+    bare = _bare(spelling)
     if integer := _INTEGER.fullmatch(bare):
         return DType(("u" if integer[1][0] in "ub" else "i") + integer[2], int(integer[2]))
-    return _BY_SPELLING.get(bare)
+    if vector := _VECTOR.fullmatch(bare):
+        scalar = vector[1]
+        return None if "x" in scalar else _vector(find_dtype(scalar), vector[2])
+    return _BY_SPELLING.get(bare) or cuda_vector(spelling)
 
 
 def dtype_named(dtype: object) -> DType:

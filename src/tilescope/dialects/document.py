@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -142,6 +143,11 @@ class Document:
             f"no layout is called {quoted(name)}; the text holds:\n{self._listing()}",
             hint=did_you_mean(name, known),
         )
+
+    def holds(self, name: str) -> bool:
+        with suppress(Error):
+            return bool(self.resolve(name))
+        return False
 
     def pick(self, name: str | None = None) -> Layout:
         return self.layouts[self.resolve(name)]

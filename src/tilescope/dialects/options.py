@@ -83,6 +83,11 @@ def checked_options(
 ) -> Options:
     if swizzle not in (None, "elements", "bytes"):
         raise Error(f"swizzle is 'elements' or 'bytes', not {quoted(str(swizzle))}")
+    if both := sorted(_named(defines, "defines").keys() & _named(ranges, "ranges").keys()):
+        raise Error(
+            f"{quoted(both[0])} is given both a value and a range",
+            hint="keep -D for a constant, or --range for a variable",
+        )
     return Options(
         shape=None if shape is None else sizes_from(shape),
         dtype=None if dtype is None else dtype_named(dtype),

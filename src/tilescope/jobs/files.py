@@ -2,7 +2,9 @@
 
 import os
 import re
+import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from tilescope import limits
@@ -33,7 +35,9 @@ def unreadable(path: Path, error: OSError) -> Error:
     """The refusal for a file that cannot be read."""
     if not isinstance(error, FileNotFoundError):
         return Error(f"cannot read {quoted(str(path), 200)}: {error.strerror or error}")
-    neighbours = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
+    neighbours = []
+    with suppress(OSError):
+        neighbours = [other.name for other in path.parent.iterdir()]
     return Error(
         f"no such file: {quoted(str(path), 200)}", hint=did_you_mean(path.name, neighbours)
     )
@@ -42,7 +46,10 @@ def unreadable(path: Path, error: OSError) -> Error:
 def source_of(argument: str) -> str | Path:
     """A SOURCE is the text itself, a file's path, or `-` for standard input."""
     if argument == "-":
-        return _text_of(sys.stdin.buffer.read(_MOST_BYTES + 1))
+        try:
+            return _text_of(sys.stdin.buffer.read(_MOST_BYTES + 1))
+        except OSError as error:
+            raise Error(f"cannot read standard input: {error.strerror or error}") from None
     return Path(argument) if is_file_name(argument) else argument
 
 
@@ -70,12 +77,13 @@ def _text_of(data: bytes) -> str:
 def write_whole(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Replace the file in one step, so that a failure leaves the old one."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
-    final = Path(path).resolve()
-    draft = final.with_name(f".{final.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
-        if Path(path).exists() and not Path(path).is_file():
-            Path(path).write_bytes(data)  # A pipe or a device must not be replaced.
-            return
+        with suppress(FileNotFoundError):
+            if not stat.S_ISREG(Path(path).stat().st_mode):
+                Path(path).write_bytes(data)  # A pipe or a device must not be replaced.
+                return
+        final = Path(os.path.realpath(path))
+        draft = final.with_name(f".{final.name[:50]}.{os.urandom(4).hex()}.tmp")
         try:
             with draft.open("xb") as file:
                 file.write(data)

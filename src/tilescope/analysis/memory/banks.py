@@ -29,6 +29,7 @@ from tilescope.analysis.memory.wavefronts import Passes, count, pair_up
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, Op, Rule, Target
 from tilescope.core.layout import Layout
+from tilescope.ir.evaluate import Array
 
 
 class Workings(NamedTuple):
@@ -135,31 +136,51 @@ class BankCost:
     @cached_property
     def assumptions(self) -> tuple[str, ...]:
         """Everything that this count rests on and that is neither measured nor documented."""
-        chip, rule = modelled(self.target), self.rule
         found, passes = self.workings.instructions, self.workings.passes
-        what = self.op if self.op in MATRIX_OPS else f"{max(self.width, 4)}-byte {self.op}s"
-        wide_store = self.op != "load" and self.width > BANK_BYTES and chip.pairing is not None
-        groups = lane_groups(rule.lanes, chip.warp_size)
-        idle = found.active is not None and not found.active[:, groups].any(axis=2).all()
-        paired = passes.paired is not None and bool(passes.paired.any())
-        rests_on = {
-            f"{chip.name} serves {what} {groups.shape[1]} lanes at a time from {rule.banks} "
-            "banks": rule.standing == "assumed",
-            f"{chip.name} serves 1- and 2-byte accesses as it does 4-byte ones": (
-                self.width < BANK_BYTES and chip.narrow == "assumed"
-            ),
-            f"{chip.name} merges the groups of a load whose lanes share addresses in pairs": (
-                paired and chip.pairing == "assumed"
-            ),
-            f"{what} whose lanes share addresses in pairs get no larger groups, unlike loads": (
-                wide_store and bool(pair_up(found.addresses, found.active).any())
-            ),
-            f"on {chip.name} a group of idle lanes still takes a cycle": (
-                idle and chip.idle_cycle == "assumed"
-            ),
-        }
-        hardware = [assumption for assumption, applies in rests_on.items() if applies]
+        hardware = hardware_assumptions(
+            found.addresses, found.active, self.width, self.op, self.target, passes
+        )
         return (*self.notes, *hardware, *reasons.about_elements(self.dtype, self.vector, self.op))
+
+
+def ways_text(ways: int) -> str:
+    return f"{ways}-way conflict" if ways > 1 else "conflict-free"
+
+
+def hardware_assumptions(
+    addresses: Array, active: Array | None, width: int, op: Op, chip: Target, passes: Passes
+) -> list[str]:
+    """The rules behind `passes` that are neither measured nor documented."""
+    rule = chip.rule(op, width)
+    what = op if op in MATRIX_OPS else f"{max(width, BANK_BYTES)}-byte {op}s"
+    wide_store = op != "load" and width > BANK_BYTES and chip.pairing is not None
+    groups = lane_groups(rule.lanes, chip.warp_size)
+    idle = active is not None and not active[:, groups].any(axis=2).all()
+    paired = passes.paired is not None and bool(passes.paired.any())
+    served = f"{chip.name} serves {what} {groups.shape[1]} lanes at a time from {rule.banks} banks"
+    if rival := rule.rival:
+        ways = count(addresses, active, width, op, chip, rival).ways
+        if (ways > 1) != (passes.ways > 1):
+            served += (
+                f"; other sources say {rival.banks} banks, and then the verdict flips from "
+                f"{ways_text(passes.ways)} to {ways_text(ways)}"
+            )
+    rests_on = {
+        served: rule.standing == "assumed",
+        f"{chip.name} serves 1- and 2-byte accesses as it does 4-byte ones": (
+            width < BANK_BYTES and chip.narrow == "assumed"
+        ),
+        f"{chip.name} merges the groups of a load whose lanes share addresses in pairs": (
+            paired and chip.pairing == "assumed"
+        ),
+        f"{what} whose lanes share addresses in pairs get no larger groups, unlike loads": (
+            wide_store and bool(pair_up(addresses, active).any())
+        ),
+        f"on {chip.name} a group of idle lanes still takes a cycle": (
+            idle and chip.idle_cycle == "assumed"
+        ),
+    }
+    return [assumption for assumption, applies in rests_on.items() if applies]
 
 
 def counted(

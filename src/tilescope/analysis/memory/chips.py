@@ -20,7 +20,8 @@ def modelled(target: Target) -> Target:
     if not target.loads:
         near = [gpu.name for gpu in TARGETS if gpu.loads and gpu.vendor == target.vendor]
         raise CannotTell(
-            f"there is no model of the shared memory of {target.name} ({target.family})",
+            f"there is no model of the shared memory of {target.name}"
+            + f" ({target.family})" * bool(target.family),
             hint=f"there is one for {', '.join(near)}",
         )
     return target

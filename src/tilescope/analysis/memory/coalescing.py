@@ -21,6 +21,7 @@ from tilescope.core.dtypes import DType
 from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
 from tilescope.errors import CannotTell
+from tilescope.ir.evaluate import Array
 
 SECTOR_BYTES = 32
 
@@ -86,18 +87,27 @@ def sectors(addresses: Iterable[Any], width: int) -> int:
     return int(distinct(ends, np.hstack([active, active]))[0])
 
 
+def require_sectors(target: Target) -> None:
+    if target.vendor != "nvidia" or not target.loads:
+        raise CannotTell(
+            f"there is no model of the global memory of {target.name}",
+            hint="sectors are counted for NVIDIA GPUs only, from sm_70 to sm_121",
+        )
+
+
+def request_sectors(addresses: Array, active: Array | None, width: int) -> tuple[Array, Array]:
+    """For each row of aligned byte `addresses`: the sectors touched, and the ideal."""
+    ideal = -(-distinct(addresses, active) * width // SECTOR_BYTES)
+    return distinct(addresses // SECTOR_BYTES, active), ideal
+
+
 def sector_cost(
     threads: Layout, memory: Layout | None, dtype: DType, target: Target, most: int | None = None
 ) -> SectorCost:
     """`most` caps the vector. With no `memory`, the threads give offsets."""
-    if target.vendor != "nvidia":
-        raise CannotTell(
-            f"there is no model of the global memory of {target.name}",
-            hint="sectors are counted for NVIDIA GPUs only",
-        )
+    require_sectors(target)
     found = vectorized(reach(holdings(threads, target), memory), dtype.bits, most)
-    touched = distinct(found.addresses // SECTOR_BYTES, found.active)
-    ideal = -(-distinct(found.addresses, found.active) * found.width // SECTOR_BYTES)
+    touched, ideal = request_sectors(found.addresses, found.active, found.width)
     worst = int((touched - ideal).argmax())
     addresses = tuple(
         address if found.active is None or found.active[worst, lane] else None

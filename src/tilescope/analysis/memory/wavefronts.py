@@ -28,6 +28,7 @@ from tilescope.core.gpus import (
     WIDEST_BYTES,
     WIDTHS,
     Op,
+    Rule,
     Target,
 )
 from tilescope.errors import CannotTell, Error, TooLarge, quoted
@@ -56,9 +57,19 @@ class Passes(NamedTuple):
         return int(self.by_group.max(initial=0))
 
 
-def count(addresses: Array, active: Array | None, width: int, op: Op, chip: Target) -> Passes:
-    """`addresses` is [instruction, lane], in bytes, aligned. `active` is None if all lanes are."""
-    rule = chip.rule(op, width)
+def count(
+    addresses: Array,
+    active: Array | None,
+    width: int,
+    op: Op,
+    chip: Target,
+    rule: Rule | None = None,
+) -> Passes:
+    """`addresses` is [instruction, lane], in bytes, aligned. `active` is None if all lanes are.
+
+    `rule` stands in for the chip's own.
+    """
+    rule = rule or chip.rule(op, width)
     # Aligned accesses of one width cover the same run of banks or none in common.
     unit = max(width, BANK_BYTES)
     units, slots = addresses >> bit_count(unit), rule.banks * BANK_BYTES // unit

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from tilescope.analysis.conversion import LEVELS, ConversionCost, Journey
-from tilescope.analysis.memory.banks import BankCost
+from tilescope.analysis.memory.banks import BankCost, ways_text
 from tilescope.core.axes import HARDWARE, shape_text
 from tilescope.wording import counted
 
@@ -37,7 +37,7 @@ def heading(question: Question, space: str = "shared") -> str:
 
 def verdict(cost: BankCost | SectorCost) -> str:
     if isinstance(cost, BankCost):
-        return f"{cost.ways}-way conflict" if cost.ways > 1 else "conflict-free"
+        return ways_text(cost.ways)
     return f"{cost.sectors / cost.ideal:.3g}x the ideal traffic" if cost.excess else "coalesced"
 
 

@@ -180,11 +180,18 @@ def _warpgroup_mma(name: str, prefix: str, n: int, k: int, form: str) -> MmaAtom
     packing = 2 if prefix == "GMMA_" else 1
     if k != dense_k * packing:
         raise Error(f"{name} does not exist: for these types, K is {dense_k * packing}")
+    return warpgroup_mma(name, n, k, (c, a, b), "_RS" in form, packing)
+
+
+def warpgroup_mma(
+    name: str, n: int, k: int, types: Sequence[str], a_in_registers: bool, packing: int = 1
+) -> MmaAtom:
+    c, a, b = types
     if n not in warpgroup_widths(c):
         rule = "8, 24 or a multiple of 16" if c == "S32" else "a multiple of 8"
         raise Error(f"{name} does not exist: N is {rule}, up to 256")
     dtypes = tuple(map(element, (a, b, c)))
-    left = fragment(64, k, _run(dtypes[0]) * packing) if "_RS" in form else _whole(64, k, 128)
+    left = fragment(64, k, _run(dtypes[0]) * packing) if a_in_registers else _whole(64, k, 128)
     layouts = (left, _whole(n, k, 128), fragment(64, n, 2))
     notes = (_SPARSE,) * (packing - 1)
     return MmaAtom(name, (64, n, k), static_layout(128), layouts, dtypes, "sm_90", notes)

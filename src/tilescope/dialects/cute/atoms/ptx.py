@@ -20,7 +20,7 @@ from tilescope.dialects.document import Options
 from tilescope.errors import CannotTell, Error, Span, located, quoted
 
 _MENTION = re.compile(
-    r"(?<![\w.])(?:mma\.(?=sp|sync|m\d)|wgmma\.(?=m)|tcgen05\.(?=mma)|(?:ld|st|mov)matrix\."
+    r"(?<![\w.])(?:mma\.(?=sp|sync|m\d)|wgmma\.(?=m)|wmma\.(?=mma)|tcgen05\.(?=mma)|(?:ld|st|mov)matrix\."
     r"|cp\.async\.(?=c[ag]\b))(?:[\w.]|::){0,200}"
 )
 _SHAPE = re.compile(r"m(\d{1,3})n(\d{1,3})k(\d{1,3})")
@@ -37,13 +37,36 @@ Atom = MmaAtom | CopyAtom
 
 def spelled(text: str, options: Options) -> dict[str, Callable[[], Atom]]:
     """Each different instruction in `text`, and how to build it."""
-    found: dict[str, Callable[[], Atom]] = {}
+    variants: dict[str, dict[str, Callable[[], Atom]]] = {}
     for mention in _MENTION.finditer(text):
         name = mention[0].rstrip(".")
-        if name not in found:
-            operands = text[mention.end() : mention.end() + _LONGEST_OPERANDS].partition(";")[0]
-            found[name] = partial(_atom, name, operands, Span(text, *mention.span()), options)
-    return found
+        operands = text[mention.end() : mention.end() + _LONGEST_OPERANDS].partition(";")[0]
+        build = partial(_atom, name, operands, Span(text, *mention.span()), options)
+        variants.setdefault(name, {}).setdefault(_variant(name, operands), build)
+    return {
+        f"{name} ({variant})" if variant and len(builds) > 1 else name: build
+        for name, builds in variants.items()
+        for variant, build in builds.items()
+    }
+
+
+def _variant(name: str, operands: str) -> str:
+    """What only the operands say about the layouts, if they say it."""
+    if name.startswith("cp"):
+        size = _copied_bytes(operands)
+        return f"{size} bytes" if size else ""
+    return _place_of_a(operands) if name.startswith("wgmma") else ""
+
+
+def _copied_bytes(operands: str) -> int | None:
+    size = re.search(r"\]\s{0,9},\s{0,9}(0x[\da-f]{1,2}|[1-9]\d?)\b", operands)
+    return int(size[1], 0) if size else None
+
+
+def _place_of_a(operands: str) -> str:
+    # After the accumulator's registers come either A's, in braces, or its descriptor.
+    after = re.search(r"\}[\s\",]{0,400}([{%\w])", operands.replace("\\n", " "))
+    return "" if not after else "RS" if after[1] == "{" else "SS"
 
 
 def _atom(name: str, operands: str, span: Span, options: Options) -> Atom:
@@ -61,6 +84,11 @@ def _atom(name: str, operands: str, span: Span, options: Options) -> Atom:
             raise CannotTell(
                 "the shape of tcgen05.mma is in a run-time descriptor, not in its text",
                 hint="name CuTe's atom, such as SM100_MMA_F16BF16_SS<half_t,half_t,float,128,128>",
+            )
+        if opcode == "wmma":
+            raise CannotTell(
+                "PTX leaves unspecified which thread holds which element of a wmma fragment",
+                hint="mma.sync has stated layouts, such as mma.sync.aligned.m16n8k16",
             )
         raise CannotTell(f"{opcode} is not modelled")
 
@@ -95,7 +123,8 @@ def _typed(
 def _mma(name: str, words: Sequence[str], dtype: DType | None) -> MmaAtom:
     shape = _shape(name, words)
     sparse = any(word.partition(":")[0] == "sp" for word in words)
-    if kind := next((word[6:] for word in words if word.startswith("kind::")), None):
+    kind = next((word[6:] for word in words if word.startswith("kind::")), None)
+    if kind and (kind, shape, sparse) != ("f8f6f4", (16, 8, 16), False):
         return _narrow_float_mma(name, words, shape, kind, sparse, dtype)
     if sparse:
         raise CannotTell("mma.sp is modelled only in its sm_120 forms, which have a .kind")
@@ -106,8 +135,12 @@ def _mma(name: str, words: Sequence[str], dtype: DType | None) -> MmaAtom:
         for sizes, c, a, b, suffix in family.members():
             if sizes == shape_text(shape) and suffix[:2] == order and a != "C64":
                 choices.setdefault((c, a, b, c), family.sm)
-    usual_first = sorted(choices, key=lambda types: types[1] != "F16")
-    (_, a, b, c), notes = _typed(name, words, usual_first, dtype)
+    if choices.get(("F32", "F16", "F16", "F32")) == 70:
+        choices["F32", "F16", "F16", "F16"] = 70
+    allowed = [types for types in choices if not kind or types[1] in ("E4M3", "E5M2")]
+    (d, a, b, c), notes = _typed(name, words, sorted(allowed, key=lambda t: t[1] != "F16"), dtype)
+    if d != c:
+        notes += (("C", f"this is C; D is laid out as the C of SM70_8x8x4_F32F16F16F32_{order}"),)
     if choices[c, a, b, c] != 70:
         dtypes = [mma_atoms.element(word) for word in (a, b, c)]
         return replace(mma_atoms.warp_mma(name, shape, dtypes, choices[c, a, b, c]), notes=notes)
@@ -130,7 +163,8 @@ def _narrow_float_mma(
     if atom not in mma_atoms.SM120 or mma_atoms.SM120[atom][1] != bits:
         raise Error(f"{quoted(name, 90)} is not an instruction that tilescope knows")
     inputs = ["E2M1"] if bits == 4 else ["E4M3", "E5M2", "E3M2", "E2M3", "E2M1"]
-    choices = [(c, a, b, c) for c in ("F32", "F16") for a in inputs for b in inputs]
+    results = ("F32",) if kind.startswith("mx") else ("F32", "F16")
+    choices = [(c, a, b, c) for c in results for a in inputs for b in inputs]
     (_, a, b, c), notes = _typed(name, words, choices, dtype)
     made = mma_atoms.sm120_mma(atom, [mma_atoms.element(word) for word in (a, b, c)])
     return replace(made, notes=(*made.notes, *notes))
@@ -138,16 +172,20 @@ def _narrow_float_mma(
 
 def _wgmma(name: str, words: Sequence[str], operands: str, dtype: DType | None) -> MmaAtom:
     (m, n, k), sparse = _shape(name, words), "sp" in words
-    # After the accumulator's registers come either A's, in braces, or its descriptor.
-    after = re.search(r"\}[\s\",]{0,400}([{%\w])", operands.replace("\\n", " "))
-    place = "_SS" if after and after[1] != "{" else "_RS"
+    after = _place_of_a(operands)
+    place = f"_{after or 'RS'}"
     forms: dict[tuple[str, ...], str] = {
         (c, a, b): form
         for form, (dense_k, c, a, b) in mma_atoms.warpgroup_forms().items()
         if (m, k) == (64, dense_k << sparse) and place in form and "SATURATE" not in form
     }
+    if (m, k, sparse) == (64, 256, False):
+        forms["S32", "U1", "U1"] = f"S32U1U1{place}"
     types, notes = _typed(name, words, list(forms), dtype)
-    atom = mma_atoms.mma_named(f"{'GMMA' if sparse else 'SM90'}_64x{n}x{k}_{forms[types]}")
+    if types[1] == "U1":
+        atom: MmaAtom | None = mma_atoms.warpgroup_mma(name, n, k, types, place == "_RS")
+    else:
+        atom = mma_atoms.mma_named(f"{'GMMA' if sparse else 'SM90'}_64x{n}x{k}_{forms[types]}")
     assert atom is not None
     if not after:
         notes += (("A", "A is taken to be in registers; the operands would say for sure"),)
@@ -174,14 +212,14 @@ def _matrix_copy(opcode: str, words: Sequence[str], dtype: DType | None) -> Copy
             hint="for that, name the atom: SM100_U8x8_LDSM_T or SM100_U8x16_LDSM_T",
         )
     operation = copy_atoms.copies().get(names.get((opcode, shape, "trans" in words), ""))
-    if operation is None:
+    if operation is None or (shape == "m8n8" and "b8" in words):
         raise Error(f"{opcode} has no {quoted(shape)} form with these qualifiers")
     return operation.of(dtype or operation.usual)
 
 
 def _async_copy(words: Sequence[str], operands: str, dtype: DType | None) -> CopyAtom:
-    size = re.search(r"\]\s{0,9},\s{0,9}(0x[\da-f]{1,2}|[1-9]\d?)\b", operands)
-    unit = untyped(8 * int(size[1], 0) if size else 128)
+    size = _copied_bytes(operands)
+    unit = untyped(8 * (size or 16))
     name = f"SM80_CP_ASYNC_CACHE{'ALWAYS' if 'ca' in words else 'GLOBAL'}"
     notes = ("the copy is taken to be of 16 bytes",) * (not size and "ca" in words)
     return copy_atoms.per_thread_copy(name, unit, unit).of(dtype or untyped(8), notes)
