@@ -47,7 +47,7 @@ UPWARD = {"core/layout.py": {"api", "dialects"}}
 # Where a module's name is computed, and what it is computed from.
 COMPUTED = {
     "__init__.py": "the table of public names",
-    "cli/main.py": "the table of commands",
+    "cli/group.py": "the table of commands",
     "dialects/__init__.py": "the table of dialects",
     "core/layout.py": "the argument of `_above`, which `imports` reads",
 }

@@ -10,7 +10,7 @@ import numpy as np
 
 import tilescope as ts
 from tilescope import ck, testing
-from tilescope.cli.main import COMMANDS, tilescope
+from tilescope.cli.group import COMMANDS, tilescope
 
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parent / "examples"
