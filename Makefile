@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo quick test lint oracles bench
+.PHONY: demo quick test lint oracles bench site
 
 demo: $(VENV)/installed-
 	$(BIN)/tilescope show examples/matmul_sm80.ttgir
@@ -26,6 +26,9 @@ oracles: $(VENV)/installed-test $(VENV)/installed-vendors
 
 bench: $(VENV)/installed-test $(VENV)/installed-vendors
 	$(BIN)/python -m benchmarks
+
+site: $(VENV)/installed- node_modules/.package-lock.json
+	$(BIN)/python site/build.py
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --silent

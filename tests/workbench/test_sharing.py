@@ -8,21 +8,9 @@ import zlib
 import pytest
 from PIL import Image
 from support.browser import EXAMPLES, Bench, example
-from support.samples import MARKUP, MMA, SWIZZLE
+from support.samples import MARKUP, MMA, SWIZZLE, VERSION_1
 
 import tilescope as ts
-
-# A link in the format of release 0.1. Never change it: every later release must open it.
-VERSION_1 = (
-    "#v1.eJx9UtGK2zAQ_BWjvvRABNtpj5y5Hhz30pdCoX0zpijyJlFPlowkxykh_95ZJbm0UArGtmZ3Z2dndRRKJ7Mn0VRS"
-    "pB0N-BO9Cq8CR7WOommPIplkGX_xbmONThzz3gJZK_cacYx-ChopyKVDQuD9spbL-q7hb3WHDD8m413klD79Gplus6zF"
-    "6SQvJAgorSnGLMW4mMKkuSafN-ZAvWiAEUpukp61nobJquTDTdXe0PwvUYlc9OGxuj_gQXdZvEtpu3B70xv1YxjU43FP"
-    "IaLnF_XTh-JTgZQrYlxGSlnMKozxK4WX788A2koWdSeLrPjbTo2UwXtZrLrT05PAgKwnDzgo4_i7M31P-a9clJeppBit"
-    "wvxntMpG-RlJrejNUIlOwp_g2Z-MlIysrdfsXduxkRHLuRKwSDgH1Ko12RttC8CR6BDRaqCg_uyoycLAZSlF8LNoVshh"
-    "R1eZnSxdFoI7MYKEveZCealrH2T1oeP1_B3FYHlYcLLWtpSwp-q6zJ6R6g25TfS29NZN1kp-sQdxhIrzZGt_QLSUtVzJ"
-    "h9x33lEgJjw7hEjNpIEGz3c8G43zaJxj5v-Pgf5k-2zPZ6Rk23hNylJKfPmi2hCqgnJbuqZBTrn4yNVbNQLcKBtxZU_d"
-    "6Tf2cRGv"
-)
 
 
 def fragment(state):

@@ -93,9 +93,15 @@ def _bundle(reader: Reader, request: Json) -> Json:
     return {"answers": list(_all_answers(reader, source))}
 
 
-def _boot(tabs: Sequence[Json], **more: Any) -> Json:
+def boot(tabs: Sequence[Json], **more: Any) -> Json:
     forms = list(explain.FORMS.items())
     return {"tabs": tabs, "active": 0, "dialects": READABLE, "forms": forms, **more}
+
+
+def routes(given: Given) -> dict[str, Callable[[Json], Json]]:
+    reader = Reader(given)
+    questions = {question: partial(_answer, reader, question) for question in _QUESTIONS}
+    return {**questions, "bundle": partial(_bundle, reader)}
 
 
 def serve(
@@ -103,13 +109,8 @@ def serve(
 ) -> "Viewer":
     from tilescope.workbench.server import BODY_BYTES, Viewer
 
-    reader = Reader(given)
-    routes: dict[str, Callable[[Json], Json]] = {
-        question: partial(_answer, reader, question) for question in _QUESTIONS
-    }
-    routes["bundle"] = partial(_bundle, reader)
-    page = document(_boot(tabs or gallery.first_tabs(), server={"limit": BODY_BYTES}))
-    return Viewer(page, routes, host=host, port=port, keep_alive=keep_alive)
+    page = document(boot(tabs or gallery.first_tabs(), server={"limit": BODY_BYTES}))
+    return Viewer(page, routes(given), host=host, port=port, keep_alive=keep_alive)
 
 
 def saved(tabs: Sequence[Json], given: Given) -> str:
@@ -124,7 +125,7 @@ def saved(tabs: Sequence[Json], given: Given) -> str:
         key = hashlib.sha256(json.dumps([tab, opening]).encode()).hexdigest()[:12]
         answers[key] = found
         kept.append({**tab, "source": {**tab["source"], "given": key}})
-    return document(_boot(kept, server=None, answers=answers))
+    return document(boot(kept, server=None, answers=answers))
 
 
 def saved_page(page: Page) -> str:

@@ -4,6 +4,7 @@
 
 import { prepared } from "../model/model.js";
 import { newView, restoredTab, savedTab } from "../model/state.js";
+import { askPython } from "./python.js";
 
 const OFFLINE = {
   error: {
@@ -24,6 +25,7 @@ export async function post(server, route, request) {
       error: { message: `the text is too large: ${size} bytes, and the limit is ${limit}` },
     };
   }
+  if (server.worker) return askPython(server, route, request);
   try {
     const token = new URLSearchParams(location.search).get("token");
     return await (
