@@ -125,7 +125,7 @@ def agreed_costs(kernels, cache):
     found = []
     for kernel, instructions in zip(kernels, compiled(kernels, cache), strict=True):
         report = lint(ts.read(kernel))
-        costs = [entry.cost for entry in sorted(report.accesses, key=lambda entry: entry.line)]
+        costs = [entry.counts for entry in sorted(report.accesses, key=lambda entry: entry.line)]
         for cost, stores in zip(costs, (True, False), strict=True):
             own = [one for one in instructions if one["op"].startswith("st") == stores]
             ours = None

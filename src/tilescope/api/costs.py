@@ -63,9 +63,9 @@ def banks(
 
 def _only_cost(asked: Asked) -> BankCost | SectorCost:
     (access,) = check(asked).accesses
-    if access.cost is None:
+    if access.counts is None:
         raise NoMatrices(access.why_not)
-    return access.cost
+    return access.counts
 
 
 def coalescing(

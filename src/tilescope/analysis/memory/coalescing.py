@@ -82,9 +82,7 @@ class SectorCost:
 
 
 def sectors(addresses: Iterable[Any], width: int) -> int:
-    starts, active = listed_lanes(addresses, width)
-    ends = np.hstack([starts, starts + width - 1]) // SECTOR_BYTES
-    return int(distinct(ends, np.hstack([active, active]))[0])
+    return int(request_sectors(*listed_lanes(addresses, width), width)[0][0])
 
 
 def require_sectors(target: Target) -> None:
@@ -96,8 +94,11 @@ def require_sectors(target: Target) -> None:
 
 
 def request_sectors(addresses: Array, active: Array | None, width: int) -> tuple[Array, Array]:
-    """For each row of aligned byte `addresses`: the sectors touched, and the ideal."""
+    """For each row of byte `addresses`: the sectors touched, and the ideal."""
     ideal = -(-distinct(addresses, active) * width // SECTOR_BYTES)
+    if (addresses % width).any():
+        addresses = np.hstack([addresses, addresses + width - 1])
+        active = None if active is None else np.hstack([active, active])
     return distinct(addresses // SECTOR_BYTES, active), ideal
 
 

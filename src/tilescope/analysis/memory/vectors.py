@@ -15,8 +15,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tilescope.analysis.memory.addresses import Reach
+from tilescope.core.axes import HARDWARE, Axis, Role, flatten
 from tilescope.core.gpus import WIDEST_BYTES
+from tilescope.core.layout import Layout
 from tilescope.ir.evaluate import Array
+from tilescope.ir.node import ONE, all_of, lookup
 from tilescope.wording import counted
 
 
@@ -193,3 +196,17 @@ def without_idle(found: Instructions) -> Instructions:
         points=found.points[kept],
         warps=found.warps[kept],
     )
+
+
+def address_layout(found: Instructions) -> Layout:
+    """From (register, lane, warp) to the byte address. A register is one of a warp's requests."""
+    turns = np.arange(len(found.warps)) - np.searchsorted(found.warps, found.warps)
+    sizes = int(turns.max()) + 1, found.addresses.shape[1], int(found.warps.max()) + 1
+    addresses, active = np.zeros(sizes, np.int64), np.zeros(sizes, np.int64)
+    addresses[turns, :, found.warps] = found.addresses
+    active[turns, :, found.warps] = 1 if found.active is None else found.active
+    axes = tuple(Axis(role.value, size, role) for role, size in zip(HARDWARE, sizes, strict=False))
+    point = flatten([axis.variable for axis in axes], sizes)
+    address = Axis("address", int(addresses.max()) + 1, Role.OFFSET)
+    mask = ONE if active.all() else all_of([lookup(active.ravel().tolist(), point)])
+    return Layout(axes, (address,), (lookup(addresses.ravel().tolist(), point),), mask)

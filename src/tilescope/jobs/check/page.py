@@ -59,7 +59,7 @@ def lint_page(report: TtgirReport) -> str:
     rows, details = [], []
     for access in report.accesses:
         # Repeated operations share one cost, and so one section.
-        shared = id(access.cost or access.conversion)
+        shared = id(access.counts or access.conversion)
         if shared not in anchors and (section := _details(access)):
             anchor = anchors[shared] = f"details-{len(anchors)}"
             heading = f"{access.name} at line {access.line} {access.location}"

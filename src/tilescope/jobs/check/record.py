@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from tilescope.analysis.memory.banks import BankCost
+from tilescope.analysis.memory.vectors import address_layout
+from tilescope.errors import printable
 from tilescope.jobs.status import CANNOT_TELL, FINDING, FINE
 
 if TYPE_CHECKING:
@@ -23,9 +25,9 @@ class Costed:
     """One access, with its cost or with the reason why it has none."""
 
     name: str
-    op: Op | None = None
+    op: Op | Literal["atomic"] | None = None
     """None for a change of distribution."""
-    cost: BankCost | SectorCost | None = None
+    counts: BankCost | SectorCost | None = None
     why_not: str = ""
     impossible: bool = False
     """There is no cost because the instruction cannot be used here."""
@@ -44,15 +46,57 @@ class Costed:
     """Such as `128x32 f16`."""
     asynchronous: bool = False
     conversion: ConversionCost | None = None
+    kernel: str = ""
+    file: str = ""
+    fault: str = ""
+    """What is wrong with the access, whatever it costs."""
+    caveat: str = ""
+    """What the verdict would be if an assumption about the compiler failed."""
 
     @property
     def banks(self) -> BankCost | None:
         """The cost, if it is one of shared memory."""
-        return self.cost if isinstance(self.cost, BankCost) else None
+        return self.counts if isinstance(self.counts, BankCost) else None
 
     @property
     def finding(self) -> bool:
-        return not self.advisory and (self.cost.excess > 0 if self.cost else self.impossible)
+        excess = self.counts is not None and self.counts.excess > 0
+        return not self.advisory and (excess or self.impossible or bool(self.fault))
+
+    @property
+    def status(self) -> str:
+        return "counted" if self.counts else "unknown" if self.undecided else "not modelled"
+
+    @property
+    def space(self) -> str:
+        return "global" if self.counts and not self.banks else "shared"
+
+    @property
+    def width(self) -> int:
+        """Bytes a lane."""
+        return self.counts.width if self.counts else 0
+
+    @property
+    def requests(self) -> int | None:
+        return self.counts.instructions if self.counts else None
+
+    @property
+    def cost(self) -> int | None:
+        """Wavefronts, or sectors."""
+        return self.counts.ideal + self.counts.excess if self.counts else None
+
+    @property
+    def ideal(self) -> int | None:
+        return self.counts.ideal if self.counts else None
+
+    @property
+    def reason(self) -> str:
+        return self.fault or (self.counts.reason if self.counts else self.why_not)
+
+    @property
+    def layout(self) -> Layout | None:
+        """From (register, lane, warp) to the byte address; register counts a thread's requests."""
+        return address_layout(self.banks.workings.instructions) if self.banks else None
 
     @property
     def label(self) -> str:
@@ -60,7 +104,7 @@ class Costed:
 
 
 def assumptions_of(accesses: Iterable[Costed], notes: Iterable[str] = ()) -> tuple[str, ...]:
-    own = (text for access in accesses if access.cost for text in access.cost.assumptions)
+    own = (text for access in accesses if access.counts for text in access.counts.assumptions)
     return tuple(dict.fromkeys([*notes, *own]))
 
 
@@ -69,6 +113,8 @@ class Report(ABC):
 
     title: str
     accesses: Sequence[Costed] = ()
+    bugs: Sequence[Any] = ()
+    """Faults that running a kernel shows."""
     warnings: Sequence[str] = ()
     """For standard error."""
 
@@ -104,3 +150,11 @@ class Report(ABC):
 
     def __str__(self) -> str:
         return "\n".join(self.lines())
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(printable(str(self)))}</pre>"

@@ -43,7 +43,7 @@ def verdict(cost: BankCost | SectorCost) -> str:
 
 def cost_lines(access: Costed) -> list[str]:
     """One access, without its assumptions."""
-    if (cost := access.cost) is None:
+    if (cost := access.counts) is None:
         return [f"{access.name}: not possible", *field_lines("why", access.why_not)]
     if access.advisory:
         aside = " (not counted, since the layout allows vectors)" if cost.excess else ""
@@ -61,7 +61,7 @@ def cost_lines(access: Costed) -> list[str]:
 
 
 def cost_json(access: Costed) -> dict[str, Any]:
-    if (cost := access.cost) is None:
+    if (cost := access.counts) is None:
         return {"possible": False, "reason": access.why_not}
     if isinstance(cost, BankCost):
         group = cost.example

@@ -69,8 +69,11 @@ def with_usual_accesses(question: Question, most: int | None = None) -> Question
     """The question itself if it has accesses; else with those that `check` would judge."""
     if question.accesses or question.memory is None:
         return question
-    usual = [found for found in costed(question, most=most) if not found.advisory]
-    accesses = tuple(Access(f.name, f.op, f.threads) for f in usual if f.op and f.threads)
+    accesses = tuple(
+        Access(found.name, found.banks.op, found.threads)
+        for found in costed(question, most=most)
+        if found.banks and found.threads and not found.advisory
+    )
     return _with_window_note(question, question.memory)._replace(accesses=accesses)
 
 
@@ -110,10 +113,10 @@ class TileReport(Report):
     def scenes(self) -> list[Scene]:
         from tilescope.jobs.check.scenes import cost_scene
 
-        return [cost_scene(a.cost, a.name) for a in self.accesses if a.cost and not a.advisory]
+        return [cost_scene(a.counts, a.name) for a in self.accesses if a.counts and not a.advisory]
 
     def brief_scenes(self) -> list[Scene]:
-        if not (findings := [(a.cost, a.name) for a in self.accesses if a.cost and a.finding]):
+        if not (findings := [(a.counts, a.name) for a in self.accesses if a.counts and a.finding]):
             return []
         from tilescope.jobs.check.scenes import cost_scene
 

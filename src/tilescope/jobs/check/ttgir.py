@@ -49,7 +49,7 @@ class TtgirReport(Report):
 
     @property
     def summary(self) -> str:
-        costed = counted(sum(bool(a.cost) for a in self.accesses), "shared-memory access")
+        costed = counted(sum(bool(a.counts) for a in self.accesses), "shared-memory access")
         parts = [
             f"{counted(self.conflicts, 'bank conflict')} in {costed}",
             counted(sum(bool(access.conversion) for access in self.accesses), "conversion"),
@@ -77,7 +77,7 @@ class TtgirReport(Report):
     def scenes(self) -> list[Scene]:
         from tilescope.jobs.check.scenes import cost_scene
 
-        costs = [(a.cost, f"{a.name} at line {a.line}") for a in self.accesses if a.cost]
+        costs = [(a.counts, f"{a.name} at line {a.line}") for a in self.accesses if a.counts]
         return [cost_scene(*worst) for worst in costs[:1]]
 
     def page(self) -> str:
@@ -100,8 +100,8 @@ def lint(document: Document, path: Path | None = None) -> TtgirReport:
 
 def _gravity(access: Costed) -> tuple[int, ...]:
     """Conflicts, then conversions that move data, then the rest that is modelled."""
-    if access.cost and access.finding:
-        return 3, access.cost.excess
+    if access.counts and access.finding:
+        return 3, access.counts.excess
     if (moved := access.conversion) and moved.level != "none":
         return 2, LEVELS.index(moved.level), sum(moved.counts[1:])
     return (0, 0) if access.why_not else (1, 0)
@@ -173,7 +173,7 @@ def row_cells(access: Costed) -> list[str]:
 
 
 def _row_json(access: Costed) -> dict[str, Any]:
-    if access.cost:
+    if access.counts:
         details = {"kind": "access", **cost_json(access)}
     elif access.conversion:
         details = {"kind": "conversion", **conversion_json(access.conversion)}
