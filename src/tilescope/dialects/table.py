@@ -27,14 +27,18 @@ class Dialect(NamedTuple):
     """Whose GPUs its users have, where the notation tells."""
     folder: str | None = None
     """Of a dialect that shares one."""
+    aligns_vectors: bool = True
+    """Its compiler narrows a vector that padding would misalign."""
     by_name: bool = True
     """`--dialect` takes it."""
 
 
 # In the order that help texts and menus show.
 DIALECTS = {dialect.name: dialect for dialect in (
-    Dialect("triton", "Triton", 20, writes=True, fits_to_shape=True, live=("triton",)),
-    Dialect("gluon", "Gluon", 30, writes=True, fits_to_shape=True, uses=("triton",)),
+    Dialect("triton", "Triton", 20, writes=True, fits_to_shape=True, live=("triton",),
+            aligns_vectors=False),
+    Dialect("gluon", "Gluon", 30, writes=True, fits_to_shape=True, uses=("triton",),
+            aligns_vectors=False),
     Dialect("spec", "Spec", 40, writes=True, uses=("triton",)),
     Dialect("cute", "CuTe", 70, writes=True, styles={"cpp": "CuTe C++ type"},
             live=("pycute", "tensor_layouts", "cutlass")),
