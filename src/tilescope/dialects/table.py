@@ -31,6 +31,8 @@ class Dialect(NamedTuple):
     """Its compiler narrows a vector that padding would misalign."""
     by_name: bool = True
     """`--dialect` takes it."""
+    yields: bool = False
+    """Its text comes amid logs and code of other dialects, which keep whatever they can read."""
 
 
 # In the order that help texts and menus show.
@@ -47,6 +49,10 @@ DIALECTS = {dialect.name: dialect for dialect in (
     Dialect("amd", "AMD matrix instruction", 60, answers_in="ck", vendor="amd", by_name=False),
     Dialect("strided", "Strided view", 90, writes=True, live=("numpy", "torch")),
     Dialect("uop", "UOp tree", 10, writes=True, plain=True, live=("tinygrad",), uses=("strided",)),
+    Dialect("tilelang", "TileLang", 130, writes=True, live=("tilelang",), yields=True),
+    Dialect("tma", "TMA descriptor", 120, answers_in="cute", vendor="nvidia", yields=True),
+    Dialect("xla", "XLA", 140, answers_in="python", yields=True),
+    Dialect("iree", "IREE", 110, yields=True),
     Dialect("expression", "Index expression", 100, answers_in="python", by_name=False),
     Dialect("python", "Python function", writes=True, plain=True, folder="expression"),
     Dialect("c", "C function", writes=True, plain=True, folder="expression"),
