@@ -11,6 +11,8 @@ Each dialect is a row of `table`, and a package with the same parts:
 """
 
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -33,11 +35,11 @@ def part(dialect: str, module: str) -> ModuleType:
 
 
 def detect(text: str) -> str | None:
-    code = _COMMENTS.sub(" ", text)
-    for dialect in DETECTED:
-        if re.search(import_module(f"{__name__}.{dialect}").SIGNS, code):
-            return dialect
-    return None
+    return next(_signed(_COMMENTS.sub(" ", text), DETECTED), None)
+
+
+def _signed(code: str, dialects: Iterable[str]) -> Iterator[str]:
+    return (d for d in dialects if re.search(import_module(f"{__name__}.{d}").SIGNS, code))
 
 
 def read(text: str, options: Options) -> Document:
@@ -46,15 +48,36 @@ def read(text: str, options: Options) -> Document:
     text = cleaned(text)
     if not text.strip():
         raise Error("the text is empty", hint="paste a layout, such as (8,64):(64,1)")
-    dialect = options.dialect or detect(text) or ("expression" if options.ranges else None)
-    if dialect is None:
+    if options.dialect:
+        return _read_as(options.dialect, text, options)
+    code = _COMMENTS.sub(" ", text)
+    first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
+    first = first or ("expression" if options.ranges else None)
+    second = next(_signed(code, (d for d in DETECTED if DIALECTS[d].yields)), None)
+    if first and second:
+        note = f"the text also has signs of {DIALECTS[second].title}: try --dialect {second}"
+        with suppress(Error):
+            if _gives_something(document := _read_as(first, text, options, (note,))):
+                return document
+    if (dialect := second or first) is None:
         start = len(text) - len(text.lstrip())
         raise Error(
             "this is not a layout in any dialect that tilescope reads",
             Span(text, start, len(text)),
-            "paste Triton, Gluon, CuTe, CUTLASS or CK text, a strided view or a UOp graph; "
-            "name its dialect with --dialect to learn what stops it",
+            "paste Triton, Gluon, CuTe, CUTLASS, CK, TileLang, XLA or IREE text, a TMA descriptor, "
+            "a strided view or a UOp graph; name its dialect with --dialect to learn what stops it",
         )
+    return _read_as(dialect, text, options)
+
+
+def _gives_something(document: Document) -> bool:
+    for name in document.layouts:
+        with suppress(Error):
+            return bool(document.layouts[name])
+    return bool(document.graph or document.transfers)
+
+
+def _read_as(dialect: str, text: str, options: Options, notes: tuple[str, ...] = ()) -> Document:
     try:
         document: Document = part(dialect, "read").read(text, options)
     except RecursionError:
@@ -62,11 +85,11 @@ def read(text: str, options: Options) -> Document:
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
-    builders = {name: partial(_finished, document, name, options) for name in document.layouts}
+    builders = {key: partial(_finished, document, key, options, notes) for key in document.layouts}
     return replace(document, layouts=LazyLayouts(builders))
 
 
-def _finished(document: Document, name: str, options: Options) -> Layout:
+def _finished(document: Document, name: str, options: Options, notes: tuple[str, ...]) -> Layout:
     try:
         layout = document.layouts[name]
     except RecursionError:
@@ -76,6 +99,7 @@ def _finished(document: Document, name: str, options: Options) -> Layout:
     return replace(
         layout,
         name=layout.name or name,
+        notes=(*layout.notes, *notes),
         # An instruction's operands differ in type, so one --dtype cannot speak for them all.
         dtype=layout.dtype if document.matmul and layout.dtype else options.dtype or layout.dtype,
         target=options.target or layout.target or document.target,
