@@ -20,6 +20,11 @@ def check(asked: Asked) -> Report:
 
         asked.require_no_tile_options()
         return lint(kernel, asked.path)
+    if asked.document and any(one.required_equal for one in asked.document.conversions):
+        from tilescope.jobs.check.agreement import AgreementReport
+
+        asked.require_no_tile_options()
+        return AgreementReport(asked.document)
     from tilescope.jobs.check.tile import TileReport
 
     return TileReport(asked)

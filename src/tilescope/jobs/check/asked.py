@@ -47,13 +47,17 @@ class Asked:
         """Nothing narrows the question to a part of the source."""
         return not (self.accesses or self.name or self.one_tile) and self.destination is None
 
-    def kernel(self) -> Document | None:
-        """The source's document, if all of a kernel is asked about."""
+    @cached_property
+    def document(self) -> Document | None:
+        """The source's document, if all of it is asked about."""
         document = self.content if self.is_whole else None
         if isinstance(document, str):
             with suppress(Error):  # Reading it as a tile lends it more, and says what is wrong.
                 document = dialects.read(document, self.options)
-        return document if isinstance(document, Document) and document.is_kernel else None
+        return document if isinstance(document, Document) else None
+
+    def kernel(self) -> Document | None:
+        return self.document if self.document and self.document.is_kernel else None
 
     def require_no_tile_options(self) -> None:
         if self.in_global or self.vector is not None:
