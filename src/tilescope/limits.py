@@ -110,3 +110,18 @@ JUDGED_ACCESSES = 10_000
 
 SHARED_BYTES = 1 << 18
 """Bytes of one shared array. No GPU has more."""
+
+KERNEL_SOURCE_CHARACTERS = 1 << 21
+"""Length of one CUDA or HIP file that is compiled."""
+
+KERNEL_HEADERS = 200
+"""Headers of the user's whose host code is cut. Further ones are compiled as they are."""
+
+EXPANDED_WORDS = 2_000_000
+"""Words made by the macros that hide kernels and launches."""
+
+COMPILE_SECONDS = 300
+"""Time for all the compiler's runs on one file."""
+
+CACHED_KERNELS = 10_000
+"""Kernels in one Triton cache."""
