@@ -1,0 +1,1 @@
+"""The compilers and disassemblers, each run as a child process with a time limit."""

@@ -1,0 +1,42 @@
+"""What a text, a path or an object is. Every `check` asks, so this imports next to nothing."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+InputKind = Literal[
+    "cuda", "hip", "ptx", "amdgcn", "triton cache", "triton kernel", "triton source"
+]
+
+_COMMENT = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?', re.S)
+_PTX = re.compile(
+    r"^[ \t]*+\.(?:version[ \t]+\d+\.\d|target[ \t]+sm_|(?:(?:visible|weak)[ \t]+\.)?entry\s)", re.M
+)
+_AMDGCN = re.compile(r"^[ \t]*+(?:\.amdgcn_target|\.amdhsa_kernel|s_endpgm)\b", re.M)
+_TRITON = re.compile(r"^[ \t]*+@(?:triton|gluon)\.jit\b", re.M)
+_HIP = re.compile(r"<hip/|\bhip(?:LaunchKernelGGL|Malloc|ThreadIdx_x)\b|\b__builtin_amdgcn_")
+_LAUNCH = re.compile(r"[\w>]\s?<<<[^<;][^;]{0,400}>>>\s*\(")
+
+
+def kind_of(source: object, name: str = "") -> InputKind | None:
+    """`source` is text (of the file `name`, if any), a folder, or Triton's `CompiledKernel`.
+
+    >>> kind_of("__global__ void k(float* p) {}"), kind_of("(4,8):(1,4)")
+    ('cuda', None)
+    """
+    if isinstance(source, Path):
+        return "triton cache" if source.is_dir() else None
+    if not isinstance(source, str):
+        return "triton kernel" if hasattr(source, "asm") and hasattr(source, "metadata") else None
+    suffix = Path(name).suffix.lower()
+    if suffix == ".ptx" or _PTX.search(source):
+        return "ptx"
+    if suffix == ".amdgcn" or _AMDGCN.search(source):
+        return "amdgcn"
+    if _TRITON.search(source):
+        return "triton source"
+    if suffix != ".py" and ("__global__" in source or "<<<" in source):
+        code = _COMMENT.sub(" ", source)
+        if re.search(r"\b__global__\b", code) or _LAUNCH.search(code):
+            return "hip" if suffix == ".hip" or _HIP.search(code) else "cuda"
+    return None

@@ -1,0 +1,101 @@
+"""From source to a compiled unit: which compiler, for which chip, and what came of it."""
+
+import re
+
+from tilescope.errors import Error, quoted
+from tilescope.kernels.compiled import Compiled, LoadOptions, Unreadable
+from tilescope.kernels.compilers import drivers
+from tilescope.kernels.compilers.installed import INSTALL_CUDA
+from tilescope.kernels.compilers.process import workspace
+from tilescope.kernels.compilers.sass import machine_code
+from tilescope.kernels.inputs.assembly import with_sass
+from tilescope.kernels.inputs.names import no_such_kernel
+from tilescope.kernels.inputs.source.attempt import CompileAttempt
+from tilescope.kernels.inputs.source.describe import CompiledSource
+from tilescope.kernels.inputs.source.project import SourceProject
+
+_NEWER_CHIPS = {
+    "sm_100a": r"tcgen05|SM100_",
+    "sm_90a": r"wgmma\.|cp\.async\.bulk|stmatrix\.|setmaxnreg|__cluster_dims__|this_cluster|SM90_",
+}
+
+
+def compile_source(
+    text: str, name: str, is_hip: bool, options: LoadOptions
+) -> list[Compiled | Unreadable]:
+    _check(options)
+    project = SourceProject(text, name, options)
+    is_hip = options.target.startswith("gfx") if options.target else is_hip
+    first = drivers.hip() if is_hip else drivers.nvrtc() or drivers.nvcc()
+    if first is None:
+        raise _no_compiler(is_hip)
+    target = _target(project, is_hip)
+    outcome = _tried(project, first, target, None)
+    if not is_hip and not outcome.is_complete and (host_compiler := drivers.nvcc()):
+        second = _tried(project, host_compiler, target, outcome)
+        outcome = second if len(second.kernels) > len(outcome.kernels) else outcome
+    if outcome.compiled and outcome.kernels:
+        return [outcome.compiled, *outcome.unreadable]
+    if outcome.unreadable:
+        raise outcome.unreadable[0].error
+    if options.kernel:
+        raise no_such_kernel(options.kernel, outcome.names)
+    raise Error(
+        f"{project.main.name} compiles to no kernel",
+        hint="give -I DIR if its kernels are in headers, or -D NAME if an #if hides them",
+    )
+
+
+def _tried(
+    project: SourceProject,
+    driver: drivers.CompilerDriver,
+    target: str,
+    before: CompiledSource | None,
+) -> CompiledSource:
+    with workspace() as space:
+        attempt = CompileAttempt(project, driver, space, whole=before is not None)
+        outcome = CompiledSource(attempt, target, before.records if before else [])
+        if outcome.compiled and outcome.kernels and driver.isa == "ptx":
+            project.options.progress("reading the machine code")
+            symbols = [entry.symbol for entry in outcome.kernels]
+            code = machine_code(space, symbols, target, outcome.real_name)
+            outcome.compiled = with_sass(outcome.compiled, code)
+    return outcome
+
+
+def _check(options: LoadOptions) -> None:
+    """These go into the text that is compiled, or onto a command line."""
+    if options.target and not re.fullmatch(r"sm_\d{2,3}[af]?|gfx[\da-f]{3,4}", options.target):
+        raise Error(f"no compiler knows {quoted(options.target)}", hint="write sm_90 or gfx942")
+    if options.kernel and not re.fullmatch(r"[\w$ :<>,*&+()/%.-]+", options.kernel):
+        raise Error(f"{quoted(options.kernel)} is no kernel's name", hint="write 'gemm<128, 8>'")
+    for name, value in options.defines.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"[\n\r\0]|\\$", str(value)):
+            raise Error(f"{quoted(f'{name}={value}')} is no definition of a macro")
+    for folder in options.include:
+        if not folder.is_dir():
+            raise Error(f"{folder}, given for headers, is not a folder")
+
+
+def _target(project: SourceProject, is_hip: bool) -> str:
+    """The chip that was named, or else the oldest usual one that has the source's instructions."""
+    asked = project.options.target
+    if is_hip:
+        return asked or "gfx942"
+    if asked:
+        return f"{asked}a" if asked in ("sm_90", "sm_100", "sm_120") else asked
+    return next(
+        (c for c, sign in _NEWER_CHIPS.items() if re.search(sign, project.main.text)), "sm_80"
+    )
+
+
+def _no_compiler(is_hip: bool) -> Error:
+    if is_hip:
+        return Error(
+            "HIP source needs a compiler, and neither hipcc nor clang is on the PATH",
+            hint="install ROCm, or clang 17 or newer; or check the assembly (hipcc -S -g)",
+        )
+    return Error(
+        "CUDA source needs a compiler, and neither NVRTC nor nvcc was found",
+        hint=f"{INSTALL_CUDA} brings one, with no toolkit; or check the PTX (nvcc -ptx -lineinfo)",
+    )
