@@ -112,9 +112,8 @@ class BugFinder:
             if not names:
                 bugs.append(bug)
         if doubts:
-            self.notes.append(
-                f"Bugs that rest on an assumed value are not reported: give {', '.join(sorted(doubts))}."
-            )
+            wanted = ", ".join(sorted(doubts))
+            self.notes.append(f"Bugs that rest on assumed values are not reported: give {wanted}.")
         return sorted(bugs, key=lambda bug: bug.site.order)
 
     def _in_bounds(self, site: Site, footprint: Footprint, first: int, certain: bool) -> _Touch:
@@ -147,7 +146,7 @@ class BugFinder:
                 racing = reads and self._race(touch, writes, writers)
                 raced |= racing
                 if not racing and not self.written_anywhere:
-                    unwritten = ~self._written[touch.cells].any(axis=0)
+                    unwritten = ~np.logical_or.reduce(self._written[touch.cells])
                     self._report("uninitialized", touch, unwritten, ", which nothing has written")
             if not reads:
                 self._written[touch.cells] = True

@@ -216,7 +216,7 @@ class MemoryUnit:
             self.memory.store(space, address, guard.threads, size, value)
 
     def _copy(self, one: PtxInstruction, guard: Guard) -> None:
-        """A source size of 0, or a true predicate in its place, fills with zeros and reads nothing."""
+        """With a source size of 0, or a true predicate in its place, it reads nothing."""
         (to, of), read = one.addresses, self.state.read
         self._record(self._site(one, "shared", "store"), read(to.base), to.offset, guard)
         if self.memory.follows("shared"):
@@ -281,7 +281,7 @@ def _window(address: Words) -> Words:
 
 
 def _signals(one: PtxInstruction, steers: bool) -> bool:
-    """Whether a shared access looks like a flag or a lock, which other threads may be spinning on."""
+    """Whether a shared access looks like a flag or a lock, which others may be spinning on."""
     orders = {"acquire", "release", "acq_rel", "cas", "exch"}
     polls = steers and not {"volatile", "relaxed"}.isdisjoint(one.modifiers)
     return polls or not orders.isdisjoint(one.modifiers)

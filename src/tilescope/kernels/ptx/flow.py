@@ -6,9 +6,11 @@ Each loop is a run of numbers from its head to an empty latch, which all its bac
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from tilescope import limits
 from tilescope.errors import TooLarge
+from tilescope.kernels.graphs import post_dominators, postorder, reversed_edges
 from tilescope.kernels.ptx.link import LinkedKernel, PtxInstruction
 
 _ENDS_A_BLOCK = ("bra", "brx", "trap")
@@ -37,7 +39,7 @@ class FlowGraph:
         self.kernel = kernel
         self.entry, self.exit = _split(kernel)
         self.blocks: list[BasicBlock] = []
-        self._rank(self.reachable([self.entry]) - {self.exit}, [self.entry], 0)
+        self._rank(self.reachable([self.entry]) - {self.exit}, self.entry, 0)
         self.blocks.append(self.exit)
         for rank, block in enumerate(self.blocks):
             block.rank = rank
@@ -82,68 +84,26 @@ class FlowGraph:
 
     @cached_property
     def _post_dominators(self) -> dict[BasicBlock, BasicBlock]:
-        """Cooper, Harvey and Kennedy's iteration, on the reversed graph."""
-        sources: dict[BasicBlock, list[BasicBlock]] = {block: [] for block in self.blocks}
-        for block in self.blocks:
-            for successor in block.successors:
-                sources[successor].append(block)
-        order = _postorder([self.exit], sources)
-        number = {block: index for index, block in enumerate(order)}
-        parent, changed = {self.exit: self.exit}, True
-        while changed:
-            changed = False
-            for block in reversed(order[:-1]):
-                common, *others = [s for s in block.successors if s in parent]
-                for other in others:
-                    while other is not common:
-                        other, common = sorted((other, common), key=number.__getitem__)
-                        other = parent[other]
-                changed |= parent.get(block) is not common
-                parent[block] = common
-        return parent
+        return post_dominators({block: block.successors for block in self.blocks}, self.exit)
 
-    def _rank(self, blocks: set[BasicBlock], starts: list[BasicBlock], depth: int) -> None:
-        """Appends `blocks` in topological order of their cycles, which are found as Kosaraju did."""
+    def _rank(self, blocks: set[BasicBlock], start: BasicBlock, depth: int) -> None:
+        """Appends `blocks` in topological order of their cycles, found as Kosaraju did."""
         if depth > limits.NESTING:
             span = self.kernel.module.span(self.kernel.function.position)
             raise TooLarge(f"loops nest more than {limits.NESTING} deep", span)
         edges = {block: [s for s in block.successors if s in blocks] for block in blocks}
-        sources: dict[BasicBlock, list[BasicBlock]] = {block: [] for block in blocks}
-        for block, successors in edges.items():
-            for successor in successors:
-                sources[successor].append(block)
+        sources = reversed_edges(edges)
         done: set[BasicBlock] = set()
-        for head in reversed(_postorder([s for s in starts if s in blocks], edges)):
-            cycle = _postorder([head], sources, done)
+        for head in reversed(postorder(start, edges, set())):
+            cycle = postorder(head, sources, done)
             if len(cycle) > 1 or (cycle and head in edges[head]):
                 latch = BasicBlock(successors=[head], head=head)
                 for block in cycle:
                     block.successors = [latch if s is head else s for s in block.successors]
-                self._rank(set(cycle), [head], depth + 1)
+                self._rank(set(cycle), head, depth + 1)
                 self.blocks.append(latch)
             else:
                 self.blocks += cycle
-
-
-def _postorder(
-    starts: list[BasicBlock],
-    edges: dict[BasicBlock, list[BasicBlock]],
-    seen: set[BasicBlock] | None = None,
-) -> list[BasicBlock]:
-    seen = set() if seen is None else seen
-    order: list[BasicBlock] = []
-    path, pending = [], [iter(starts)]
-    while pending:
-        block = next((b for b in pending[-1] if b not in seen), None)
-        if block:
-            seen.add(block)
-            path.append(block)
-            pending.append(iter(edges[block]))
-        else:
-            pending.pop()
-            if path:
-                order.append(path.pop())
-    return order
 
 
 def _split(kernel: LinkedKernel) -> tuple[BasicBlock, BasicBlock]:
@@ -153,7 +113,7 @@ def _split(kernel: LinkedKernel) -> tuple[BasicBlock, BasicBlock]:
     targets = {kernel.labels[label] for i in enders for label in code[i].targets}
     starts = sorted({0, len(code), *targets, *(i + 1 for i in enders)})
     blocks = {start: BasicBlock() for start in starts}
-    for start, end in zip(starts, starts[1:], strict=False):
+    for start, end in pairwise(starts):
         block = blocks[start]
         block.instructions = code[start:end]
         if end - 1 in enders:

@@ -88,13 +88,13 @@ class LoopRunner:
             group.registers[name] = group.registers.get(name, UNSET).tainted(taint)
         if self.cut.isdisjoint([latch]):
             self.cut.update([*body, latch])
-            message = f"the loop at {kernel.where(end)} was cut at the limit of {limits.KERNEL_STEPS:,} steps"
+            message = f"the loop at {kernel.where(end)} was cut after {limits.KERNEL_STEPS:,} steps"
             self.machine.recorder.cuts.append(CutLoop(end.frames, kernel.text_line(end), message))
 
     def _widen(
         self, head: BasicBlock, group: ThreadGroup, visit: LoopVisit, doubts: list[Doubt]
     ) -> ThreadGroup | None:
-        """Forgets what changes from trip to trip, and drops threads for which a trip adds nothing."""
+        """Forgets what changes between trips, and drops threads for which a trip adds nothing."""
         if self.state.trips:
             raise TripsDiffer
         doubted = np.logical_or.reduce([doubt.threads for doubt in doubts])
@@ -180,7 +180,7 @@ def _guess(now: RegisterValue, stride: Words, threads: Lanes, reach: int) -> Reg
     strides = np.broadcast_to(stride, threads.shape)[threads & ~_unknown_in(now)]
     if not strides.any():
         return now
-    trips = np.arange(reach)[:, None]
+    trips = np.arange(reach, dtype=np.int64)[:, None]
     if (strides == strides[0]).all():
         return RegisterValue(now.bits, now.unknown, now.taint, trips * strides[0])
     return RegisterValue(now.bits + trips * stride, now.unknown, now.taint)

@@ -91,7 +91,7 @@ class BlockState:
     def __init__(self, kernel: LinkedKernel, launch: Launch) -> None:
         self.kernel, self.launch = kernel, launch
         self.taints = Taints()
-        self.thread_ids = np.arange(launch.threads)
+        self.thread_ids = np.arange(launch.threads, dtype=np.int64)
         self.group = ThreadGroup(np.ones(launch.threads, np.bool_))
         self.trips = 0
         """In a leap, how many of its trips have been alike so far. Otherwise 0."""
@@ -113,7 +113,7 @@ class BlockState:
         return unknown(self.taints.cause(f"{what} at {self.kernel.where(instruction)}"))
 
     def steady(self, bits: Words, threads: Lanes) -> Words:
-        """The first trip's row. A leap ends before the first trip on which `threads` see another."""
+        """The first trip's row. A leap ends before a trip on which `threads` see another."""
         if bits.ndim == 1:
             return bits
         changes = bits[: self.trips] != bits[0]

@@ -163,9 +163,8 @@ def multiply(a: RegisterValue, b: RegisterValue) -> RegisterValue:
 def select(choice: RegisterValue, a: RegisterValue, b: RegisterValue) -> RegisterValue:
     """`a` where the predicate holds. Where it is not known, what `a` and `b` agree on."""
     first = choice.whole & 1 != 0
-    if choice.unknown is None:
-        if first.all() or not first.any():
-            return (a if first.flat[0] else b).tainted(choice.taint)
+    if choice.unknown is None and (first.all() or not first.any()):
+        return (a if first.flat[0] else b).tainted(choice.taint)
     return blend(first, choice.unknown, a, b, choice.taint)
 
 

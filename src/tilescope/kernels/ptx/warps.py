@@ -19,7 +19,7 @@ _REDUCTIONS: dict[str, tuple[np.ufunc, int]] = {
     "or": (np.bitwise_or, 0),
     "xor": (np.bitwise_xor, 0),
 }
-_LANE_BITS = 1 << np.arange(LANES)
+_LANE_BITS = 1 << np.arange(LANES, dtype=np.int64)
 
 
 def across_lanes(state: BlockState, instruction: PtxInstruction) -> list[RegisterValue]:
