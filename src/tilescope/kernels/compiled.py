@@ -103,7 +103,7 @@ class Compiled:
     ttgir: str | None = None
 
 
-class Unreadable(NamedTuple):
+class UnreadableKernel(NamedTuple):
     """A kernel or a cache entry that could not be compiled or read, among others that could."""
 
     name: str

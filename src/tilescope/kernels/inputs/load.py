@@ -5,21 +5,21 @@ from functools import partial
 from pathlib import Path
 
 from tilescope.errors import Error
-from tilescope.kernels.compiled import Compiled, LoadOptions, Unreadable
+from tilescope.kernels.compiled import Compiled, LoadOptions, UnreadableKernel
 from tilescope.kernels.inputs import triton
 from tilescope.kernels.inputs.assembly import load_assembly
 from tilescope.kernels.inputs.files import plain_lines
 from tilescope.kernels.inputs.kinds import kind_of
 from tilescope.kernels.inputs.names import no_such_kernel
 
-Unit = Callable[[], Sequence[Compiled | Unreadable]]
+Unit = Callable[[], Sequence[Compiled | UnreadableKernel]]
 
 
 def units(source: object, name: str, options: LoadOptions) -> Sequence[Unit]:
     """The work to do, for a progress bar: one unit for a text, one for each entry of a cache.
 
     `source` and `name` are as for `kind_of`. Only the kernels that `options.kernel` names are
-    given. What leaves nothing to check raises `Error`; a failure among others is `Unreadable`.
+    given. What leaves nothing to check raises `Error`; a failure among others is `UnreadableKernel`.
     """
     kind = kind_of(source, name)
     if kind == "triton kernel":
@@ -45,11 +45,11 @@ def units(source: object, name: str, options: LoadOptions) -> Sequence[Unit]:
     raise Error(f"{name or 'this'} holds no kernel: no CUDA, HIP, PTX or AMDGCN assembly")
 
 
-def _cache_entry(path: Path, options: LoadOptions) -> list[Compiled | Unreadable]:
+def _cache_entry(path: Path, options: LoadOptions) -> list[Compiled | UnreadableKernel]:
     try:
         compiled = triton.load_cached(path, options)
         if not compiled.kernels:
             raise Error(f"{path} holds no kernel")
     except Error as error:
-        return [Unreadable(f"{path.stem} ({path.parent.name[:8]})", error)]
+        return [UnreadableKernel(f"{path.stem} ({path.parent.name[:8]})", error)]
     return [compiled]

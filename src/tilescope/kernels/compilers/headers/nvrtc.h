@@ -33,9 +33,9 @@ typedef unsigned long long uint64_t, u_int64_t, uintptr_t;
 #define DBL_MAX 0x1.fffffffffffffp1023
 #define DBL_MIN 0x1p-1022
 #define DBL_EPSILON 0x1p-52
-#define INFINITY (__builtin_huge_valf())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
 #define HUGE_VALF INFINITY
-#define NAN (__builtin_nanf(""))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000))
 #define M_E 2.718281828459045
 #define M_LOG2E 1.4426950408889634
 #define M_LN2 0.6931471805599453

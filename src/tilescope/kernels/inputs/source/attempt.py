@@ -11,7 +11,7 @@ from tilescope.kernels.compilers.drivers import HEADERS, STAND_INS, CompilerDriv
 from tilescope.kernels.compilers.process import Workspace
 from tilescope.kernels.inputs.names import bare_name
 from tilescope.kernels.inputs.source.copies import MISSING, PROBE_FILE, SourceCopies
-from tilescope.kernels.inputs.source.launches import ProbeLine, Probes, record
+from tilescope.kernels.inputs.source.launches import LaunchProbes, ProbeLine, record
 from tilescope.kernels.inputs.source.lexemes import text_at, words
 from tilescope.kernels.inputs.source.macros import has_launch
 from tilescope.kernels.inputs.source.outline import SourceItem
@@ -54,7 +54,7 @@ class CompileAttempt:
         cut = self.host | (others if self.wanted and not whole else set())
         self.kept = set().union(*(words(x.lexemes) for x in items if x not in cut))
         gone = {x.name for x in self.host} - {x.name for x in items if x not in cut and x.body}
-        self.probes = Probes(project, set() if whole else self.wanted, self.kept - gone)
+        self.probes = LaunchProbes(project, set() if whole else self.wanted, self.kept - gone)
         self.copies = SourceCopies(self.probes, dict(self.shared), driver.name == "NVRTC", cut)
 
     def _linked(self, index: int, folder: Path) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from tilescope.errors import Error, quoted
-from tilescope.kernels.compiled import Compiled, LoadOptions, Unreadable
+from tilescope.kernels.compiled import Compiled, LoadOptions, UnreadableKernel
 from tilescope.kernels.compilers import drivers
 from tilescope.kernels.compilers.installed import INSTALL_CUDA
 from tilescope.kernels.compilers.process import workspace
@@ -22,7 +22,7 @@ _NEWER_CHIPS = {
 
 def compile_source(
     text: str, name: str, is_hip: bool, options: LoadOptions
-) -> list[Compiled | Unreadable]:
+) -> list[Compiled | UnreadableKernel]:
     _check(options)
     project = SourceProject(text, name, options)
     is_hip = options.target.startswith("gfx") if options.target else is_hip

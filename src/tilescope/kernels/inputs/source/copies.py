@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tilescope.kernels.inputs.source.launches import ProbeLine, Probes
+from tilescope.kernels.inputs.source.launches import LaunchProbes, ProbeLine
 from tilescope.kernels.inputs.source.lexemes import flattened, spelled
 from tilescope.kernels.inputs.source.outline import SourceItem
 from tilescope.kernels.inputs.source.project import SourceFile, is_binding
@@ -26,7 +26,7 @@ Edit = tuple[int, int, str]
 class SourceCopies:
     """What is changed in the copies. The compiler's errors add to it, round by round."""
 
-    probes: Probes | None
+    probes: LaunchProbes | None
     shapes: dict[SourceFile, list[WrittenShared]]
     for_nvrtc: bool
     cut: set[SourceItem] = field(default_factory=set)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tilescope.errors import Error, TooLarge
-from tilescope.kernels.compiled import Compiled, CompiledEntry, Unreadable
+from tilescope.kernels.compiled import Compiled, CompiledEntry, UnreadableKernel
 from tilescope.kernels.compilers.installed import cuda_tools
 from tilescope.kernels.inputs.assembly import entries_in
 from tilescope.kernels.inputs.names import bare_name, is_called
@@ -36,7 +36,7 @@ class CompiledSource:
             raise
         except Error as error:
             first = next(iter(attempt.failures.values()), error)
-            self.unreadable = [Unreadable(self.project.main.name, first)]
+            self.unreadable = [UnreadableKernel(self.project.main.name, first)]
             return
         self.records += read_records(text, attempt.probes.sites)
         self._functions = dict(_PTX_FUNCTION.findall(text))
@@ -152,16 +152,16 @@ class CompiledSource:
             waiting += new & self._functions.keys()
         return found
 
-    def _unreadable(self) -> Iterator[Unreadable]:
+    def _unreadable(self) -> Iterator[UnreadableKernel]:
         made = {bare_name(entry.name) for entry in self.kernels}
         asked = self.project.options.kernel
         for name, ((file, item), *_) in self.project.kernels.items():
             if name not in self.attempt.wanted or not (asked or self._concerns_main_file(name)):
                 continue
             if name in self.attempt.failures and not (asked and "<" in asked and name in made):
-                yield Unreadable(name, self.attempt.failures[name])
+                yield UnreadableKernel(name, self.attempt.failures[name])
             elif name not in made and item.template_parameters:
-                yield Unreadable(name, self._not_instantiated(file, item))
+                yield UnreadableKernel(name, self._not_instantiated(file, item))
 
     def _not_instantiated(self, file: SourceFile, item: SourceItem) -> Error:
         listed = ", ".join(p.name or p.type for p in item.template_parameters)

@@ -34,12 +34,14 @@ class LaunchCall(NamedTuple):
 
 
 def launch_in(statement: Lexemes) -> LaunchCall | None:
-    """The launch, if the statement is one."""
+    """The launch, if the statement is one, or hands just one to a macro that checks it."""
     if len(statement) == 2 and statement[0].text == "hipLaunchKernelGGL":
         callee, *rest = split(statement[1].inner) or [()]
         if text_at(callee, 0) in ("(", "HIP_KERNEL_NAME"):
             callee = callee[-1].inner
         sizes, arguments = rest[:4], rest[4:]
+    elif 0 < len(statement) <= 2 and statement[-1].text == "(":
+        return launch_in(statement[-1].inner)
     else:
         at = next((i for i in range(len(statement)) if opens_launch(statement, i)), None)
         if at is None or [x.text for x in statement[-4:]] != [">", ">", ">", "("]:

@@ -64,7 +64,7 @@ class _Unfollowable(Exception):
 
 
 @dataclass
-class Probes:
+class LaunchProbes:
     """What the probes of one project share."""
 
     project: SourceProject
@@ -101,7 +101,9 @@ class Probes:
 
 
 class _Probe:
-    def __init__(self, shared: Probes, file: SourceFile, item: SourceItem, template: bool) -> None:
+    def __init__(
+        self, shared: LaunchProbes, file: SourceFile, item: SourceItem, template: bool
+    ) -> None:
         self.shared, self.file, self.item, self.as_template = shared, file, item, template
         self.macros = shared.project.macros
         self.unstable: set[str] = set()
@@ -233,10 +235,10 @@ class _Probe:
             end = index
             while text_at(lexemes, end) not in (";", ""):
                 end += 1
-                if end == index + 2 and is_macro_call(lexemes[index:end]):
-                    if text_at(lexemes, end).isidentifier():
-                        self._simple(lexemes[index:end])
-                        return end
+                bare_macro = end == index + 2 and is_macro_call(lexemes[index:end])
+                if bare_macro and text_at(lexemes, end).isidentifier():
+                    self._simple(lexemes[index:end])
+                    return end
             self._simple(lexemes[index:end])
             return end + 1
         return index + 1
@@ -321,8 +323,17 @@ class _Probe:
                 self.scopes[-1][name] = "constant" if constant else "variable"
             else:
                 self._leave_out(part[plain:], declares=False)
+                if plain and is_integer(type_) and "constexpr" not in said and self._free(part):
+                    # It has one value from here on, which a `switch` on it may reveal.
+                    self._write(f"{type_} {name} = {_UNKNOWN};", self._key(part[:1]))
+                    self.scopes[-1][name] = "constant" if constant else "variable"
+                    continue
                 self.scopes[-1] |= dict.fromkeys(declared_names([lexemes[0], *part]), "unknown")
         return True
+
+    def _free(self, declarator: Lexemes) -> bool:
+        name = declarator[:1]
+        return name[0].text not in self.unstable and self._key(name) not in self.shared.refused
 
     def _calls(self, lexemes: Lexemes) -> None:
         """Instantiates the probes of the function templates that this statement calls."""
