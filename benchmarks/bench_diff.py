@@ -8,7 +8,7 @@ import numpy as np
 
 import tilescope as ts
 from benchmarks.harness import Row, faster, process_cost
-from tilescope.tensors.diff.compare import UNEXPLAINED
+from tilescope.tensors.diff.explain import UNEXPLAINED
 
 ASSERT_ALLCLOSE = """
 import sys, numpy as np

@@ -3,7 +3,7 @@ import pytest
 
 import tilescope as ts
 from tilescope.tensors.diff.blame import _count_below
-from tilescope.tensors.diff.compare import UNEXPLAINED
+from tilescope.tensors.diff.explain import UNEXPLAINED
 from tilescope.testing import assert_close
 
 # The accumulator of mma.m16n8k16 on 2x2 warps, over a 32x32 tile.

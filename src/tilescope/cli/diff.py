@@ -144,7 +144,17 @@ def _as_json(found: Diff) -> dict[str, Any]:
         finite = not isinstance(value, float) or math.isfinite(value)
         return value if finite and not isinstance(value, complex) else str(value)
 
-    names = ("mismatches", "elements", "rtol", "atol", "nans", "infinities", "bits", "findings")
+    names: tuple[str, ...] = (
+        "mismatches",
+        "elements",
+        "rtol",
+        "atol",
+        "nans",
+        "infinities",
+        "bits",
+        "findings",
+    )
+    names += ("cause", "unexplained")
     worsts = {"worst_absolute": found.worst_absolute, "worst_relative": found.worst_relative}
     return {
         **{name: vars(found)[name] for name in names},

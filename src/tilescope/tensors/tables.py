@@ -20,6 +20,7 @@ from tilescope.core.axes import shape_text
 from tilescope.core.positions import position
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.ir.evaluate import Array
+from tilescope.tensors.diff.tolerance import Tolerance
 from tilescope.tensors.tensor import Tensor, expanded, gather, open_grid, selected
 
 _MOST_DIGITS = 30
@@ -171,16 +172,16 @@ def _cells(
         )
         texts.append([w if ok else _MASKED for w, ok in zip(words, valid.flat, strict=True)])
         values.append(own.ravel())
-    marked: list[bool] = (_differing(values) & look.mark).tolist()
+    marked: list[bool] = (differing(values) & look.mark).tolist()
     cells = ["/".join(parts) for parts in zip(*texts, strict=True)]
     stars = ["*" * (mark and not look.color) for mark in marked]
     return [star + cell for star, cell in zip(stars, cells, strict=True)], marked
 
 
-def _differing(values: Sequence[Array]) -> Array:
+def differing(values: Sequence[Array]) -> Array:
     first, differs = values[0], np.zeros(len(values[0]), bool)
     for other in values[1:]:
-        differs |= (first != other) & ~(np.isnan(first) & np.isnan(other))
+        differs |= ~Tolerance(0, 0, equal_nan=True).close(first, other)
     return differs
 
 

@@ -20,6 +20,7 @@ from tilescope.tensors.diff.tolerance import Tolerance, widened
 
 _MOST_HYPOTHESES = 1 << 21
 _STEPS_CHECKED = 5
+_MOST_STRAYS = 0.01
 
 
 class BitMove(NamedTuple):
@@ -139,9 +140,11 @@ def solved_moves(got: Array, want: Array, tolerance: Tolerance) -> Iterator[BitM
     reach = (tolerance.atol + tolerance.rtol * np.abs(values)) * (1 + 4 * tolerance.rtol)
     reach[~np.isfinite(reach)] = 0
     first, last = keys.searchsorted(values - reach), keys.searchsorted(values + reach, "right")
-    if (first == last).any():
+    stray = (first == last) | np.isnan(values)
+    if (first == last).mean() > _MOST_STRAYS or stray.all():
         return
-    anchor, *others = np.argsort(last - first, kind="stable").tolist()
+    rarest = np.argsort(last - first, kind="stable")
+    anchor, *others = rarest[~stray[rarest]].tolist()
     steps: list[int] = []
     span = Subspace()
     # A row for each guess: the anchor's source, then what each step XORs into it.
@@ -156,8 +159,9 @@ def solved_moves(got: Array, want: Array, tolerance: Tolerance) -> Iterator[BitM
             for i in range(checked):
                 changes = np.hstack([changes, changes ^ guesses[:, 1 + i, None]])
             expected = want[changes[:, None, :] ^ options[None, :, None]]
-            held = got[xor_span(steps[:checked], start=position)]
-            rows, picks = np.nonzero(tolerance.close(held, expected).all(axis=-1))
+            places = xor_span(steps[:checked], start=position)
+            agree = tolerance.close(got[places], expected) | stray[places]
+            rows, picks = np.nonzero(agree.all(axis=-1))
             guesses = np.column_stack([guesses[rows], options[picks] ^ guesses[rows, 0]])
             steps.append(position ^ anchor)
             if not len(guesses) or len(steps) == bit_count(len(got)):

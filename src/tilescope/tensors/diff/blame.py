@@ -15,15 +15,18 @@ from tilescope.errors import Error
 from tilescope.ir.bits import bit_count, set_bits
 from tilescope.ir.evaluate import Array
 from tilescope.tensors.diff.significance import is_significant
-from tilescope.tensors.diff.tally import Tally
+from tilescope.tensors.diff.tally import Faults
 
 _VALUES_LISTED = 4
+_MOST_RUNS = 8
 _TILES_NAMED = 8
 
 
 class Blame(NamedTuple):
     bits: dict[str, int]
     findings: list[str]
+    volume: float = math.inf
+    """How many elements the findings point at."""
 
 
 class _Common(NamedTuple):
@@ -53,15 +56,15 @@ def places_of(layout: Layout) -> Layout:
     return inverse(layout) if kind == "map" else storage(layout)
 
 
-def blame(tally: Tally, layout: Layout | None) -> Blame:
-    if layout is None or tally.tile is None or tally.folded is None:
-        return _by_coordinate(tally)
+def blame(faults: Faults, layout: Layout | None) -> Blame:
+    if layout is None or faults.tile is None or faults.folded is None:
+        return _by_coordinate(faults)
     places = places_of(layout)
     held = places.valid().ravel()
-    wrong = tally.folded.ravel() > 0
-    if stray := int(tally.folded.ravel()[~held].sum()):
+    wrong = faults.folded.ravel() > 0
+    if stray := int(faults.folded.ravel()[~held].sum()):
         return Blame({}, [f"{stray:,} of the wrong elements are ones that the layout leaves out."])
-    weights = _elements_per_cell(tally.shape, tally.tile).ravel() * held
+    weights = _elements_per_cell(faults.shape, faults.tile).ravel() * held
     tables = {n: t.ravel() for n, t in zip(places.outputs, places.table(), strict=True)}
     common, matching = [], held.copy()
     for name, table in tables.items():
@@ -69,24 +72,23 @@ def blame(tally: Tally, layout: Layout | None) -> Blame:
         common.append(_Common(name, mask, int(table[wrong][0]) & mask))
         matching &= table & mask == common[-1].value
     width = sum(map(bit_count, places.out_sizes))
-    if not _bits_are_significant(tally, common, int(weights[matching].sum()), width):
+    if not _bits_are_significant(faults, common, int(weights[matching].sum()), width):
         common, matching = [_Common(name, 0, 0) for name in tables], held.copy()
     phrases = []
     for bits, table in zip(reversed(common), reversed(tables.values()), strict=True):
         seen, possible = np.unique(table[wrong]), np.unique(table[matching & (weights > 0)])
         narrower = matching & np.isin(table, seen)
         share = weights[narrower].sum() / weights[matching].sum()
-        if len(seen) < len(possible) and is_significant(
-            tally.count, share, _subsets(possible, seen)
-        ):
+        # A long list, or one that rules out little, is only the shadow of some other shape.
+        telling = share <= 0.5 and len(number_runs(seen.tolist())) <= _MOST_RUNS
+        if telling and is_significant(faults.count, share, _subsets(possible, seen)):
             matching = narrower
             phrases.append(f"{bits.axis} {_alternatives(seen.tolist())}")
         elif bits.mask and len(possible) <= _VALUES_LISTED:
             phrases.append(f"{bits.axis} {_alternatives(possible.tolist())}")
         elif bits.mask:
             phrases.append(_bit_phrase(bits))
-    findings = _sentence(phrases, tally.count, int(weights[matching].sum()))
-    return Blame(_as_dict(common), findings)
+    return _blamed(common, phrases, faults.count, int(weights[matching].sum()))
 
 
 def _varying(values: Array) -> int:
@@ -104,28 +106,28 @@ def _elements_per_cell(shape: Sequence[int], tile: Sequence[int]) -> Array:
     return counts
 
 
-def _bits_are_significant(tally: Tally, common: list[_Common], matching: int, width: int) -> bool:
+def _bits_are_significant(faults: Faults, common: list[_Common], matching: int, width: int) -> bool:
     fixed = sum(bits.mask.bit_count() for bits in common)
     patterns = math.comb(max(width, fixed), fixed) << fixed
-    return is_significant(tally.count, matching / tally.size, patterns)
+    return is_significant(faults.count, matching / faults.size, patterns)
 
 
-def _by_coordinate(tally: Tally) -> Blame:
+def _by_coordinate(faults: Faults) -> Blame:
     common, matching = [], 1
-    for axis, size in enumerate(tally.shape):
+    for axis, size in enumerate(faults.shape):
         every = (1 << bit_count(size)) - 1
-        mask = every & ~(tally.ever_set[axis] ^ tally.always_set[axis])
-        common.append(_Common(f"dim{axis}", mask, tally.always_set[axis] & mask))
+        mask = every & ~(faults.ever_set[axis] ^ faults.always_set[axis])
+        common.append(_Common(f"dim{axis}", mask, faults.always_set[axis] & mask))
         matching *= _count_below(size, mask, common[-1].value)
-    if not _bits_are_significant(tally, common, matching, sum(map(bit_count, tally.shape))):
+    if not _bits_are_significant(faults, common, matching, sum(map(bit_count, faults.shape))):
         return Blame({}, [])
     # Bits above all the varying ones only bound a region, which is said better as a range.
     patterned = any(
         bits.mask & (1 << (low ^ high).bit_length()) - 1
-        for bits, low, high in zip(common, tally.lowest, tally.highest, strict=True)
+        for bits, low, high in zip(common, faults.lowest, faults.highest, strict=True)
     )
     phrases = [_bit_phrase(bits) for bits in common if bits.mask and patterned]
-    return Blame(_as_dict(common), _sentence(phrases, tally.count, matching))
+    return _blamed(common, phrases, faults.count, matching)
 
 
 def _count_below(size: int, mask: int, value: int) -> int:
@@ -152,8 +154,6 @@ def number_runs(numbers: Sequence[int]) -> list[str]:
 
 def _alternatives(numbers: Sequence[int]) -> str:
     *most, last = number_runs(numbers)
-    if len(most) >= 2 * _VALUES_LISTED:
-        return f"{', '.join(most[:_VALUES_LISTED])}, ... ({len(numbers)} values)"
     return f"{', '.join(most)} or {last}" if most else last
 
 
@@ -167,24 +167,25 @@ def _bit_phrase(bits: _Common) -> str:
     return f"{article} {bits.axis} with {' and '.join(states)}"
 
 
-def _sentence(phrases: Sequence[str], count: int, matching: int) -> list[str]:
+def _blamed(common: list[_Common], phrases: Sequence[str], count: int, matching: int) -> Blame:
     if not phrases:
-        return []
+        return Blame(_as_dict(common), [])
     extent = "All" if count == matching else f"{count:,} of the"
-    return [
+    sentence = (
         f"Every wrong element is in {'; '.join(phrases)}. "
         f"{extent} {matching:,} elements there are wrong."
-    ]
+    )
+    return Blame(_as_dict(common), [sentence], matching)
 
 
-def wrong_tiles(tally: Tally) -> list[str]:
-    if tally.tile is None or tally.wrong_tiles is None or tally.wrong_tiles.size == 1:
+def wrong_tiles(faults: Faults) -> list[str]:
+    if faults.tile is None or faults.wrong_tiles is None or faults.wrong_tiles.size == 1:
         return []
-    tile, total = shape_text(tally.tile), tally.wrong_tiles.size
-    if tally.wrong_tiles.all():
+    tile, total = shape_text(faults.tile), faults.wrong_tiles.size
+    if faults.wrong_tiles.all():
         return [f"All {total:,} tiles of {tile} have wrong elements."]
-    found = np.flatnonzero(tally.wrong_tiles)
-    first = np.unravel_index(found[:_TILES_NAMED], tally.wrong_tiles.shape)
+    found = np.flatnonzero(faults.wrong_tiles)
+    first = np.unravel_index(found[:_TILES_NAMED], faults.wrong_tiles.shape)
     names = [f"({', '.join(map(str, place))})" for place in zip(*first, strict=True)]
     names += [f"and {len(found) - len(names):,} more"] * (len(found) > len(names))
     return [f"Of {total:,} tiles of {tile}, these have wrong elements: {', '.join(names)}."]

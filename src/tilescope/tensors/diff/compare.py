@@ -13,14 +13,13 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.errors import Error
 from tilescope.ir.evaluate import require_table
-from tilescope.tensors.diff import signatures
-from tilescope.tensors.diff.blame import blame, tile_of, wrong_tiles
-from tilescope.tensors.diff.moves import find_move
-from tilescope.tensors.diff.tally import Progress, Tally, Worst, mismatches
+from tilescope.tensors.diff.blame import tile_of
+from tilescope.tensors.diff.explain import Inquiry
+from tilescope.tensors.diff.finding import Cause
+from tilescope.tensors.diff.scan import Progress, Scan
+from tilescope.tensors.diff.tally import Tally, Worst
 from tilescope.tensors.diff.tolerance import Tolerance
 from tilescope.tensors.tensor import Tensor
-
-UNEXPLAINED = "No pattern explains them: no common bit, region, move or factor, nor rounding."
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,12 +36,16 @@ class Diff:
     worst_absolute: Worst | None
     worst_relative: Worst | None
     bits: dict[str, int]
-    """Input bits of the layout, or bits of the coordinates, that are alike in every mismatch."""
+    """Input bits of the layout, or bits of the coordinates, that are alike in every fault."""
     source: Layout | None
-    """A move with got[c] == want[source(c)], checked on every element."""
+    """A move with got[c] == want[source(c)], which holds for every element within the tolerance."""
     findings: tuple[str, ...]
     _tally: Tally = field(compare=False)
     _layout: Layout | None = field(compare=False)
+    cause: Cause | None = None
+    """The main finding."""
+    unexplained: int = 0
+    """Mismatches that neither the cause nor rounding accounts for."""
 
     def __str__(self) -> str:
         limits = f"rtol {self.rtol:g}, atol {self.atol:g}" if self.rtol or self.atol else "exactly"
@@ -50,6 +53,7 @@ class Diff:
             return f"All {self.elements:,} elements match ({limits})."
         share = f"{100 * self.mismatches / self.elements:.3g}%"
         lines = [f"{self.mismatches:,} of {self.elements:,} elements differ ({share}; {limits})."]
+        lines += self.findings
         if self.nans or self.infinities:
             lines.append(f"  {self.nans:,} involve NaN, and {self.infinities:,} an infinity")
         for kind, worst in (("absolute", self.worst_absolute), ("relative", self.worst_relative)):
@@ -59,7 +63,7 @@ class Diff:
                 lines.append(
                     f"  worst {kind} error {worst.error:.4g} at {place}: got {got}, want {want}"
                 )
-        return "\n".join([*lines, *self.findings])
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
         return str(self)
@@ -82,27 +86,14 @@ def compare(
     tolerance = Tolerance.of((got.dtype, want.dtype), rtol, atol, equal_nan)
     tile = None if layout is None else tile_of(layout, got.shape)
     require_table(int(np.prod(tile or (), dtype=object)))
-    tally = Tally(got.shape, tile)
-    for wrong in mismatches(got, want, tolerance, progress):
-        tally.add(wrong)
-    bits, source, findings = _explained(tally, got, want, tolerance, layout)
+    scan = Scan(got, want, tolerance, progress)
+    with np.errstate(all="ignore"):
+        tally = Tally(got.shape, scan)
+        inquiry = Inquiry(scan, tally.count, layout, tile) if tally.count else None
+        found = inquiry and inquiry.finding()
     return Diff(
         tally.count, tally.size, tolerance.rtol, tolerance.atol, tally.nans, tally.infinities,
-        tally.worst_absolute, tally.worst_relative, bits, source, tuple(findings), tally, layout,
+        tally.worst_absolute, tally.worst_relative, inquiry.bits if inquiry else {},
+        found.source if found else None, tuple(found.sentences if found else ()), tally, layout,
+        found.cause if found else None, found.unexplained if found else 0,
     )  # fmt: skip
-
-
-def _explained(
-    tally: Tally, got: Tensor, want: Tensor, tolerance: Tolerance, layout: Layout | None
-) -> tuple[dict[str, int], Layout | None, list[str]]:
-    if not tally.count:
-        return {}, None, []
-    bits, owners = blame(tally, layout)
-    # Zeros and NaN match each other wherever they come from, which is no evidence of a move.
-    blank = tally.count in (tally.got_zero, tally.got_nan)
-    if not blank and (move := find_move(tally, got, want, tolerance, layout)):
-        return bits, move.source, [move.words]
-    values = signatures.wrong_values(tally, got, want, tolerance)
-    findings = [*owners, *signatures.region(tally), *values]
-    findings = findings or signatures.rounding(tally, got, want) or [UNEXPLAINED]
-    return bits, None, findings + wrong_tiles(tally)

@@ -1,254 +1,221 @@
 """Are the right values in the wrong places? Find the move, and check it on every element.
 
-Candidates are tried from the simplest, first on a few mismatches and then on the whole tensor,
-with the comparison's own tolerance. So rounding noise and repeated values can hide a move, but
-never invent one.
+A candidate is tried on a few faults, then on a sample, which also shows how much rounding it
+leaves, and then on the whole tensor, or on the one batch or tile that is wrong.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import islice, permutations
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from tilescope.core.axes import coordinate_axes, flatten, shape_text, unflatten
-from tilescope.core.inverse import inverse
+from tilescope.core.axes import coordinate_axes
 from tilescope.core.layout import Layout
-from tilescope.core.views import distribution, kind_of, storage, tensor_shape
-from tilescope.ir.evaluate import Array, evaluate
-from tilescope.ir.node import ONE, UOp, all_of, within
+from tilescope.ir.evaluate import Array
+from tilescope.ir.node import all_of, where, within
 from tilescope.ir.simplify import simplify_all
-from tilescope.tensors.diff import bit_moves
-from tilescope.tensors.diff.bit_moves import BitMove, BitSpace, NamedBasis
-from tilescope.tensors.diff.move_words import block_transpose, described, misplaced_bits
-from tilescope.tensors.diff.tally import Tally
-from tilescope.tensors.diff.tolerance import Tolerance
-from tilescope.tensors.tensor import Tensor, coordinates, gather, run, values_in
+from tilescope.tensors.diff.candidates import Candidate, candidates
+from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Finding
+from tilescope.tensors.diff.noise import Gauge, Noise
+from tilescope.tensors.diff.regions import Box, box_text, dense_box, inside
+from tilescope.tensors.diff.scan import Scan
+from tilescope.tensors.diff.tally import Faults
+from tilescope.tensors.diff.tolerance import distance
+from tilescope.tensors.tensor import Tensor, coordinates, gather, run
 
 _PROBES = 24
-_MOST_VERIFIED = 24
-_FEWEST_MISMATCHES = 8
-_SOLVED_BLOCK = 1 << 18
-_VERIFIED_AT_ONCE = 1 << 18
-_SHIFTS = (*range(1, 17), 32, 64, 128, 256)
+_SAMPLE = 1 << 11
+_MOST_SAMPLED = 48
+_MOST_VERIFIED = 4
+_VERIFIED_AT_ONCE = 1 << 17
 
 
-class Move(NamedTuple):
-    source: Layout
-    """got[c] == want[source(c)] wherever this is valid."""
-    words: str
+class _Seen(NamedTuple):
+    """Some elements, and the values that a move says they should hold."""
+
+    got: Array
+    want: Array
+    moved: Array
+    has_source: Array
 
 
-class _Candidate(NamedTuple):
-    source: Callable[[Sequence[Any]], Sequence[Any]]
-    """Coordinates to coordinates, on arrays and on index nodes alike."""
-    words: Callable[[], str]
+class _Account(NamedTuple):
+    """What a move makes of some elements. Each is a count."""
+
+    faults: int
+    """Beyond the noise before the move."""
+    explained: int
+    """Faults that hold their source's value, within the noise."""
+    sourceless: int
+    misfits: int
+    """Numbers that do not hold their source's value, whether or not they match."""
+    inexact: int
+    """Elements that do not hold it within the comparison's own tolerance."""
+    settled: int
+    """Mismatches that do, or that have no source."""
+    unexplained: int
+
+    @property
+    def holds(self) -> bool:
+        return self.misfits <= self.explained * MOST_LEFT and self.sourceless <= 2 * self.explained
+
+    @property
+    def cost(self) -> float:
+        return self.misfits + self.sourceless / 2
 
 
 def find_move(
-    tally: Tally, got: Tensor, want: Tensor, tolerance: Tolerance, layout: Layout | None
-) -> Move | None:
-    too_few = tally.count < min(_FEWEST_MISMATCHES, tally.size / 2)
-    # A move displaces half the elements or more, so it is not sought behind a sprinkling of faults.
-    if too_few or not tally.shape or (tally.size > 1 << 20 and tally.count < tally.size / 256):
+    scan: Scan, faults: Faults, gauge: Gauge, noise: Noise, total: int, layout: Layout | None
+) -> Finding | None:
+    """`faults` are the mismatches beyond `noise`, of `total` in all."""
+    if faults.finite < min(FEWEST_FAULTS, faults.size / 2) or not faults.shape:
         return None
-    tolerance = tolerance._replace(equal_nan=True)
-    rng = np.random.default_rng(0)
-    probes = np.concatenate(
-        [rng.choice(tally.sample, _PROBES), rng.integers(tally.size, size=_PROBES)]
-    )
-    index = coordinates(probes, tally.shape)
-    candidates = _candidates(tally, got, want, tolerance, layout)
-    plausible = _plausible(candidates, index, gather(got, index)[0], want, tolerance)
-    for candidate in islice(plausible, _MOST_VERIFIED):
-        source = _as_layout(candidate, tally.shape)
-        if (left_out := _unexplained(source, got, want, tolerance)) is not None:
-            if left_out > tally.count / 2:
-                continue
-            edge = f" The {left_out:,} wrong elements at the edge have no source." * bool(left_out)
-            return Move(
-                source, f"The right values are in the wrong places: {candidate.words()}.{edge}"
-            )
+    for box in _boxes(faults):
+        search = _Search(scan, faults, gauge, noise, box)
+        if best := search.best(layout):
+            candidate, left, account = best
+            unexplained = account.unexplained + faults.count - account.faults
+            exact = not account.inexact and total == account.settled
+            return Finding(
+                "move", [_sentence(candidate, box, scan.shape, account.sourceless)], left,
+                total - account.settled - unexplained, unexplained,
+                _as_layout(candidate, box, scan.shape) if exact else None,
+            )  # fmt: skip
     return None
 
 
-def _plausible(
-    candidates: Iterator[_Candidate],
-    index: Sequence[Array],
-    held: Array,
-    want: Tensor,
-    tolerance: Tolerance,
-) -> Iterator[_Candidate]:
-    """Those that explain the probes, the first half of which are mismatches."""
-    sizes = np.array(want.shape)[:, None]
-    while batch := list(islice(candidates, 256)):
-        sources = np.array([candidate.source(index) for candidate in batch])
-        inside: Any = ((sources >= 0) & (sources < sizes)).all(axis=1)
-        values = gather(want, list(np.moveaxis(sources.clip(0, sizes - 1), 1, 0)))[0]
-        fits = (tolerance.close(held, values) | ~inside).all(axis=1)
-        fits &= inside[:, :_PROBES].mean(axis=1) > 0.4
-        yield from (batch[i] for i in np.flatnonzero(fits).tolist())
+def _boxes(faults: Faults) -> list[Box]:
+    """Where to look: the whole tensor, the aligned block around the faults, and their own box."""
+    whole, tight = tuple(map(range, faults.shape)), dense_box(faults)
+    aligned = tuple(map(_aligned, tight, faults.shape))
+    parts = [box for box in (aligned, tight) if _volume(box) <= faults.size * 0.8]
+    boxes = [whole, *parts] if faults.count >= faults.size / 8 else [*parts, whole]
+    # A move displaces half the elements or more, so it is not sought behind a sprinkling of faults.
+    least = {box: _volume(box) / 256 if _volume(box) > 1 << 12 else 0 for box in boxes}
+    return [box for box, count in least.items() if faults.count >= count]
 
 
-def _as_layout(candidate: _Candidate, shape: Sequence[int]) -> Layout:
-    axes = coordinate_axes(shape)
-    sources = simplify_all(candidate.source([axis.variable for axis in axes]))
-    return Layout(axes, axes, sources, all_of(map(within, sources, shape)))
+def _aligned(part: range, size: int) -> range:
+    """A move leaves some rows in place, so the faults may fall a little short of their tile."""
+    step = 1 << max(len(part).bit_length() - 2, 0)
+    return range(part.start // step * step, min(-(-part.stop // step) * step, size))
 
 
-def _unexplained(source: Layout, got: Tensor, want: Tensor, tolerance: Tolerance) -> int | None:
-    """How many wrong elements have no source; None if any element contradicts its source."""
-    left_out = 0
-    for start in range(0, source.points, _VERIFIED_AT_ONCE):
-        ours = run(got, start, start + _VERIFIED_AT_ONCE)
-        index = coordinates(np.arange(start, start + len(ours)), got.shape)
-        points = dict(zip(source.variables, index, strict=True))
-        mask, *sources = evaluate([source.mask, *source.expressions], points)
-        valid = mask.astype(bool)
-        if tolerance.mismatches(ours[valid], gather(want, [s[valid] for s in sources])[0]).size:
+def _volume(box: Box) -> int:
+    return math.prod(map(len, box))
+
+
+class _Search:
+    """For a move of the elements in one box."""
+
+    def __init__(self, scan: Scan, faults: Faults, gauge: Gauge, noise: Noise, box: Box) -> None:
+        self.scan, self.gauge, self.noise, self.box = scan, gauge, noise, box
+        self.tile, self.fewest = faults.tile, min(FEWEST_FAULTS, faults.size / 2)
+        rng = np.random.default_rng(0)
+        wrong = np.array(coordinates(faults.sample.flat[faults.sample.finite], scan.shape))
+        wrong = rng.permutation(wrong[:, inside(box, list(wrong))], axis=1)
+        anywhere = rng.choice(_volume(box), min(_volume(box), _SAMPLE), replace=False)
+        self.faulty, self.anywhere = wrong[:, :_SAMPLE], np.array(self._index(anywhere))
+
+    def _index(self, flat: Array) -> list[Array]:
+        own = coordinates(flat, [len(part) for part in self.box])
+        return [i + part.start for i, part in zip(own, self.box, strict=True)]
+
+    def best(self, layout: Layout | None) -> tuple[Candidate, Noise, _Account] | None:
+        if not self.faulty.size:
             return None
-        if source.mask is not ONE:
-            left_out += tolerance.mismatches(
-                ours[~valid], run(want, start, start + len(ours))[~valid]
-            ).size
-    return left_out
+        sample = list(np.hstack([self.faulty, self.anywhere]))
+        got, want = (gather(tensor, sample)[0] for tensor in (self.scan.got, self.scan.want))
+        tolerances = [self.noise.tolerance] if self.noise.name else self.gauge.guesses(want)
+        tolerances = [tolerance._replace(equal_nan=True) for tolerance in tolerances]
+        fault = self.faulty[:, 0].tolist()
+        tried = candidates(self.scan, self.box, layout, self.tile, fault, tolerances)
+        verified: list[tuple[Candidate, Noise, _Account]] = []
+        least = math.inf
+        for candidate in islice(self._plausible(tried), _MOST_SAMPLED):
+            seen = _Seen(got, want, *_at_source(self.scan.want, candidate.source(sample)))
+            left = self.gauge.measure(seen.got[seen.has_source], seen.moved[seen.has_source])
+            trial = self._account(seen, left := left or self.noise)
+            if not trial.holds or trial.cost > least:
+                continue
+            least, account = trial.cost, self._verified(candidate, left)
+            if account.holds and account.explained >= self.fewest:
+                verified.append((candidate, left, account))
+                if not account.misfits or len(verified) == _MOST_VERIFIED:
+                    break
+        return min(verified, key=lambda found: found[2].cost, default=None)
 
+    def _plausible(self, tried: Iterator[Candidate]) -> Iterator[Candidate]:
+        """Those that take most of the error out of a few faults, and put little into the rest."""
+        count = min(_PROBES, self.faulty.shape[1])
+        index = list(np.hstack([self.faulty[:, :count], self.anywhere[:, :_PROBES]]))
+        got, want = (gather(tensor, index)[0] for tensor in (self.scan.got, self.scan.want))
+        before = distance(got, want)
+        allowed = np.fmax(before, np.median(before[:count])) / 4
+        while batch := list(islice(tried, 256)):
+            sources = np.array([candidate.source(index) for candidate in batch])
+            moved, has_source = _at_source(self.scan.want, list(np.moveaxis(sources, 1, 0)))
+            misses = (distance(got, moved) > allowed) & ~self.noise.tolerance.close(got, moved)
+            misses &= has_source
+            fits = misses[:, :count].sum(axis=1) <= has_source[:, :count].sum(axis=1) / 6
+            fits &= (misses.mean(axis=1) <= 1 / 6) & (has_source[:, :count].mean(axis=1) > 0.2)
+            yield from (batch[i] for i in np.flatnonzero(fits).tolist())
 
-def _candidates(
-    tally: Tally, got: Tensor, want: Tensor, tolerance: Tolerance, layout: Layout | None
-) -> Iterator[_Candidate]:
-    shape, space = tally.shape, BitSpace.of(tally.shape, tally.tile)
-    is_held = layout is not None and kind_of(layout) == "distribution"
-    hardware = space.hardware_frame(distribution(layout)) if layout and is_held else None
-    yield from _transposes(shape, space, hardware)
-    if layout is not None and kind_of(layout) in ("storage", "memory"):
-        yield from _through_memory(layout, shape)
-    yield from _shifts(shape)
-    for move in _bit_moves(space, hardware):
-        yield _Candidate(partial(space.moved, move), partial(described, move, space, hardware))
-    yield from _reversals(shape)
-    block, window = _block_around(space, coordinates(tally.sample[0], shape), shape)
-    ours, theirs = (values_in(tensor, window).ravel() for tensor in (got, want))
-    for solved in bit_moves.solved_moves(ours, theirs, tolerance):
-        move = bit_moves.embedded(solved, block, space)
-        yield _Candidate(partial(space.moved, move), partial(described, move, space, hardware))
+    def _verified(self, candidate: Candidate, left: Noise) -> _Account:
+        def parts() -> Iterable[_Account]:
+            for start in range(0, _volume(self.box), _VERIFIED_AT_ONCE):
+                stop = min(start + _VERIFIED_AT_ONCE, _volume(self.box))
+                index = self._index(np.arange(start, stop))
+                got, want = (
+                    run(t, start, stop)
+                    if _volume(self.box) == self.scan.size
+                    else gather(t, index)[0]
+                    for t in (self.scan.got, self.scan.want)
+                )
+                moved = _at_source(self.scan.want, candidate.source(index))
+                yield self._account(_Seen(got, want, *moved), left)
 
+        return _Account(*map(sum, zip(*parts(), strict=True)))
 
-def _bit_moves(space: BitSpace, hardware: NamedBasis | None) -> Iterator[BitMove]:
-    if hardware:
-        yield from map(hardware.outward, bit_moves.simple_moves(space.width))
-    yield from bit_moves.simple_moves(space.width)
-    if len(space.sizes) > 1:
-        yield from (block_transpose(space, k) for k in range(1, min(space.sizes[-2:]).bit_length()))
-    yield from bit_moves.swizzle_moves(space.width)
-
-
-def _block_around(
-    space: BitSpace, index: Sequence[Any], shape: Sequence[int]
-) -> tuple[BitSpace, list[range]]:
-    """An aligned block of the tensor that holds `index`, small enough to sort."""
-    sizes = [min(part, size & -size) for part, size in zip(space.sizes, shape, strict=True)]
-    while math.prod(sizes) > _SOLVED_BLOCK:
-        sizes[sizes.index(max(sizes))] //= 2
-    starts = [int(i) & -size for i, size in zip(index, sizes, strict=True)]
-    return BitSpace(tuple(sizes)), [range(s, s + n) for s, n in zip(starts, sizes, strict=True)]
-
-
-def _reordered(order: Sequence[int], index: Sequence[Any]) -> list[Any]:
-    return [index[axis] for axis in order]
-
-
-def _transposes(
-    shape: tuple[int, ...], space: BitSpace, hardware: NamedBasis | None
-) -> Iterator[_Candidate]:
-    rank = len(shape)
-    swap_last = (*range(rank - 2), rank - 1, rank - 2)
-    orders = list(permutations(range(rank)))[1:] if rank <= 4 else [swap_last]
-    for order in orders:
-        if tuple(_reordered(order, shape)) == shape:
-            words = (
-                "it is transposed"
-                if order == swap_last
-                else f"its axes are read in the order {order}"
-            )
-            if hardware and order == swap_last and space.sizes[-1] == space.sizes[-2] > 1:
-                move = block_transpose(space, space.sizes[-1].bit_length() - 1)
-                words += f": {misplaced_bits(move, space, hardware)}"
-            yield _Candidate(partial(_reordered, order), partial(str, words))
-    if rank > 1 and shape[-1] != shape[-2]:
-        rows, columns = shape[-2:]
-
-        def stored_transposed(index: Sequence[Any]) -> list[Any]:
-            flat = index[-2] * columns + index[-1]
-            return [*index[:-2], flat % rows, flat // rows]
-
-        def read_transposed(index: Sequence[Any]) -> list[Any]:
-            flat = index[-1] * rows + index[-2]
-            return [*index[:-2], flat // columns, flat % columns]
-
-        other = shape_text([columns, rows])
-        yield _Candidate(stored_transposed, lambda: f"its memory holds the {other} transpose")
-        yield _Candidate(read_transposed, lambda: f"it is the transpose of memory read as {other}")
-
-
-def _shifts(shape: tuple[int, ...]) -> Iterator[_Candidate]:
-    def shifted(axis: int, by: int, wraps: bool, index: Sequence[Any]) -> list[Any]:
-        moved = (index[axis] + by) % shape[axis] if wraps else index[axis] + by
-        return [*index[:axis], moved, *index[axis + 1 :]]
-
-    def slid(by: int, index: Sequence[Any]) -> list[Any]:
-        flat = sum(i * math.prod(shape[axis + 1 :]) for axis, i in enumerate(index)) + by
-        return [
-            flat // math.prod(shape[a + 1 :]) % (n if a else 1 << 62) for a, n in enumerate(shape)
-        ]
-
-    for wraps in (True, False):
-        for by in (sign * distance for distance in _SHIFTS for sign in (1, -1)):
-            if len(shape) > 1 and not wraps and abs(by) < shape[-1]:
-                words = f"memory is shifted, and got.flat[i] is want.flat[i{by:+}]"
-                yield _Candidate(partial(slid, by), partial(str, words))
-            for axis, size in enumerate(shape):
-                if abs(by) * 2 < size:
-                    ours = ", ".join("i" if a == axis else ":" for a in range(len(shape)))
-                    theirs = ours.replace("i", f"(i{by:+}) % {size}" if wraps else f"i{by:+}")
-                    words = f"it is shifted along dim{axis}, and got[{ours}] is want[{theirs}]"
-                    yield _Candidate(partial(shifted, axis, by, wraps), partial(str, words))
-
-
-def _reversals(shape: tuple[int, ...]) -> Iterator[_Candidate]:
-    def reversed_along(axis: int, index: Sequence[Any]) -> list[Any]:
-        return [*index[:axis], shape[axis] - 1 - index[axis], *index[axis + 1 :]]
-
-    for axis in range(len(shape)):
-        yield _Candidate(partial(reversed_along, axis), partial(str, f"dim{axis} is reversed"))
-
-
-def _through_memory(layout: Layout, shape: tuple[int, ...]) -> Iterator[_Candidate]:
-    """The layout's own permutation, left in or applied twice."""
-    stored = storage(layout)
-    if (
-        tensor_shape(layout) != shape
-        or stored.out_sizes != (stored.points,)
-        or not stored.injective
-    ):
-        return
-    axes = coordinate_axes(shape)
-    plain = [axis.variable for axis in axes]
-    sources = {
-        "it is the layout's raw memory, not yet read through it": inverse(stored).feed(
-            [flatten(plain, shape)]
-        )[0],
-        "row-major data was read through the layout": unflatten(stored.feed(plain)[0][0], shape),
-    }
-
-    def applied(roots: Sequence[UOp], index: Sequence[Any]) -> Sequence[Any]:
-        return (
-            roots
-            if isinstance(index[0], UOp)
-            else evaluate(roots, dict(zip(plain, index, strict=True)))
+    def _account(self, seen: _Seen, left: Noise) -> _Account:
+        got, want, moved, has_source = seen
+        wrong = ~self.scan.tolerance.close(got, want)
+        faulty = ~self.noise.tolerance.close(got, want) if self.noise.name else wrong
+        exact = self.scan.tolerance._replace(equal_nan=True).close(got, moved)
+        fits = exact | left.tolerance.close(got, moved)
+        masks = (
+            faulty,
+            faulty & has_source & fits,
+            faulty & ~has_source,
+            has_source & ~fits & np.isfinite(got),
+            has_source & ~exact,
+            wrong & (exact | ~has_source),
+            faulty & has_source & ~fits,
         )
+        return _Account(*(int(np.count_nonzero(mask)) for mask in masks))
 
-    for words, roots in sources.items():
-        yield _Candidate(partial(applied, roots), partial(str, words))
+
+def _at_source(want: Tensor, source: Sequence[Array]) -> tuple[Array, Array]:
+    """The values at coordinates that may be outside the tensor, and which are inside."""
+    clipped = [i.clip(0, size - 1) for i, size in zip(source, want.shape, strict=True)]
+    return gather(want, clipped)[0], inside(tuple(map(range, want.shape)), source)
+
+
+def _sentence(candidate: Candidate, box: Box, shape: tuple[int, ...], sourceless: int) -> str:
+    is_part = _volume(box) < math.prod(shape)
+    opening = f"Only in {box_text(box, shape)}, the" if is_part else "The"
+    edge = f" The {sourceless:,} wrong elements at the edge have no source." * bool(sourceless)
+    return f"{opening} right values are in the wrong places: {candidate.words()}.{edge}"
+
+
+def _as_layout(candidate: Candidate, box: Box, shape: Sequence[int]) -> Layout:
+    axes = coordinate_axes(shape)
+    index = [axis.variable for axis in axes]
+    sources = candidate.source(index)
+    if _volume(box) < math.prod(shape):
+        moves = all_of(within(i - r.start, len(r)) for i, r in zip(index, box, strict=True))
+        sources = [where(moves, source, i) for source, i in zip(sources, index, strict=True)]
+    sources = simplify_all(sources)
+    return Layout(axes, axes, sources, all_of(map(within, sources, shape)))

@@ -1,21 +1,17 @@
-"""One pass over two tensors, keeping only what later explanations need. Memory stays flat."""
+"""What is kept of the mismatches as they pass: how large they are, and where the faults lie."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilescope.ir.evaluate import Array
-from tilescope.tensors.diff.tolerance import Tolerance, distance, widened
-from tilescope.tensors.tensor import Tensor, coordinates, run
+from tilescope.tensors.diff.scan import Pairs
+from tilescope.tensors.diff.tolerance import distance, widened
+from tilescope.tensors.tensor import coordinates
 
-Progress = Callable[[int], None]
-
-CHUNK = 1 << 16
 MAP_CLASSES = ("matches", "differs", "is infinite", "is NaN")
-_BATCH = 1 << 14
 _MAP_CELLS = 1 << 18
 _MOST_TILES = 1 << 22
 _SAMPLE = 1 << 12
@@ -28,91 +24,87 @@ class Worst(NamedTuple):
     want: Any
 
 
-class Wrong(NamedTuple):
-    """Some mismatches: row-major positions, both values, and the size of the values nearby."""
-
-    flat: Array
-    got: Array
-    want: Array
-    scale: Array
+def classes_of(wrong: Pairs) -> Array:
+    """Each mismatch's place in `MAP_CLASSES`."""
+    nan = np.isnan(wrong.got) | np.isnan(wrong.want)
+    classes: Array = np.uint8(1) + ~wrong.finite + nan
+    return classes
 
 
-@dataclass
 class Tally:
-    shape: tuple[int, ...]
-    tile: tuple[int, ...] | None
-    count: int = 0
-    nans: int = 0
-    infinities: int = 0
-    got_zero: int = 0
-    got_nan: int = 0
-    worst_absolute: Worst | None = None
-    worst_relative: Worst | None = None
-    worst_scaled: float = 0.0
-    """The largest error over the size of the values around it: what rounding would bound."""
-    edge_depth: int = 0
-    """Every mismatch is within the last, partial block of 2 ** edge_depth of some axis."""
-    sample: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    """Positions of mismatches, spread evenly over all of them."""
-    _sample_step: int = 1
+    """All the mismatches: their number, the worst, and a map of the gravest in each block."""
 
-    def __post_init__(self) -> None:
-        rank = len(self.shape)
-        self.lowest, self.highest = list(self.shape), [0] * rank
-        self.always_set, self.ever_set = [-1] * rank, [0] * rank
-        self.map_steps = _pooling(self.shape)
-        self.map = np.zeros(_blocks(self.shape, self.map_steps), np.uint8)
-        self.folded = np.zeros(self.tile, np.int64) if self.tile else None
-        grid = _blocks(self.shape, self.tile) if self.tile else None
-        self.wrong_tiles = np.zeros(grid, bool) if grid and math.prod(grid) <= _MOST_TILES else None
+    def __init__(self, shape: tuple[int, ...], batches: Iterable[Pairs]) -> None:
+        self.shape, self.size = shape, math.prod(shape)
+        self.count = self.nans = self.infinities = 0
+        self.worst_absolute: Worst | None = None
+        self.worst_relative: Worst | None = None
+        self.map_steps = pooling(shape, _MAP_CELLS)
+        self.map = np.zeros(blocks(shape, self.map_steps), np.uint8)
+        for wrong in batches:
+            self._add(wrong)
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def _add(self, wrong: Pairs) -> None:
+        classes = classes_of(wrong)
+        self.count += len(classes)
+        self.infinities += int(np.count_nonzero(classes == 2))
+        self.nans += int(np.count_nonzero(classes == 3))
+        self._add_errors(wrong.only(classes == 1))
+        np.maximum.at(
+            self.map.reshape(-1), block_of(wrong.flat, self.shape, self.map_steps), classes
+        )
 
-    def add(self, wrong: Wrong) -> None:
-        index = coordinates(wrong.flat, self.shape)
-        nan = np.isnan(wrong.got) | np.isnan(wrong.want)
-        infinite = (np.isinf(wrong.got) | np.isinf(wrong.want)) & ~nan
-        self._add_sample(wrong.flat)
-        self.count += len(wrong.flat)
-        self.nans += int(nan.sum())
-        self.infinities += int(infinite.sum())
-        self.got_zero += int((wrong.got == 0).sum())
-        self.got_nan += int(np.isnan(wrong.got).sum())
-        self._add_errors(Wrong(*(part[~(nan | infinite)] for part in wrong)))
-        classes = (1 + infinite + 2 * nan).astype(np.uint8)
-        if not index:
-            self.map[...] = classes[0]
-            return
-        pooled = tuple(i // step for i, step in zip(index, self.map_steps, strict=True))
-        np.maximum.at(self.map.reshape(-1), np.ravel_multi_index(pooled, self.map.shape), classes)
-        self._add_places(index)
-
-    def _add_sample(self, flat: Array) -> None:
-        kept = flat[-self.count % self._sample_step :: self._sample_step]
-        self.sample = np.concatenate([self.sample, kept])
-        while len(self.sample) > _SAMPLE:
-            self.sample, self._sample_step = self.sample[::2], self._sample_step * 2
-
-    def _add_errors(self, finite: Wrong) -> None:
+    def _add_errors(self, finite: Pairs) -> None:
         if not finite.flat.size:
             return
         error, size = distance(finite.got, finite.want), np.abs(widened(finite.want))
-        with np.errstate(all="ignore"):
-            self.worst_absolute = self._worse(self.worst_absolute, error, finite)
-            if size.any():  # Against a wanted 0 every error is infinite, which says nothing.
-                relative = np.where(size > 0, error / size, 0)
-                self.worst_relative = self._worse(self.worst_relative, relative, finite)
-            scaled = float((error / np.fmax(size, finite.scale)).max())
-        self.worst_scaled = max(self.worst_scaled, scaled)
+        self.worst_absolute = self._worse(self.worst_absolute, error, finite)
+        if size.any():  # Against a wanted 0 every error is infinite, which says nothing.
+            relative = np.where(size > 0, error / size, 0)
+            self.worst_relative = self._worse(self.worst_relative, relative, finite)
 
-    def _worse(self, worst: Worst | None, errors: Array, wrong: Wrong) -> Worst:
+    def _worse(self, worst: Worst | None, errors: Array, wrong: Pairs) -> Worst:
         at = int(errors.argmax())
         if worst and worst.error >= errors[at]:
             return worst
         index = tuple(int(i) for i in coordinates(wrong.flat[at], self.shape))
         return Worst(float(errors[at]), index, wrong.got[at].item(), wrong.want[at].item())
+
+
+class Faults:
+    """The mismatches that a cause has to explain, and what their places have in common."""
+
+    def __init__(
+        self, shape: tuple[int, ...], tile: tuple[int, ...] | None, batches: Iterable[Pairs]
+    ) -> None:
+        self.shape, self.size, self.tile = shape, math.prod(shape), tile
+        self.count = self.finite = self.got_zero = self.got_nan = 0
+        self.lowest, self.highest = list(shape), [0] * len(shape)
+        self.always_set, self.ever_set = [-1] * len(shape), [0] * len(shape)
+        self.edge_depth = 0
+        """Every fault is within the last, partial block of 2 ** edge_depth of some axis."""
+        self.sample = Pairs(*[np.zeros(0, np.int64)] * 3)
+        """Faults spread evenly over all of them."""
+        self._sample_step = 1
+        self.folded = np.zeros(tile, np.int64) if tile else None
+        grid = blocks(shape, tile) if tile else None
+        self.wrong_tiles = np.zeros(grid, bool) if grid and math.prod(grid) <= _MOST_TILES else None
+        for wrong in batches:
+            if wrong.flat.size:
+                self._add(wrong)
+
+    def _add(self, wrong: Pairs) -> None:
+        kept = wrong.only(slice(-self.count % self._sample_step, None, self._sample_step))
+        self.sample = Pairs.joined([self.sample, kept]) if self.count else kept
+        while len(self.sample.flat) > _SAMPLE:
+            # By threes, since faults often come in runs of a power of two.
+            self.sample = self.sample.only(slice(None, None, 3))
+            self._sample_step *= 3
+        self.count += len(wrong.flat)
+        self.finite += int(np.count_nonzero(wrong.finite))
+        self.got_zero += int(np.count_nonzero(wrong.got == 0))
+        self.got_nan += int(np.count_nonzero(np.isnan(wrong.got)))
+        self._add_places(coordinates(wrong.flat, self.shape))
 
     def _add_places(self, index: Sequence[Array]) -> None:
         for axis, values in enumerate(index):
@@ -120,10 +112,9 @@ class Tally:
             self.highest[axis] = max(self.highest[axis], int(values.max()))
             self.always_set[axis] &= int(np.bitwise_and.reduce(values))
             self.ever_set[axis] |= int(np.bitwise_or.reduce(values))
-        # An index is in the last, partial block of 2^k when its bits from k up are the size's.
-        depths = [index[axis] ^ self.shape[axis] for axis in tiled_axes(self.shape)]
-        if depths:
-            self.edge_depth = max(self.edge_depth, int(np.min(depths, axis=0).max()).bit_length())
+        if tiled_axes(self.shape):
+            depth = int(edge_distance(index, self.shape).max()).bit_length()
+            self.edge_depth = max(self.edge_depth, depth)
         if self.tile and self.folded is not None:
             inside = tuple(i % size for i, size in zip(index, self.tile, strict=True))
             np.add.at(self.folded.reshape(-1), np.ravel_multi_index(inside, self.tile), 1)
@@ -136,34 +127,27 @@ def tiled_axes(shape: Sequence[int]) -> list[int]:
     return [axis for axis, size in enumerate(shape) if size > 8]
 
 
-def _blocks(shape: Sequence[int], steps: Sequence[int]) -> tuple[int, ...]:
+def edge_distance(index: Sequence[Array], shape: Sequence[int]) -> Array:
+    """Below 2^k in the last, partial block of 2^k, where the bits from k up are the size's."""
+    least: Array = np.min([index[axis] ^ shape[axis] for axis in tiled_axes(shape)], axis=0)
+    return least
+
+
+def blocks(shape: Sequence[int], steps: Sequence[int]) -> tuple[int, ...]:
     return tuple(-(-size // step) for size, step in zip(shape, steps, strict=True))
 
 
-def _pooling(shape: Sequence[int]) -> list[int]:
-    """How many elements of each axis share a cell of the map."""
+def block_of(flat: Array, shape: Sequence[int], steps: Sequence[int]) -> Array:
+    """The row-major number of the block that holds each position."""
+    number = np.zeros_like(flat)
+    for i, step, count in zip(coordinates(flat, shape), steps, blocks(shape, steps), strict=True):
+        number = number * count + i // step
+    return number
+
+
+def pooling(shape: Sequence[int], most: int) -> list[int]:
+    """How many elements of each axis share a block, so that there are at most `most` blocks."""
     steps = [1] * len(shape)
-    while math.prod(cells := _blocks(shape, steps)) > _MAP_CELLS:
+    while math.prod(cells := blocks(shape, steps)) > most:
         steps[cells.index(max(cells))] *= 2
     return steps
-
-
-def mismatches(
-    got: Tensor, want: Tensor, tolerance: Tolerance, progress: Progress | None = None
-) -> Iterator[Wrong]:
-    """All mismatches in row-major order, in batches large enough to be worth a NumPy call."""
-    pending: list[Wrong] = []
-    waiting, size = 0, got.layout.points
-    for start in range(0, size, CHUNK):
-        ours, theirs = (run(tensor, start, start + CHUNK) for tensor in (got, want))
-        if (at := tolerance.mismatches(ours, theirs)).size:
-            nearby = np.abs(widened(theirs[:: max(len(theirs) // 251, 1) | 1]))
-            nearby = nearby[np.isfinite(nearby)]
-            scale = np.full(len(at), nearby.mean() if nearby.size else 0.0)
-            pending.append(Wrong(at + start, ours[at], theirs[at], scale))
-            waiting += len(at)
-        if pending and (waiting >= _BATCH or start + CHUNK >= size):
-            yield Wrong(*map(np.concatenate, zip(*pending, strict=True)))
-            pending, waiting = [], 0
-        if progress:
-            progress(len(ours))

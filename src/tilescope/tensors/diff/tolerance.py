@@ -45,29 +45,25 @@ class Tolerance(NamedTuple):
         """Judged in double precision, and exactly for integers."""
         with np.errstate(all="ignore"):
             allowed = self.atol + self.rtol * np.abs(widened(want))
-            near: Array = (distance(got, want) <= allowed) & np.isfinite(want) | (got == want)
-        if got.dtype.kind != want.dtype.kind and not (self.rtol or self.atol):
-            near &= distance(got, want) == 0  # `==` rounds a 64-bit integer to meet a float.
+            near: Array = (distance(got, want) <= allowed) & np.isfinite(want)
+        near |= np.isinf(want) & (got == want)
         return near | np.isnan(got) & np.isnan(want) if self.equal_nan else near
 
-    def mismatches(self, got: Array, want: Array) -> Array:
-        """The positions at which two flat arrays are not close."""
-        if got.dtype.kind == want.dtype.kind == "f" and (self.rtol or self.atol):
+    def suspects(self, got: Array, want: Array) -> Array:
+        """Positions in two flat arrays, among which are all that are not close. It is quick."""
+        floats = got.dtype.kind == want.dtype.kind == "f"
+        if not floats and got.dtype != want.dtype:  # `!=` rounds an integer to meet a float.
+            return np.arange(len(got))
+        unequal: Array = got != want
+        if floats and (self.rtol or self.atol) and np.count_nonzero(unequal) > len(got) >> 5:
             # A pass in the arrays' own width clears all but a few, with room for its rounding.
             work = np.result_type(got, want, np.float32)
             with np.errstate(all="ignore"):
                 error, allowed = np.subtract(got, want, dtype=work), np.abs(want, dtype=work)
                 allowed *= self.rtol * 0.999
                 allowed += self.atol * 0.999
-                suspects = np.flatnonzero(~(np.abs(error, out=error) < allowed))
-        elif got.dtype == want.dtype:
-            suspects = np.flatnonzero(got != want)
-        else:
-            suspects = np.arange(len(got))
-        if not suspects.size:
-            return suspects
-        wrong: Array = suspects[~self.close(got[suspects], want[suspects])]
-        return wrong
+                unequal &= ~(np.abs(error, out=error) < allowed)
+        return unequal.nonzero()[0]
 
 
 def widened(values: Array) -> Array:
@@ -75,15 +71,22 @@ def widened(values: Array) -> Array:
 
 
 def distance(got: Array, want: Array) -> Array:
-    """|got - want| as doubles. Integers are subtracted before they are rounded."""
+    """|got - want| as doubles. Integers are subtracted before they are rounded.
+
+    >>> distance(np.int64([2**62 + 1]), np.float64([2**62])).tolist()
+    [1.0]
+    """
     kinds = {got.dtype.kind, want.dtype.kind}
     if kinds <= set("biu"):
         a, b = got.astype(np.uint64), want.astype(np.uint64)
         opposite = (got < 0) != (want < 0)
         exact = np.where(got >= want, a - b, b - a).astype(np.float64)
         return np.where(opposite, np.abs(widened(got) - widened(want)), exact)
-    if kinds & set("iu") and "c" not in kinds:
-        return widened(np.abs(got.astype(np.longdouble) - want.astype(np.longdouble)))
+    whole, other = (want, got) if want.dtype.kind in "iu" else (got, want)
     with np.errstate(all="ignore"):
-        error: Array = np.abs(widened(got) - widened(want))
+        if whole.dtype.kind in "iu" and whole.itemsize == 8:
+            low = np.fmod(whole, 1 << 11)  # Without these bits, the rest fits a double.
+            error: Array = np.abs(widened(whole - low) - widened(other) + widened(low))
+        else:
+            error = np.abs(widened(got) - widened(want))
     return error
