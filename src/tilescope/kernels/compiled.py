@@ -67,6 +67,13 @@ class SassAccess(NamedTuple):
     offset: int
 
 
+class MachineCode(NamedTuple):
+    accesses: Mapping[str, tuple[SassAccess, ...]]
+    """By kernel."""
+    why_not: str = ""
+    """Why there are none: 'no ptxas was found (...)'."""
+
+
 @dataclass(frozen=True)
 class CompiledEntry:
     """One kernel."""
@@ -81,8 +88,13 @@ class CompiledEntry:
     launch: KnownLaunch = field(default_factory=KnownLaunch)
     """`__launch_bounds__` is not here: it is in the text, as `.maxntid`."""
     shared: tuple[SharedDeclaration, ...] = ()
-    sass: tuple[SassAccess, ...] | None = None
-    """In program order, with those of the functions that it calls. None without a ptxas."""
+    machine_code: Callable[[], MachineCode] = lambda: MachineCode({})
+    """Of the whole unit. The first call takes up to seconds, so ask only where it matters."""
+
+    @property
+    def sass(self) -> tuple[SassAccess, ...] | None:
+        """In program order, with those of the functions that it calls. None without a ptxas."""
+        return self.machine_code().accesses.get(self.symbol)
 
 
 @dataclass(frozen=True)
@@ -99,7 +111,7 @@ class Compiled:
     sources: Mapping[str, str] = field(default_factory=dict)
     """The user's own texts, uncut, by the names that `SourceLine.file` uses."""
     notes: tuple[str, ...] = ()
-    """Sentences: what compiled it, what was cut, what was stood in for, why there is no SASS."""
+    """Sentences: what compiled it, what was cut and what was stood in for."""
     ttgir: str | None = None
 
 
@@ -122,4 +134,4 @@ class LoadOptions:
     replaced: Mapping[str, str] = field(default_factory=dict)
     """Texts to compile in place of some of `Compiled.sources`, to try a change."""
     progress: Callable[[str], None] = lambda doing: None
-    """Hears of each slow step before it starts: 'compiling k.cu with NVRTC'."""
+    """Hears of each slow step before it starts: 'compiling k.cu with NVRTC'; '' after some."""

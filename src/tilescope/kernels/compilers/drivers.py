@@ -52,7 +52,7 @@ def nvrtc() -> CompilerDriver | None:
 def nvcc() -> CompilerDriver | None:
     if not (found := installed.cuda_tools("nvcc")):
         return None
-    options = ["-ptx", "-arch={target}", "-lineinfo", "-std=c++17", "--expt-relaxed-constexpr"]
+    options = ["-ptx", "-arch={target}", "-lineinfo", "-std=c++20", "--expt-relaxed-constexpr"]
     options += ["--extended-lambda", "unit.cu", "-o", "unit.ptx"]
     if sys.platform != "win32":
         options += ["-Xcompiler", f"-idirafter,{STAND_INS}"]
@@ -63,7 +63,7 @@ def hip() -> CompilerDriver | None:
     if not (found := installed.hip_compiler()):
         return None
     options = ["-x", "hip", "--offload-arch={target}", "--cuda-device-only", "-S", "-O3"]
-    options += ["-gline-tables-only", "-std=c++17", "-ferror-limit=100", "-idirafter", STAND_INS]
+    options += ["-gline-tables-only", "-std=c++20", "-ferror-limit=100", "-idirafter", STAND_INS]
     if not re.match("hipcc|amdclang", found.name):
         options += ["-nogpuinc", "-nogpulib", "-fdeclspec"]
     return CompilerDriver(

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import Literal
 
-from tilescope.kernels.compiled import SassAccess, SourceLine
+from tilescope.kernels.compiled import MachineCode, SassAccess, SourceLine
 from tilescope.kernels.compilers import installed
 from tilescope.kernels.compilers.diagnostics import complaint_in
-from tilescope.kernels.compilers.process import Workspace
+from tilescope.kernels.compilers.process import workspace
 
 _OPS: dict[str, Literal["load", "store", "ldmatrix", "stmatrix", "atomic"]] = {
     "LDS": "load",
@@ -27,34 +28,42 @@ _LINE = re.compile(
 )
 
 
-class MachineCode(NamedTuple):
-    accesses: dict[str, tuple[SassAccess, ...]]
-    """By kernel."""
-    why_not: str = ""
-
-
-def machine_code(
-    space: Workspace, symbols: Sequence[str], target: str, rename: Callable[[str], str] = str
-) -> MachineCode:
-    """Of the workspace's unit.cubin, which ptxas makes from unit.ptx if it is not there."""
-    reason = ""
-    if not (space.folder / "unit.cubin").exists():
-        reason = "no ptxas was found (the CUDA toolkit has one, and so has Triton's wheel)"
-        options = [f"-arch={target}", "-lineinfo", "unit.ptx", "-o", "unit.cubin"]
-        if len(symbols) == 1 and re.fullmatch(r"\w{1,2000}", symbols[0]):
-            options.append(f"--entry={symbols[0]}")
+def assembled(ptx: str, target: str, symbols: Sequence[str]) -> MachineCode:
+    """By the first ptxas that takes this PTX."""
+    # ptxas refuses any character that is not ASCII, even in a comment.
+    names = {_ascii(name): name for name in re.findall(r'\.file\s+\d+\s+"([^"\n]*)"', ptx)}
+    options = [f"-arch={target}", "-lineinfo", "unit.ptx", "-o", "unit.cubin"]
+    if len(symbols) == 1 and re.fullmatch(r"\w{1,2000}", symbols[0]):
+        options.append(f"--entry={symbols[0]}")
+    reason = "no ptxas was found (the CUDA toolkit has one, and so has Triton's wheel)"
+    with workspace() as space:
         for ptxas in installed.cuda_tools("ptxas"):
-            if (output := space.run("ptxas", [ptxas, *options])).succeeded:
-                break
+            space.write("unit.ptx", _ascii(ptx))
+            output = space.run("ptxas", [ptxas, *options])
+            if known := re.search(r"current version is '([\d.]+)'", output.text):
+                older = re.sub(r"(?m)^\s*?\.version\s+\S+", f".version {known[1]}", ptx, count=1)
+                space.write("unit.ptx", _ascii(older))
+                output = space.run("ptxas", [ptxas, *options])
+            if output.succeeded:
+                cubin = (space.folder / "unit.cubin").read_bytes()
+                return disassembled(cubin, lambda name: names.get(name, name))
             reason = f"ptxas refused the PTX ({complaint_in(output.text)})"
-        else:
-            return MachineCode({}, reason)
+    return MachineCode({}, reason)
+
+
+def _ascii(text: str) -> str:
+    return text.encode("ascii", "replace").decode()
+
+
+def disassembled(cubin: bytes, rename: Callable[[str], str]) -> MachineCode:
     reason = f"no nvdisasm was found ({installed.INSTALL_CUDA})"
-    for nvdisasm in installed.cuda_tools("nvdisasm"):
-        output = space.run("nvdisasm", [nvdisasm, "-c", "-gi", "-ndf", "unit.cubin"])
-        if output.succeeded:
-            return MachineCode(read_sass(output.text, rename))
-        reason = f"nvdisasm failed ({complaint_in(output.text)})"
+    with workspace() as space:
+        (space.folder / "unit.cubin").write_bytes(cubin)
+        for nvdisasm in installed.cuda_tools("nvdisasm"):
+            output = space.run("nvdisasm", [nvdisasm, "-c", "-gi", "-ndf", "unit.cubin"])
+            if output.succeeded:
+                return MachineCode(read_sass(output.text, cache(rename)))
+            reason = f"nvdisasm failed ({complaint_in(output.text)})"
     return MachineCode({}, reason)
 
 

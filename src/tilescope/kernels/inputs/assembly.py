@@ -1,12 +1,14 @@
 """PTX and AMDGCN assembly that someone else compiled."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
-from tilescope.kernels.compiled import Compiled, CompiledEntry, LoadOptions
-from tilescope.kernels.compilers.process import Workspace, workspace
-from tilescope.kernels.compilers.sass import MachineCode, machine_code
+from tilescope.errors import Error
+from tilescope.kernels.compiled import Compiled, CompiledEntry, LoadOptions, MachineCode
+from tilescope.kernels.compilers.sass import assembled
 from tilescope.kernels.inputs.names import chosen, plain_name
 
 _SYMBOLS = {
@@ -32,35 +34,32 @@ def load_assembly(
     entries = entries_in(text, isa)
     kernels = chosen(entries, options.kernel) if entries else ()
     compiled = Compiled(isa, text, found[1] if found else "", name, kernels)
-    if isa != "ptx" or not (kernels and found):
-        return compiled
-    if not re.search(r"\b(?:ld|st)[\w.]{0,30}\.shared|\bcvta\.shared", text):
-        return replace(compiled, kernels=tuple(replace(entry, sass=()) for entry in kernels))
-    options.progress(f"assembling {name or 'the PTX'} with ptxas")
-    with workspace() as space:
-        return with_sass(compiled, assembled(space, compiled, options.target))
+    return with_machine_code(compiled, options) if isa == "ptx" and found else compiled
 
 
-def assembled(space: Workspace, compiled: Compiled, asked: str | None) -> MachineCode:
-    target = compiled.target
-    newer = re.fullmatch(r"sm_(\d{2,3})[af]?", asked or "")
-    if newer and target[-1].isdigit() and int(newer[1]) > int(target[3:]):
-        target = newer[0]
-    # ptxas 13 knows no older chip, and refuses a file with any other character, even in a comment.
-    target = "sm_75" if int(target[3:].rstrip("af")) < 75 else target
-    names = {
-        _ascii(name): name for name in re.findall(r'\.file\s+\d+\s+"([^"\n]*)"', compiled.text)
-    }
-    space.write("unit.ptx", _ascii(compiled.text))
-    symbols = [entry.symbol for entry in compiled.kernels]
-    return machine_code(space, symbols, target, lambda name: names.get(name, name))
+def with_machine_code(
+    compiled: Compiled, options: LoadOptions, read: Callable[[], MachineCode] | None = None
+) -> Compiled:
+    """It is read when it is first asked for: by `read`, or else through a ptxas."""
+
+    @cache
+    def machine_code() -> MachineCode:
+        options.progress("reading the machine code")
+        symbols = [entry.symbol for entry in compiled.kernels]
+        try:
+            return read() if read else assembled(compiled.text, _chip(compiled, options), symbols)
+        except Error as error:
+            return MachineCode({}, error.message)
+        finally:
+            options.progress("")
+
+    kernels = tuple(replace(entry, machine_code=machine_code) for entry in compiled.kernels)
+    return replace(compiled, kernels=kernels)
 
 
-def _ascii(text: str) -> str:
-    return text.encode("ascii", "replace").decode()
-
-
-def with_sass(compiled: Compiled, code: MachineCode) -> Compiled:
-    kernels = tuple(replace(k, sass=code.accesses.get(k.symbol)) for k in compiled.kernels)
-    notes = (f"The machine code was not read: {code.why_not}.",) if code.why_not else ()
-    return replace(compiled, kernels=kernels, notes=compiled.notes + notes)
+def _chip(compiled: Compiled, options: LoadOptions) -> str:
+    """PTX runs on later chips too, unless it is for one alone. ptxas 13 knows none before sm_75."""
+    if not compiled.target[-1].isdigit():
+        return compiled.target
+    numbers = re.findall(r"sm_(\d{2,3})", f"sm_75 {compiled.target} {options.target}")
+    return f"sm_{max(map(int, numbers))}"

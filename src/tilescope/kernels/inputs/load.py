@@ -19,7 +19,7 @@ def units(source: object, name: str, options: LoadOptions) -> Sequence[Unit]:
     """The work to do, for a progress bar: one unit for a text, one for each entry of a cache.
 
     `source` and `name` are as for `kind_of`. Only the kernels that `options.kernel` names are
-    given. What leaves nothing to check raises `Error`; a failure among others is `UnreadableKernel`.
+    given. What leaves nothing to check raises `Error`; a failure among others does not.
     """
     kind = kind_of(source, name)
     if kind == "triton kernel":

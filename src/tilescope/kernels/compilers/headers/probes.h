@@ -13,12 +13,19 @@
 // Device code may not name a kernel, but host code within it may.
 #define TILESCOPE_KERNEL(...) (void)[]() __attribute__((host)) { return &__VA_ARGS__; }
 #define tilescope_unknown() ((long long)__builtin_readcyclecounter())
+#define tilescope_unknown_int() ((int)tilescope_unknown())
 #else
 #define TILESCOPE_DEVICE __device__ __forceinline__
 #define TILESCOPE_COMMENT "//"
 #define TILESCOPE_VALUE(v) "l"((long long)(v))
 #define TILESCOPE_KERNEL(...) tilescope_kernel = (long long)(void*)__VA_ARGS__
 #define tilescope_unknown() clock64()
+// Not cut from 64 bits, which would hide that `case 32:` tells its value.
+TILESCOPE_DEVICE int tilescope_unknown_int() {
+  int value;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(value));
+  return value;
+}
 #endif
 
 struct tilescope_sizes {

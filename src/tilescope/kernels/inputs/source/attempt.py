@@ -45,7 +45,7 @@ class CompileAttempt:
         """Other declarations that were cut because they did not compile."""
         self.missing: list[str] = []
         self.folders = [self._linked(i, folder) for i, folder in enumerate(project.options.include)]
-        self.shared = {file: list(written_shared(file)) for file in project.files}
+        self.shared = {file: list(written_shared(file, n)) for n, file in enumerate(project.files)}
         items = [item for _, item in project.declarations()]
         self.host = {item for item in items if not whole and _is_host_code(item)}
         formulas = {item.name for item in items if item.body and item not in self.host}
@@ -72,7 +72,6 @@ class CompileAttempt:
 
     def run(self, target: str) -> str:
         """The assembly. Raises if the compiler refuses something that cannot be done without."""
-        (self.space.folder / "unit.cubin").unlink(missing_ok=True)
         for round_ in range(_ROUNDS):
             again = " again, without what it refused" if round_ else ""
             name = self.project.main.name
@@ -122,7 +121,7 @@ class CompileAttempt:
         return "-nogpuinc" in self.driver.command and "__global__" not in self.project.macros
 
     def _asked(self) -> Iterator[ProbeLine]:
-        """Instantiates what the user named, and templates whose parameters all have defaults."""
+        """Instantiates the template that the user named."""
         asked = self.project.options.kernel or ""
         for name in sorted(self.wanted):
             file, item = self.project.kernels[name][0]

@@ -1,14 +1,15 @@
 """From source to a compiled unit: which compiler, for which chip, and what came of it."""
 
 import re
+from functools import partial
 
 from tilescope.errors import Error, quoted
 from tilescope.kernels.compiled import Compiled, LoadOptions, UnreadableKernel
 from tilescope.kernels.compilers import drivers
 from tilescope.kernels.compilers.installed import INSTALL_CUDA
 from tilescope.kernels.compilers.process import workspace
-from tilescope.kernels.compilers.sass import machine_code
-from tilescope.kernels.inputs.assembly import with_sass
+from tilescope.kernels.compilers.sass import disassembled
+from tilescope.kernels.inputs.assembly import with_machine_code
 from tilescope.kernels.inputs.names import no_such_kernel
 from tilescope.kernels.inputs.source.attempt import CompileAttempt
 from tilescope.kernels.inputs.source.describe import CompiledSource
@@ -55,11 +56,10 @@ def _tried(
     with workspace() as space:
         attempt = CompileAttempt(project, driver, space, whole=before is not None)
         outcome = CompiledSource(attempt, target, before.records if before else [])
-        if outcome.compiled and outcome.kernels and driver.isa == "ptx":
-            project.options.progress("reading the machine code")
-            symbols = [entry.symbol for entry in outcome.kernels]
-            code = machine_code(space, symbols, target, outcome.real_name)
-            outcome.compiled = with_sass(outcome.compiled, code)
+        if outcome.compiled and driver.isa == "ptx":
+            cubin = space.folder / "unit.cubin"  # NVRTC makes one, and nvcc was not asked to.
+            read = cubin.exists() and partial(disassembled, cubin.read_bytes(), outcome.real_name)
+            outcome.compiled = with_machine_code(outcome.compiled, project.options, read or None)
     return outcome
 
 

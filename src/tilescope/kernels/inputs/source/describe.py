@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from tilescope.errors import Error, TooLarge
 from tilescope.kernels.compiled import Compiled, CompiledEntry, UnreadableKernel
@@ -14,7 +15,7 @@ from tilescope.kernels.inputs.source.lexemes import words
 from tilescope.kernels.inputs.source.outline import SourceItem
 from tilescope.kernels.inputs.source.project import SourceFile
 from tilescope.kernels.inputs.source.records import LaunchRecord, agreed, read_records
-from tilescope.kernels.inputs.source.shared import shape_tables, shared_of
+from tilescope.kernels.inputs.source.shared import measured_shared
 from tilescope.wording import counted
 
 _FILE = re.compile(r'^([ \t]*\.file\s+\d+\s+)(?:"[^"\n]*" )?"([^"\n]*)"[^\n]*', re.M)
@@ -40,7 +41,7 @@ class CompiledSource:
             return
         self.records += read_records(text, attempt.probes.sites)
         self._functions = dict(_PTX_FUNCTION.findall(text))
-        self._tables = shape_tables(text)
+        self._shared = measured_shared([x for one in attempt.shared.values() for x in one], text)
         self._aliases = dict(re.findall(r'\.file\s+(\d+)\s+"(.*)"', text))
         entries = [
             e for e in entries_in(text, attempt.driver.isa) if "tilescope_probe" not in e.name
@@ -66,7 +67,7 @@ class CompiledSource:
             for name, _ in self.unreadable
         )
 
-    @property
+    @cached_property
     def _used_by_host(self) -> set[str]:
         return set().union(*(words(item.lexemes) for item in self.attempt.host))
 
@@ -83,11 +84,10 @@ class CompiledSource:
 
     def _concerns_main_file(self, name: str) -> bool:
         """Kernels of headers count if the file names them, or if it has none of its own."""
-        main = self.project.main
-        if not hasattr(self, "_main_words"):
-            parts = (part for item in main.items for part in main.parts(item))
-            self._main_words = set().union(*(words(part.lexemes) for part in parts))
-        return name in self._main_words or not self._main_words & self.project.kernels.keys()
+        return (
+            name in self.project.main.words
+            or not self.project.main.words & self.project.kernels.keys()
+        )
 
     def _chosen(self, entries: list[CompiledEntry]) -> list[CompiledEntry]:
         asked = self.project.options.kernel
@@ -125,11 +125,14 @@ class CompiledSource:
         return named or [record for record in own if record.site.any_instance]
 
     def _described(self, entry: CompiledEntry) -> CompiledEntry:
-        written = [one for found in self.attempt.shared.values() for one in found]
-        owner = entry.symbol if self.attempt.driver.isa == "amdgcn" else None
-        shared = shared_of(written, owner, self._reached(entry.symbol), self._tables)
+        used = self._reached(entry.symbol) if self.attempt.driver.isa == "ptx" else None
+        shared = [
+            one.declaration._replace(symbol="") if used is None else one.declaration
+            for one in self._shared
+            if one.is_used(entry.symbol, used)
+        ]
         launch = agreed(self._launches(entry), self.project.main.name)
-        entry = replace(entry, launch=launch, shared=tuple(dict.fromkeys(shared)))
+        entry = replace(entry, launch=launch, shared=tuple(shared))
         if not (definition := self._definition(entry)):
             return entry
         file, item = definition

@@ -9,9 +9,11 @@ probe cannot keep becomes unknown, never a guess. Probes, like all else, are nev
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from tilescope import limits
+from tilescope.kernels.inputs.source.deduction import deduced_callee
 from tilescope.kernels.inputs.source.effects import (
     ASSIGNMENTS,
     LaunchCall,
@@ -24,6 +26,7 @@ from tilescope.kernels.inputs.source.lexemes import (
     Lexemes,
     after_angles,
     flattened,
+    levels,
     spelled,
     split,
     text_at,
@@ -139,7 +142,7 @@ class _Probe:
             known = name and is_integer(type_) and name not in self.unstable
             self.scopes[0][name] = "variable" if known else "unknown"
             if known:
-                self._write(f"{type_} {name} = {_UNKNOWN};")
+                self._write(f"{type_} {name} = {_unknown(type_)};")
         self._block(body)
         self._write("}")
 
@@ -282,7 +285,8 @@ class _Probe:
     def _simple(self, lexemes: Lexemes) -> None:
         first = lexemes[0].text
         assigns = ASSIGNMENTS & {text_at(lexemes, 3 if text_at(lexemes, 1) == "." else 1)}
-        self._calls(lexemes)
+        for level in levels(lexemes):
+            self._calls(level)
         if call := launch_in(lexemes):
             self._launch(call)
         elif first in ("break", "continue", "return"):
@@ -325,7 +329,7 @@ class _Probe:
                 self._leave_out(part[plain:], declares=False)
                 if plain and is_integer(type_) and "constexpr" not in said and self._free(part):
                     # It has one value from here on, which a `switch` on it may reveal.
-                    self._write(f"{type_} {name} = {_UNKNOWN};", self._key(part[:1]))
+                    self._write(f"{type_} {name} = {_unknown(type_)};", self._key(part[:1]))
                     self.scopes[-1][name] = "constant" if constant else "variable"
                     continue
                 self.scopes[-1] |= dict.fromkeys(declared_names([lexemes[0], *part]), "unknown")
@@ -352,38 +356,44 @@ class _Probe:
             self._leave_out(part, declares=False)
         if call.name not in self.shared.kernels or self._state(call.name):
             return
-        definitions = [item for _, item in self.shared.project.kernels[call.name]]
-        parameters = definitions[0].parameters if len(definitions) == 1 else []
-        integers = [
-            (position, argument)
-            for position, (p, argument) in enumerate(zip(parameters, call.arguments, strict=False))
-            if len(parameters) == len(call.arguments)
-            and is_integer(p.type)
-            and self._usable(argument)
-        ][:_MOST_ARGUMENTS]
-        chosen = call.template_arguments
-        deduced = call.callee[-1].text != ">" and bool(definitions[0].template)
-        named = not deduced and self._usable(call.callee)
-        unknown = all(any(self._state(w) == "unknown" for w in words(part)) for part in chosen)
-        if not named and (self.as_template or len(definitions) > 1 or not unknown):
+        kernel, *overloads = (item for _, item in self.shared.project.kernels[call.name])
+        callee = self._callee(call, kernel) if not overloads else call.callee
+        named = self._usable(callee) and self._key(call.callee) not in self.shared.refused
+        open_ = all("unknown" in map(self._state, words(x)) for x in call.template_arguments)
+        if not named and (self.as_template or overloads or not open_):
             return
         self._write("{ TILESCOPE_SIZES;")
         if named:
-            self._write(
-                f"TILESCOPE_KERNEL({spelled(call.callee)});", self._key(call.callee), call.name
-            )
+            self._write(f"TILESCOPE_KERNEL({spelled(callee)});", self._key(call.callee), call.name)
         for variable, size in zip(("grid", "block", "bytes"), [*call.sizes, None], strict=False):
             if size is None:
                 self._write("tilescope_bytes = 0;")
             elif self._usable(size):
                 self._keep(f"tilescope_{variable} = ({spelled(size)});", size)
-        for position, argument in integers:
-            value = f"({parameters[position].type})({spelled(argument)})"
-            self._keep(f"long long tilescope_{position} = {value};", argument)
-        self._write(record(len(self.shared.sites), [f"tilescope_{p}" for p, _ in integers]) + " }")
+        positions = () if overloads else tuple(self._arguments(call, kernel))
+        self._write(record(len(self.shared.sites), [f"tilescope_{p}" for p in positions]) + " }")
         place = self.file.place(call.callee[0].start)
-        positions = tuple(position for position, _ in integers)
         self.shared.sites.append(LaunchSite(call.name, place, positions, not named))
+
+    def _callee(self, call: LaunchCall, kernel: SourceItem) -> Lexemes:
+        """Empty if the template arguments cannot be told."""
+        if not kernel.template_parameters:
+            return call.callee
+        written = call.callee if call.callee[-1].text == ">" else ()
+        return deduced_callee(call, kernel, self.item) or written
+
+    def _arguments(self, call: LaunchCall, kernel: SourceItem) -> Iterator[int]:
+        """Copies the integer arguments, and gives their positions."""
+        if len(kernel.parameters) == len(call.arguments):
+            pairs = enumerate(zip(kernel.parameters, call.arguments, strict=True))
+            for position, ((_, type_), value) in islice(pairs, _MOST_ARGUMENTS):
+                if is_integer(type_) and self._usable(value):
+                    self._keep(f"auto tilescope_{position} = ({type_})({spelled(value)});", value)
+                    yield position
+
+
+def _unknown(type_: str) -> str:
+    return _UNKNOWN if re.search("long|size_t|ptrdiff_t|64", type_) else "tilescope_unknown_int()"
 
 
 def record(site: int, arguments: list[str]) -> str:

@@ -11,7 +11,7 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.kernels.compiled import LoadOptions, SourceLine
 from tilescope.kernels.inputs.files import plain_lines, read_text
-from tilescope.kernels.inputs.source.lexemes import Lexeme, Lexemes, flattened, lex
+from tilescope.kernels.inputs.source.lexemes import Lexeme, Lexemes, flattened, lex, words
 from tilescope.kernels.inputs.source.macros import MacroTable
 from tilescope.kernels.inputs.source.outline import SourceItem, outline
 
@@ -41,6 +41,10 @@ class SourceFile:
     @cached_property
     def directives(self) -> list[Lexeme]:
         return [lexeme for lexeme in flattened(self.lexemes) if lexeme.directive]
+
+    @cached_property
+    def words(self) -> set[str]:
+        return {x for item in self.items for part in self.parts(item) for x in words(part.lexemes)}
 
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_starts, offset)

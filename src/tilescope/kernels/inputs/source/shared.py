@@ -1,8 +1,9 @@
 """The `__shared__` variables that the source declares, and the shapes that the compiler gave."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from tilescope.kernels.compiled import SharedDeclaration
@@ -20,6 +21,7 @@ _NOT_THE_TYPE = {"__shared__", "__device__", "extern", "static", "volatile"}
 _ATTRIBUTES = {"__align__", "alignas", "__attribute__", "__builtin_align__"}
 _PTX_TABLE = re.compile(r"([\w$]+tilescope_shape_\w+)\[(\d+)\] = \{([\d, ]*)\}")
 _AMD_TABLE = re.compile(r"^([\w$.]+tilescope_shape_[\w.]+):\n((?:\s*\.long\s+\d+.*\n)+)", re.M)
+_TABLE_SYMBOL = re.compile(r"(?:_ZZ(?P<function>.*)E\d+)?tilescope_shape_(?P<table>\d+_\d+)")
 
 
 class WrittenShared(NamedTuple):
@@ -27,10 +29,7 @@ class WrittenShared(NamedTuple):
     item: SourceItem
     end: int
     """Of its statement."""
-
-    @property
-    def table_name(self) -> str:
-        return f"{self.end}_{self.declaration.name}"
+    table_name: str
 
     def shape_table(self) -> str:
         """Code to put after the statement, so that the compiler tells the shape."""
@@ -39,7 +38,8 @@ class WrittenShared(NamedTuple):
         return f" TILESCOPE_SHAPE({self.table_name}, {', '.join(sizes['' in extents :])})"
 
 
-def written_shared(file: SourceFile) -> Iterator[WrittenShared]:
+def written_shared(file: SourceFile, file_number: int) -> Iterator[WrittenShared]:
+    names = (f"{file_number}_{number}" for number in count())
     for item in file.items:
         if "__shared__" not in file.text[item.start : item.end]:
             continue
@@ -48,7 +48,7 @@ def written_shared(file: SourceFile) -> Iterator[WrittenShared]:
             for index, lexeme in enumerate(level):
                 if lexeme.text == ";":
                     found = _declared(file, level[start:index])
-                    yield from (WrittenShared(one, item, lexeme.end) for one in found)
+                    yield from (WrittenShared(one, item, lexeme.end, next(names)) for one in found)
                 if lexeme.text in (";", "{", ":") or lexeme.directive:
                     start = index + 1
 
@@ -64,14 +64,14 @@ def _declared(file: SourceFile, statement: Lexemes) -> Iterator[SharedDeclaratio
     ]
     element = ""
     for part in filter(None, split(plain)):
-        count = len(part)
-        while count and part[count - 1].text == "[":
-            count -= 1
-        if not count or not part[count - 1].is_word:
+        end = len(part)
+        while end and part[end - 1].text == "[":
+            end -= 1
+        if not end or not part[end - 1].is_word:
             return
-        element = element or parameter_of(part[:count]).type
-        extents = tuple(spelled(lexeme.inner) for lexeme in part[count:])
-        name = part[count - 1]
+        element = element or parameter_of(part[:end]).type
+        extents = tuple(spelled(lexeme.inner) for lexeme in part[end:])
+        name = part[end - 1]
         yield SharedDeclaration("", name.text, element, extents, None, None, file.place(name.start))
 
 
@@ -87,46 +87,39 @@ def shape_tables(assembly: str) -> dict[str, list[int]]:
     return tables
 
 
-def shared_of(
-    written: list[WrittenShared], owner: str | None, symbols: set[str], tables: dict[str, list[int]]
-) -> Iterator[SharedDeclaration]:
-    """Those of `written` that a kernel uses.
+class MeasuredShared(NamedTuple):
+    declaration: SharedDeclaration
+    function: str
+    """The mangled name, less its `_Z`, of the function that declares it. Empty for none."""
 
-    For PTX, `symbols` are the words of the kernel's text. AMD's assembly names no variable, so
-    there they are those that the kernel, whose symbol is `owner`, declares itself.
-    """
-    for one in written:
-        declared, table = one.declaration, f"tilescope_shape_{one.table_name}"
-        for symbol, sizes in tables.items():
-            function, found, rest = symbol.partition(f"{len(table)}{table}")
-            if table not in symbol or not all(sizes) or re.match(r"[^._]", rest):
-                continue
-            shape = tuple(outer // inner for outer, inner in pairwise(sizes))
-            known = declared._replace(
-                shape=None if "" in declared.extents else shape, element_bytes=sizes[-1]
-            )
-            local = f"{function}{len(declared.name)}{declared.name}"
-            if owner is not None:
-                own = owner[2:] if owner.startswith("_Z") else f"{len(owner)}{owner}"
-                if function == f"_ZZ{own}E" or one.item.body is None:
-                    yield known
-            elif used := [s for s in (local * bool(found), declared.name) if s in symbols]:
-                mine = (
-                    "" not in declared.extents
-                    or one.item.body is None
-                    or any(
-                        word.removeprefix("_Z") in function
-                        for word in symbols
-                        if one.item.name in word
-                    )
-                )
-                twins = [
-                    w for w in written if w.item is one.item and w.declaration.name == declared.name
-                ]
-                compiled = [
-                    w
-                    for w in twins
-                    if any(w.table_name in s and s.startswith(function) for s in tables)
-                ]
-                if mine and len(compiled) == 1:
-                    yield known._replace(symbol=used[0])
+    def is_used(self, kernel: str, ptx_words: set[str] | None) -> bool:
+        """AMD's assembly names no variable, so there a kernel has those that it declares."""
+        own = self.function in ("", kernel.removeprefix("_Z"), f"{len(kernel)}{kernel}")
+        if ptx_words is None:
+            return own
+        # Every dynamic array of one name is one symbol, whatever its type.
+        dynamic = "" in self.declaration.extents
+        return self.declaration.symbol in ptx_words and (own or not dynamic)
+
+
+def measured_shared(written: list[WrittenShared], assembly: str) -> list[MeasuredShared]:
+    """One for each declaration in each instantiation that was compiled."""
+    by_table = {one.table_name: one for one in written}
+    found = []
+    for symbol, sizes in shape_tables(assembly).items():
+        parts = _TABLE_SYMBOL.search(symbol)
+        if not parts or parts["table"] not in by_table or not all(sizes):
+            continue
+        declared, function = by_table[parts["table"]].declaration, parts["function"] or ""
+        dynamic = "" in declared.extents
+        local = f"_ZZ{function}E{len(declared.name)}{declared.name}"
+        declared = declared._replace(
+            symbol=local if function and not dynamic else declared.name,
+            shape=None if dynamic else tuple(outer // inner for outer, inner in pairwise(sizes)),
+            element_bytes=sizes[-1],
+        )
+        found.append(MeasuredShared(declared, function))
+    # Two of one name in one function are told apart only by a suffix, which is not followed.
+    counts = Counter((one.function, one.declaration.name) for one in found)
+    found = [one for one in found if counts[one.function, one.declaration.name] == 1]
+    return sorted(found, key=lambda one: one.declaration.place)
