@@ -1,0 +1,1 @@
+"""What does each line of a kernel cost? `choice` says when to ask, and `report` answers."""

@@ -1,0 +1,68 @@
+"""Whether a source is checked as a kernel, or still read for its tiles."""
+
+from contextlib import suppress
+
+from tilescope import dialects
+from tilescope.errors import Error
+from tilescope.jobs.check.asked import Asked
+from tilescope.jobs.check.record import Report
+from tilescope.kernels.inputs.kinds import kind_of
+
+_DECLARES_LAYOUTS = ("cuda", "hip", "triton source")
+_TILE_FLAGS = "--name, --dtype, --shape, --tile, --range, --global and the access flags"
+
+
+def kernel_report(asked: Asked) -> Report | None:
+    """None if the source holds no kernel."""
+    path, flags = asked.path, asked.launch.flags
+    source = path if path and path.is_dir() else asked.content
+    kind = kind_of(source, str(path or ""))
+    if flags and (not kind or _about_tiles(asked)):
+        raise Error(
+            f"{flags[0]} is for a whole kernel: CUDA or HIP source, PTX, AMDGCN or a Triton cache",
+            hint=f"{_TILE_FLAGS} read the file for its tiles instead" if kind else None,
+        )
+    if not kind:
+        return None
+    if asked.destination is not None:
+        return None
+    if _about_tiles(asked):
+        if not isinstance(source, str):
+            raise Error(f"{_TILE_FLAGS} are for one text, not for Triton's compiled kernels")
+        return _tile_report(asked, kind)
+    if kind in _DECLARES_LAYOUTS and not (flags or asked.launch.insist):
+        with suppress(Error):
+            if _declares_its_layout(asked):
+                return _tile_report(asked, kind)
+    from tilescope.jobs.kernel.run import checked_kernels
+
+    asked.require_no_tile_options()
+    return checked_kernels(source, asked)
+
+
+def _about_tiles(asked: Asked) -> bool:
+    options = asked.options
+    reading = options.dtype, options.shape, options.tile, options.ranges, options.swizzle
+    return not asked.is_whole or asked.in_global or any(reading) or bool(options.dialect)
+
+
+def _declares_its_layout(asked: Asked) -> bool:
+    if dialects.detect(asked.content) in (None, "expression"):
+        return False
+    return not dialects.read(asked.content, asked.options).main_is_a_guess
+
+
+def _tile_report(asked: Asked, kind: str) -> Report:
+    from tilescope.jobs.check.tile import TileReport
+
+    how = "give its name with --kernel, or its launch with --block, and no flag about tiles"
+    if kind == "triton source":
+        how = "give the folder of Triton's cache that holds it"
+    advice = f"to check the kernel itself, {how}"
+    try:
+        report = TileReport(asked)
+    except Error as error:
+        error.hint = f"{error.hint}; or, {advice}" if error.hint else advice
+        raise
+    report.warnings = (*report.warnings, f"only a tile of this file was checked: {advice}")
+    return report
