@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import numpy as np
+from support.assembly import assembly
 
 import tilescope as ts
 from tilescope import ck, testing
@@ -16,8 +17,9 @@ HERE = Path(__file__).parent
 EXAMPLES = HERE.parent / "examples"
 TILE = "(32,32):(32,1)"
 COLUMN = ("--dtype", "f32", "--load", "tid, 0")
+OVERRUN = assembly("v_lshlrev_b32 v0, 7, v0", "ds_write_b32 v0, v0", lds=256, threads=64)
 # Their keys are the user's axis names and bits.
-NAMED_BY_THE_USER = {"inputs", "outputs", "bases", "bits", "place"}
+NAMED_BY_THE_USER = {"inputs", "outputs", "bases", "bits", "place", "assumed"}
 
 
 def signature(function):
@@ -38,6 +40,7 @@ def members():
     """Those of docs/api.md, looked up on real results."""
     mma = ts.parse((EXAMPLES / "accumulator.ttgir").read_text())
     graph = ts.read((EXAMPLES / "padded_copy.morok.txt").read_text())
+    report = ts.check(OVERRUN)
     results = {
         "Layout": mma,
         "Document": graph,
@@ -46,6 +49,9 @@ def members():
         "Tensor": ts.Tensor(np.zeros(4)),
         "equal": ts.equal(TILE, TILE),
         "banks": ts.banks("tid, 0", TILE, dtype="f32"),
+        "check": report,
+        "check.accesses": report.accesses[0],
+        "check.bugs": report.bugs[0],
         "coalescing": ts.coalescing("32:2", dtype="f32"),
         "conversion": ts.conversion(mma, mma),
         "fix": ts.fix([("load", "tid, 0")], memory=TILE, dtype="f32"),
@@ -94,6 +100,7 @@ def json_keys(cli):
         "check --global": ("--global", "--load", "32:2", "--dtype", "f32"),
         "check of a conversion": (mma, mma),
         "check of a kernel": (kernel,),
+        "check of compiled code": (OVERRUN,),
         "fix": (TILE, *COLUMN),
         "fix of a kernel": (kernel,),
         "equal": (TILE, "(32,32):(1,32)"),

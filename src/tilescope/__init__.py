@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tilescope.api.costs import banks, coalescing, conversion, fix, sectors, wavefronts
+    from tilescope.api.kernels import check
     from tilescope.api.layouts import distribution, inverse, owners, parse, read, storage
     from tilescope.api.pictures import Picture, draw
     from tilescope.api.tensors import Tensor, diff, format_tensors
@@ -18,14 +19,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Document", "Error", "Layout", "NotRepresentable", "Picture", "Tensor", "TooLarge", "UOp",
-    "banks", "coalescing", "conversion", "convert", "diff", "distribution", "draw", "equal", "fix",
-    "format_tensors", "infer", "inverse", "linear", "owners", "parse", "read", "sectors", "storage",
-    "tree", "visualize_layout", "visualize_layouts", "wavefronts",
+    "banks", "check", "coalescing", "conversion", "convert", "diff", "distribution", "draw",
+    "equal", "fix", "format_tensors", "infer", "inverse", "linear", "owners", "parse", "read",
+    "sectors", "storage", "tree", "visualize_layout", "visualize_layouts", "wavefronts",
 ]  # fmt: skip
 
 # Each name is imported when first used, so that `tilescope --help` never waits for NumPy.
 _HOMES = {
     "api.costs": "banks coalescing conversion fix sectors wavefronts",
+    "api.kernels": "check",
     "api.layouts": "distribution inverse owners parse read storage",
     "api.pictures": "Picture draw",
     "api.tensors": "Tensor diff format_tensors",

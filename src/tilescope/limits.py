@@ -102,6 +102,9 @@ KERNEL_INSTRUCTIONS = 300_000
 KERNEL_STEPS = 200_000
 """Instructions run for one block, after which a loop is cut. Trips run together count once."""
 
+WAVE_STEPS = 1_000_000
+"""Instructions run for all waves of one AMD block, after which a loop is cut."""
+
 KEPT_EXECUTIONS = 1_024
 """Executions of one access whose order is kept. All are counted."""
 

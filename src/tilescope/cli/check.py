@@ -18,11 +18,13 @@ from tilescope.cli.common import (
     say_json,
     warn,
 )
+from tilescope.cli.kernel_options import kernel_options
 from tilescope.errors import Error
 from tilescope.jobs.files import source_of, source_text, write_whole
 
 if TYPE_CHECKING:
     from tilescope.jobs.check import Report
+    from tilescope.jobs.kernel.options import KernelOptions
 
 _ACCESSES = {
     "store": "Who writes what: a distributed layout, (thread, value), or an expression in tid.",
@@ -83,6 +85,7 @@ def _save(report: Report, output: str) -> None:
 @click.argument("destination", required=False)
 @access_options
 @click.option("--global", "in_global", is_flag=True, help="Count global memory's sectors instead.")
+@kernel_options
 @json_option
 @output_option
 @reading_options
@@ -94,16 +97,19 @@ def command(
     as_json: bool,
     output: str | None,
     reading: Reading,
+    launch: KernelOptions,
     **given: Sequence[str],
 ) -> int:
     """Find bank conflicts, and say why they happen.
 
-    SOURCE is a TTGIR file, or a memory layout with the accesses to it. With no access, rows,
-    columns and ldmatrix are checked. With no SOURCE, accesses give offsets. For two distributions,
-    it says how far data must move. Exit status 1 means a conflict, or wasted sectors.
+    SOURCE is a kernel (CUDA, HIP, PTX, AMDGCN, TTGIR or a Triton cache folder), or a memory layout
+    with the accesses to it. With no access, rows, columns and ldmatrix are checked. With no SOURCE,
+    accesses give offsets. For two distributions, it says how far data must move. Exit status 1
+    means a conflict, or wasted sectors.
 
     \b
     Examples:
+      tilescope check examples/transpose.cu
       tilescope check examples/matmul_sm80.ttgir -o report.html
       tilescope check '(32,32):(32,1)' --dtype f32 --load 'tid, 0'
       tilescope check --global --load 32:2 --dtype f32
@@ -118,5 +124,6 @@ def command(
         destination=None if destination is None else source_text(destination),
         in_global=in_global,
         vector=vector,
+        launch=launch,
     )
     return deliver(check(asked), as_json, output)

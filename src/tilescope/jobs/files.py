@@ -13,7 +13,7 @@ from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 _MOST_BYTES = limits.TEXT_CHARACTERS * 4
 _FILE_NAME = re.compile(
     r"(?:~|\.{1,2})?/[^\s(),]*"
-    r"|[^()<>{},=\n*]*\.(?:ttgir|mlir|txt|log|md|py|h|hpp|cuh|cu|cc|cpp|hip|csv|tsv|json|npy|spec)",
+    r"|[^()<>{},=\n*]*\.(?:ttgir|mlir|txt|log|md|py|h|hpp|cuh|cu|cc|cpp|hip|ptx|amdgcn|csv|tsv|json|npy|spec)",
     re.IGNORECASE,
 )
 

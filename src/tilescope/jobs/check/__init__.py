@@ -9,8 +9,12 @@ __all__ = ["Asked", "Report", "check"]
 
 def check(asked: Asked) -> Report:
     """The one entry. Each kind of input loads only its own code."""
+    from tilescope.jobs.kernel.choice import kernel_report
+
     if asked.source is None and not asked.accesses:
-        raise Error("there is nothing to check", hint="give a TTGIR file, or a memory layout")
+        raise Error("there is nothing to check", hint="give a kernel, or a memory layout")
+    if report := kernel_report(asked):
+        return report
     if asked.destination is not None:
         from tilescope.jobs.check.conversion import ConversionReport
 

@@ -11,6 +11,7 @@ from tilescope import dialects
 from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error
 from tilescope.jobs.files import file_text
+from tilescope.jobs.kernel.options import KernelOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class Asked:
     """The source is a memory layout, even if its text is a kernel's."""
     written_in: tuple[str, ...] = ()
     """The dialect of a source that is a layout already."""
+    launch: KernelOptions = field(default_factory=KernelOptions)
 
     @property
     def path(self) -> Path | None:
