@@ -51,13 +51,14 @@ that it raises gets the span of the call, and so does a call with the wrong argu
 such as `half_t` arrive as `Scalar`, with `.name` and `.bits`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.interpreter.calls import Library
 from tilescope.interpreter.expressions import Closure, Instance
+from tilescope.interpreter.in_place import bound_in_place
 from tilescope.interpreter.scopes import END_OF_TIME, Binding, Place
 from tilescope.interpreter.statements import Frame, Machine
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
@@ -164,6 +165,10 @@ class Program:
                 variables.pop(binding.name, None)
                 variables[binding.name] = binding
         return variables
+
+    def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
+        """Some nodes of `statements`, each bound where it stands, unless that is a dead branch."""
+        return bound_in_place(self._machine, self.statements, expressions)
 
     def failed_assertions(self) -> list[Error]:
         """The assertions passed since this was last asked that are known to be false."""
