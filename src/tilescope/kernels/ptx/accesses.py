@@ -55,6 +55,7 @@ class MemoryUnit:
             if one.name == "setp" or "pred" in one.types
             for out in one.outs
         }
+        self._looped = {one for block in code.graph.looped() for one in block.instructions}
         self._latest: dict[int, tuple[RegisterValue, Lanes, _Placed]] = {}
         self._largest_copy = 0
 
@@ -106,7 +107,7 @@ class MemoryUnit:
         for space, base, part in self._reach(operand, space_of(one), guard):
             if space in ("shared", "global"):
                 self._record(self._site(one, space, op), base, operand.offset, part)
-            if space == "shared" and _signals(one, wanted):
+            if space == "shared" and _signals(one, wanted and one in self._looped):
                 self.recorder.other_synchronisation("flags in shared memory")
             elif wanted and op == "load":
                 loaded = self._load(one, space, base, part.threads)

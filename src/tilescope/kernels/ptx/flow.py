@@ -70,6 +70,9 @@ class FlowGraph:
             self._regions[origin] = inside, join
         return self._regions[origin]
 
+    def looped(self) -> set[BasicBlock]:
+        return {b for end in self.blocks if end.head for b in self.blocks[end.head.rank : end.rank]}
+
     def doomed(self, block: BasicBlock) -> bool:
         """Whether every path from it ends in a trap, as after a failed assertion."""
         return block in self._doomed

@@ -69,10 +69,10 @@ class KernelSlice:
                 use(one, _bases(one) if effect is not Effect.UNSEEN or not one.spaces else ())
         while pending:
             name = pending.pop()
-            if name in self.needed or name == "_":
+            if name in self.needed or name == "_" or name not in makers:
                 continue
             self.needed.add(name)
-            for one in makers.get(name, ()):
+            for one in makers[name]:
                 use(one, _bases(one) if one in self.effects else one.ins)
                 if self.effects.get(one) is Effect.LOAD:
                     for writer in self._follow(self.spaces(one)):
