@@ -6,7 +6,7 @@ import numpy as np
 
 from tilescope.errors import Error
 from tilescope.kernels.amdgcn.read import AsmArgument, AsmKernel
-from tilescope.kernels.amdgcn.wave import WORD, Origins, Wave, LaneWord, resting, unknown
+from tilescope.kernels.amdgcn.wave import WORD, LaneWord, Origins, Wave, resting, unknown
 from tilescope.kernels.trace import ASSUMED_SCALAR, Launch, Region
 
 _ARGUMENTS, _DISPATCH = 1 << 32, 2 << 32

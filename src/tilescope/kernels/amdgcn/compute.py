@@ -19,7 +19,7 @@ from tilescope.kernels.amdgcn.arithmetic import (
 )
 from tilescope.kernels.amdgcn.masks import Mask, bounds
 from tilescope.kernels.amdgcn.operands import AsmInstruction, AsmOperand
-from tilescope.kernels.amdgcn.wave import EVERY, WORD, Wave, LaneWord, resting, spread, unknown
+from tilescope.kernels.amdgcn.wave import EVERY, WORD, LaneWord, Wave, resting, spread, unknown
 
 Step = Callable[[Wave], None]
 

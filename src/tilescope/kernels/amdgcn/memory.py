@@ -20,8 +20,8 @@ from tilescope.kernels.amdgcn.read import AsmStatement
 from tilescope.kernels.amdgcn.wave import (
     UNSET,
     WORD,
-    Wave,
     LaneWord,
+    Wave,
     packed,
     resting,
     spread,

@@ -12,7 +12,7 @@ from tilescope.kernels.amdgcn.masks import Maybe
 from tilescope.kernels.amdgcn.memory import WaveAccess
 from tilescope.kernels.amdgcn.program import AsmBlock, AsmProgram
 from tilescope.kernels.amdgcn.read import AsmModule
-from tilescope.kernels.amdgcn.wave import UNNAMED, Origins, Wave, LaneWord, joined, spread
+from tilescope.kernels.amdgcn.wave import UNNAMED, LaneWord, Origins, Wave, joined, spread
 from tilescope.kernels.record import Recorder
 from tilescope.kernels.trace import CutLoop, Launch, Region, Site, Trace
 
