@@ -205,9 +205,10 @@ def _division(kind: str, remainder: bool) -> _Single:
         return rest if remainder else (a - rest) // b
 
     def run(a: RegisterValue, b: RegisterValue) -> RegisterValue:
-        result = quotient(a, b)
+        result = a if a.plainly_zero and b.unknown is None else quotient(a, b)
         missing = either(result.unknown, marked(low_bits(b.whole, type_bits(kind)) == 0))
-        return RegisterValue(result.bits, missing, result.taint, result.drift)
+        taint = result.taint if missing is None else a.taint | b.taint
+        return RegisterValue(result.bits, missing, taint, result.drift)
 
     quotient = _typed(kind, divide)
     return run

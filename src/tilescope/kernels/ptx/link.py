@@ -33,6 +33,7 @@ _CONSTANT_EXPRESSION = re.compile(r"[-+*/~!<>&|^()\dxa-fA-FU \t]+")
 _TYPE = re.compile(r"(?:[bsuf]|bf|tf)\d{1,3}(?:x2)?|pred|e\dm\d\w*")
 _NO_RESULT = {"bra", "brx", "bar", "barrier", "nanosleep", "setmaxnreg", "pmevent", "stackrestore"}
 _NEVER_RETURN = {"__assertfail", "__assert_fail", "abort"}
+_ACCESSES = {"ld", "st", "atom", "red", "ldmatrix", "stmatrix"}
 _SPACES = ("shared", "global", "local", "const", "param")
 
 
@@ -222,7 +223,7 @@ class _Inliner:
         has_result = new.name not in _NO_RESULT or "red" in new.modifiers
         has_result &= new.name != "tcgen05" or "ld" in new.modifiers
         for index, text in enumerate(operands):
-            if text[0] == "[":
+            if text[0] == "[" and "]" in text:
                 new.addresses += (self.address(text[1:].partition("]")[0].partition(",")[0]),)
                 continue
             is_result = index == 0 and has_result
@@ -232,6 +233,9 @@ class _Inliner:
                 new.outs = tuple(value if isinstance(value, str) else "_" for value in values)
             else:
                 new.ins += values
+        if new.name in _ACCESSES and not (new.addresses and (new.types or "bulk" in new.modifiers)):
+            lacking = "a type" if new.addresses else "an address in brackets"
+            raise self.kernel.error(f"{new.name} needs {lacking}", new)
 
     def operand(self, text: str) -> Operand:
         known = self.names.get((self.scope, text))

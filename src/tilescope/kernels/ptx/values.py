@@ -43,6 +43,11 @@ class RegisterValue:
     def uniform(self) -> bool:
         return self.bits.size == 1 and self.drift is None and self.unknown is None
 
+    @property
+    def plainly_zero(self) -> bool:
+        """As the block's index is. Its product with a stride does not rest on the stride."""
+        return not self.taint and self.uniform and not self.bits[0]
+
     def tainted(self, taint: int) -> "RegisterValue":
         if not taint & ~self.taint:
             return self
@@ -151,10 +156,10 @@ def negative(a: RegisterValue) -> RegisterValue:
 
 
 def multiply(a: RegisterValue, b: RegisterValue) -> RegisterValue:
+    if a.plainly_zero or b.plainly_zero:
+        return a if a.plainly_zero else b
     for factor, other in ((b, a), (a, b)):
         if factor.uniform:
-            if not factor.bits[0] and not factor.taint:
-                return factor  # Block 0 times a stride rests on no stride.
             drift = None if other.drift is None else other.drift * factor.bits
             return RegisterValue(other.bits * factor.bits, other.unknown, a.taint | b.taint, drift)
     return apply(np.multiply, a, b)
