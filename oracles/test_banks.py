@@ -112,10 +112,11 @@ def compiled(kernels, cache):
 
 
 def summary(instructions, target):
-    """(operation, bytes a lane, instructions, wavefronts), or None for a transposing one."""
+    """(operation, bytes a lane, instructions, wavefronts), or None for 8-bit matrices."""
     ((op, width),) = {(found["op"], found["width"]) for found in instructions}
-    if op == "ds_read_tr" or op.endswith(".b8"):
+    if op.endswith(".b8"):
         return None
+    op = "load" if op == "ds_read_tr" else op
     warps = [addresses for found in instructions for addresses in found["addresses"]]
     return op, width, len(warps), sum(ts.wavefronts(w, width, op=op, target=target) for w in warps)
 
@@ -143,6 +144,34 @@ def test_the_linter_counts_the_instructions_that_triton_emits(target, tmp_path):
     chance = random.Random(target)
     kernels = [random_kernel(chance, target) for _ in range(CASES)]
     assert len(agreed_costs(kernels, tmp_path)) == CASES
+
+
+def test_transposing_reads_are_counted_as_compiled(tmp_path):
+    chance, target = random.Random(0), "hip:gfx950"
+    kernels = []
+    while len(kernels) < CASES:
+        text = random_kernel(chance, target)
+        if any(a.counts and ".tr" in a.counts.instruction for a in lint(ts.read(text)).accesses):
+            kernels.append(text)
+    assert len(agreed_costs(kernels, tmp_path)) == CASES
+
+
+@pytest.mark.parametrize("target", ["cuda:80", "hip:gfx942"])
+def test_misaligned_vectors_are_those_that_triton_emits(target, tmp_path):
+    chance, kernels = random.Random(target), []
+    for _ in range(CASES):
+        padding = f"{chance.choice([4, 32, 64])}:+{chance.choice([1, 2, 4, 8])}"
+        shared = f"#ttg.padded_shared<[{padding}] {{order = [1, 0], shape = [64, 32]}}>"
+        store, load = (blocked(chance, lanes_of(target)) for _ in range(2))
+        kernels.append(kernel_text(target, "64x32", chance.choice([16, 32]), shared, store, load))
+    verdicts = set()
+    for kernel, instructions in zip(kernels, compiled(kernels, tmp_path), strict=True):
+        for access in lint(ts.read(kernel)).accesses:
+            own = [one for one in instructions if one["op"] == access.op]
+            odd = any(at % one["width"] for one in own for warp in one["addresses"] for at in warp)
+            assert bool(access.fault) == odd, kernel
+            verdicts.add(odd)
+    assert verdicts == {True, False}
 
 
 def test_conflicts_in_tritons_own_choices_for_amd_are_in_its_code(tmp_path):

@@ -35,11 +35,13 @@ _ACCESSES = {
 
 
 def access_options(command: Command) -> Command:
-    """Give a command the arguments `vector`, and one for each operation."""
+    """Give a command the arguments `vector`, `in_bytes`, and one for each operation."""
     options = [
         click.option(f"--{op}", multiple=True, metavar="ACCESS", help=text)
         for op, text in _ACCESSES.items()
     ]
+    about = "The offsets given count bytes, not elements."
+    options.append(click.option("--bytes", "in_bytes", is_flag=True, help=about))
     about = "Move at most N elements a lane at once."
     for option in reversed([*options, click.option("--vector", type=int, metavar="N", help=about)]):
         command = option(command)
@@ -93,6 +95,7 @@ def command(
     source: str | None,
     destination: str | None,
     vector: int | None,
+    in_bytes: bool,
     in_global: bool,
     as_json: bool,
     output: str | None,
@@ -125,5 +128,6 @@ def command(
         in_global=in_global,
         vector=vector,
         launch=launch,
+        in_bytes=in_bytes,
     )
     return deliver(check(asked), as_json, output)

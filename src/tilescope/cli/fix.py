@@ -22,6 +22,7 @@ from tilescope.jobs.files import source_of
 def command(
     source: str | None,
     vector: int | None,
+    in_bytes: bool,
     keep_vectors: bool,
     to: str | None,
     style: str | None,
@@ -45,5 +46,7 @@ def command(
     from tilescope.jobs.fix import Asked, fix
 
     memory = None if source is None else source_of(source)
-    asked = Asked(memory, access_texts(given), reading.options, reading.name, vector=vector)
+    asked = Asked(
+        memory, access_texts(given), reading.options, reading.name, vector=vector, in_bytes=in_bytes
+    )
     return deliver(fix(asked, to, style, keep_vectors), as_json, output)

@@ -23,6 +23,12 @@ Op = Literal["load", "store", "ldmatrix", "stmatrix"]
 Standing = Literal["measured", "documented", "assumed"]
 
 MATRIX_OPS = ("ldmatrix", "stmatrix")
+DIRECTIONS: dict[Op, Op] = {
+    "load": "load",
+    "ldmatrix": "load",
+    "store": "store",
+    "stmatrix": "store",
+}
 BANK_BYTES = 4
 WIDEST_BYTES = 16
 """The most that one lane moves in one instruction, and one row of an 8x8 matrix."""

@@ -1,7 +1,8 @@
 """What a text says about the instructions that move its elements, beyond who holds which."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from tilescope.core.dtypes import DType
 from tilescope.core.gpus import Op
 
 
@@ -9,10 +10,12 @@ class Motion(NamedTuple):
     instruction: str = ""
     """Such as a copy atom's name."""
     op: Op | None = None
-    """Where the instruction can be only one."""
-    side: Literal["source", "destination"] | None = None
-    """Of a copy."""
-    bits: int | None = None
+    """Where the text says which it is."""
+    elements: int | None = None
     """What a lane moves at once; None where a compiler widens it as far as the layouts allow."""
+    dtype: DType | None = None
+    """The element type that the instruction was declared with."""
+    repeats: bool = False
+    """It is repeated until it covers the tile."""
     run_time_strides: tuple[int, ...] = ()
     """Of a memory layout: the strides that a compiler does not know."""

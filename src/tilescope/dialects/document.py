@@ -64,6 +64,10 @@ class Transfer(NamedTuple):
     """The data comes straight from global memory, and never passes through registers."""
     not_modelled: str = ""
     """Why there are no `layouts`, such as "TMA writes the tile, not threads"."""
+    contiguity: int = 1
+    """The elements that an asynchronous copy's pointers are known to allow at once."""
+    kernel: str = ""
+    """In a text of several kernels, its own; the keys of its layouts start `KERNEL: `."""
 
 
 class LazyLayouts(Mapping[str, Layout]):
@@ -116,6 +120,10 @@ class Document:
     dialect: str = ""
     is_kernel: bool = False
     """The text is a compiled kernel or a part of one, and not just layouts."""
+    global_accesses: int = 0
+    """The kernel's loads and stores of global memory, whose addresses are not read."""
+    notes: tuple[str, ...] = ()
+    """About the text as a whole, such as which part of a log was read."""
     main_is_a_guess: bool = False
     """`main` is only something to draw, such as a kernel's last local. No verdict rests on it."""
 

@@ -18,9 +18,9 @@ from tilescope.errors import Error
 from tilescope.jobs import fix as fix_job
 from tilescope.jobs.check import Asked, check
 from tilescope.jobs.check.record import Costed
+from tilescope.jobs.check.report import fault_word
 from tilescope.jobs.draw.layouts import Fields, layout_scene
 from tilescope.jobs.draw.style import Style, channels
-from tilescope.jobs.fix.repair import records
 from tilescope.jobs.fix.report import narrowed
 from tilescope.render.scene import Page, Scene
 from tilescope.wording import counted
@@ -36,7 +36,8 @@ class _Study:
 
     def __init__(self, asked: Asked | None) -> None:
         self.asked = asked
-        self.accesses = [found for found in check(asked).accesses if found.op] if asked else []
+        self.report = check(asked) if asked else None
+        self.accesses = [a for a in self.report.accesses if a.op] if self.report else []
 
     @cached_property
     def fixed(self) -> fix_job.FixReport:
@@ -58,25 +59,25 @@ def _study(reader: Reader, source: Source, other: Source | None, op: str) -> _St
     document = reader.document(source)
     if document.transfers and not other:
         return _Study(Asked(document))
-    layout, own = reader.subject(source).layout, (document.dialect,)
+    layout, own = reader.subject(source).layout, document.dialect
     holds = kind_of(layout) == "distribution"
     options = Options(dtype=layout.dtype, target=layout.target)
     if other:
         theirs = other.reading
-        options = replace(theirs, dtype=theirs.dtype or layout.dtype, target=layout.target)
+        options = replace(
+            theirs, dtype=theirs.dtype or layout.dtype, target=layout.target or theirs.target
+        )
         with blamed_on(other):
             memory, threads = (other.text, layout) if holds else (layout, other.text)
-            return _Study(Asked(memory, [(op, threads)], options, written_in=() if holds else own))
-    if not holds:
-        return _Study(Asked(layout, (), options, written_in=own))
-    if Role.OFFSET in {axis.role for axis in layout.out_axes}:
-        return _Study(Asked(None, [(op, layout)], options, written_in=own))
-    return _Study(None)
+            return _Study(Asked(memory, [(op, threads)], options, written_in=own))
+    if holds and Role.OFFSET not in {axis.role for axis in layout.out_axes}:
+        return _Study(None)
+    return _Study(Asked(layout, (), options, written_in=own))
 
 
 def banks(reader: Reader, request: Json) -> Json:
-    found = _study_of(reader, request).accesses
-    if not found:
+    study = _study_of(reader, request)
+    if not study.report or not (found := study.accesses):
         return {
             "remark": "This layout says who holds each element. Banks depend on where it is stored."
         }
@@ -84,9 +85,11 @@ def banks(reader: Reader, request: Json) -> Json:
     pages: list[Json] = []
     accesses = []
     for access in found:
-        place, fixable = None, False
+        place, fixable = None, access.impossible and not access.advisory
         if cost := access.banks:
-            fixable = cost.workings.memory is not None and (not access.line or access.finding)
+            fixable = cost.workings.memory is not None and (
+                access.finding if access.line else not access.advisory
+            )
             key = cost.workings.memory or cost.workings.held.layout, cost.rule.banks
             if key not in pictures:
                 pictures[key] = len(pages)
@@ -95,20 +98,41 @@ def banks(reader: Reader, request: Json) -> Json:
         accesses.append(
             {"name": access.label, "cost": _cost(access), "page": place, "fixable": fixable}
         )
-    ways = [0 if not a.banks else 1 if a.advisory else a.banks.ways for a in found]
-    return {"accesses": accesses, "pages": pages, "first": ways.index(max(ways))}
+    gravity = [(a.finding, not a.advisory, a.banks.ways if a.banks else 0) for a in found]
+    return {
+        "accesses": accesses,
+        "pages": pages,
+        "first": gravity.index(max(gravity)),
+        "not_checked": list(map(_sentence, study.report.not_checked)),
+    }
+
+
+def _pill(access: Costed) -> Json:
+    """The verdict in a word or two. It is red only for what the command counts as a finding."""
+    ways = access.banks.ways if access.banks else 0
+    if access.fault:
+        text = fault_word(access)
+    elif ways > 1:
+        text = f"{ways}-way" + ", not counted" * access.advisory
+    else:
+        text = "no conflict" if ways else "not possible" if access.impossible else "not modelled"
+    return {"text": text, "tone": "bad" if access.finding else "good" if ways == 1 else "plain"}
 
 
 def _cost(access: Costed) -> Json:
     if (cost := access.banks) is None:
-        return {"reason": access.why_not}
+        return {"reason": _sentence(access.why_not), "pill": _pill(access)}
     worst = cost.example
+    aside = "it is not counted, since the layout allows vectors" * (
+        access.advisory and cost.ways > 1
+    )
     return {
+        "pill": _pill(access),
         "instruction": cost.instruction,
         "ways": cost.ways,
         "wavefronts": cost.wavefronts,
         "ideal": cost.ideal,
-        "reason": _sentence(cost.reason),
+        "reason": " ".join(map(_sentence, filter(None, [access.reason, access.caveat, aside]))),
         "assumptions": list(map(_sentence, cost.assumptions)),
         "instructions": cost.instructions,
         "worst": [worst.instruction, cost.groups(worst.instruction).index(worst)],
@@ -161,8 +185,8 @@ def _position(request: Json, key: str, count: int) -> int:
 def steps(reader: Reader, request: Json) -> Json:
     study = _study_of(reader, request)
     access = study.chosen(request)
-    if "side" in request:
-        access = study.fixed.about(access)[1][_position(request, "side", 2)]
+    if "side" in request and _position(request, "side", 2):
+        access = study.fixed.repair_of(access).after(access)
     if (cost := access.banks) is None:
         raise Error(access.why_not)
     first = _position(request, "first", cost.instructions)
@@ -189,24 +213,31 @@ def _instruction(cost: BankCost, number: int) -> Json:
 def fix(reader: Reader, request: Json) -> Json:
     study = _study_of(reader, request)
     access = study.chosen(request)
-    (_, found, code, _), costs = study.fixed.about(access)
+    repair = study.fixed.repair_of(access)
+    (_, found, code, _), costs = repair.proposal, (access, repair.after(access))
     before, after = found.before, found.after
-    change = f"{before.wavefronts or 0:,} → {counted(found.wavefronts, 'wavefront')}"
+    change = f"{before.wavefronts:,} → " if before.wavefronts else ""
+    change += counted(found.wavefronts, "wavefront")
     grown = f"{before.bytes:,} → " * (before.bytes != after.bytes)
     change += f", {grown}{after.bytes:,} bytes"
-    remarks = [f"for {' and '.join(found.names)} together"] * (len(found.names) > 1)
+    remarks = []
+    if len(found.names) > 1:
+        own = " → ".join(f"{side.cost:,}" for side in costs if side.cost)
+        remarks.append(f"that is for {'; '.join(found.names)}. For {access.label} alone: {own}")
     remarks += [code.remark] if code.remark else []
     if cut := narrowed(found, after):
         remarks.append(f"vectors narrow: {', '.join(cut)}")
-    sides = zip(("before", "after"), costs, strict=True)
+    sides = list(zip(("before", "after"), costs, strict=True))
     scenes = tuple(bank_scene(own.banks, side) for side, own in sides if own.banks)
     title = "Nothing better was found" if found.unchanged else f"Fix: {found.form}"
     return {
-        "summary": "Keep this layout." if found.unchanged else f"{change}.",
+        "summary": f"{repair.name}: " * bool(repair.name)
+        + ("Keep this layout." if found.unchanged else f"{change}."),
         "verdict": _sentence(found.verdict),
         "code": code.text,
         "remark": " ".join(map(_sentence, remarks)),
-        "ways": [[own.name, own.banks.ways] for own in records(found, after) if own.banks],
+        "after": [_pill(repair.after(a)) if repair.serves(a) else None for a in study.accesses],
+        "assumptions": list(map(_sentence, found.assumptions)),
         "costs": list(map(_cost, costs)),
         "page": page_json(Page(scenes, title), twins=True),
     }

@@ -21,13 +21,21 @@ from typing import NamedTuple
 from tilescope import limits
 from tilescope.analysis.fix.candidates import Candidate, orders
 from tilescope.analysis.fix.search import Allowed, Demand, Search, Trial
-from tilescope.analysis.memory.addresses import Access, Holdings, holdings, reach, require_inside
+from tilescope.analysis.memory.addresses import (
+    Access,
+    Holdings,
+    holdings,
+    reach,
+    require_inside,
+)
 from tilescope.analysis.memory.banks import BankCost, cost_of
 from tilescope.analysis.memory.bitwise import offset_bits
 from tilescope.analysis.memory.chips import modelled
 from tilescope.analysis.memory.default_accesses import contiguous_axis
 from tilescope.analysis.memory.matrices import NoMatrices, names_rows
-from tilescope.analysis.memory.vectors import widest_vector
+from tilescope.analysis.memory.stated import no_instruction
+from tilescope.analysis.memory.triton_choices import is_padded, misaligned_in
+from tilescope.analysis.memory.vectors import vectorized, widest_vector
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS, Op, Target
@@ -129,25 +137,31 @@ def best_layout(
     most: int | None = None,
     keep_vectors: bool = False,
     allowed: Allowed = None,
+    aligns_vectors: bool = True,
 ) -> Fix:
-    """`most` caps every vector; `keep_vectors` lets none be narrower than it was before."""
+    """`most` caps every vector; `keep_vectors` lets none be narrower than it was before.
+
+    Without `aligns_vectors`, no padding is proposed that would misalign a vector.
+    """
     if not 0 < len(accesses) <= limits.FIX_ACCESSES:
         raise Error(
             f"a fix needs 1 to {limits.FIX_ACCESSES} accesses, but there are {len(accesses)}"
         )
-    held = [(op, holdings(threads, target)) for _, op, threads in accesses]
+    held = [(access.op, holdings(access.threads, target)) for access in accesses]
+    demanded = _Demanded(accesses, [own for _, own in held], dtype, target, most, aligns_vectors)
     shape = storage(current).in_sizes if current else shape or _extent([h for _, h in held], dtype)
     _require_tile(held, shape, current, target)
 
-    def outcome(layout: Layout, form: str) -> Outcome:
-        return _outcome(layout.derived(dtype=dtype, target=target), form, held, most)
+    def usable(layout: Layout) -> bool:
+        return demanded.can_use(layout) and (allowed is None or allowed(layout))
 
+    outcome = demanded.outcome
     tried = orders(shape, contiguous_axis(current) if current else None)
     start = Candidate(tried[0])
     before = outcome(current, CURRENT) if current else outcome(start.layout(shape), start.form)
-    demands = _demands(held, before, dtype.bits, most, keep_vectors)
+    demands = demanded.demands(before, keep_vectors)
     search = Search(demands, shape, dtype.bits, modelled(target))
-    classical, best = search.run(_as_found(search, current), tried, allowed)
+    classical, best = search.run(_as_found(search, current), tried, usable)
     if best is None:
         raise _nothing_serves(search, before)
     after, other = outcome(best.build(), best.form), None if classical is best else classical
@@ -200,36 +214,77 @@ def _require_tile(
         )
 
 
-def _outcome(
-    layout: Layout, form: str, held: Sequence[tuple[Op, Holdings]], most: int | None
-) -> Outcome:
-    assert layout.dtype and layout.target
-    costs: list[BankCost | str] = []
-    for op, holding in held:
-        try:
-            costs.append(cost_of(holding, layout, layout.dtype, op, layout.target, most))
-        except NoMatrices as error:
-            costs.append(error.message)
-    return Outcome(layout, form, -(-_footprint(layout) * layout.dtype.bits // 8), tuple(costs))
+class _Demanded:
+    """The accesses, with what their instructions and their compiler ask of a layout."""
+
+    def __init__(
+        self,
+        accesses: Sequence[Access],
+        held: Sequence[Holdings],
+        dtype: DType,
+        target: Target,
+        most: int | None,
+        aligns_vectors: bool,
+    ) -> None:
+        self.dtype, self.target, self.aligns_vectors = dtype, target, aligns_vectors
+        self.widest = min(most or widest_vector(dtype.bits), widest_vector(dtype.bits))
+        capped = [a._replace(vector=a.vector and min(a.vector, self.widest)) for a in accesses]
+        self.accesses = list(zip(capped, held, strict=True))
+
+    def _vector(self, access: Access, held: Holdings, layout: Layout) -> int | str:
+        """The longest vector that the access may use in this layout, or why it cannot be done."""
+        most, bits = access.vector or self.widest, self.dtype.bits
+        if self.aligns_vectors or access.op in MATRIX_OPS or not is_padded(layout):
+            return no_instruction(access, layout, self.dtype, self.target) or most
+        touched = reach(held, layout)
+        in_order = vectorized(touched, bits, most, in_order=True).vector
+        return misaligned_in(touched, bits, access.op) or in_order
+
+    def can_use(self, layout: Layout) -> bool:
+        """Whether each access gets the vectors that the search has counted on."""
+        for access, held in self.accesses:
+            vector, most = self._vector(access, held, layout), access.vector or self.widest
+            if isinstance(vector, str):
+                return False
+            if (
+                vector < most
+                and vectorized(reach(held, layout), self.dtype.bits, most).vector > vector
+            ):
+                return False
+        return True
+
+    def outcome(self, layout: Layout, form: str) -> Outcome:
+        dtype, target = self.dtype, self.target
+        layout = layout.derived(dtype=dtype, target=target)
+        costs: list[BankCost | str] = []
+        for access, held in self.accesses:
+            most = self._vector(access, held, layout)
+            try:
+                costs.append(
+                    most
+                    if isinstance(most, str)
+                    else cost_of(held, layout, dtype, access.op, target, most)
+                )
+            except NoMatrices as error:
+                costs.append(error.message)
+        return Outcome(layout, form, -(-_footprint(layout) * dtype.bits // 8), tuple(costs))
+
+    def demands(self, before: Outcome, keep_vectors: bool) -> list[Demand]:
+        demands = []
+        for (access, held), cost in zip(self.accesses, before.costs, strict=True):
+            matrix = access.op in MATRIX_OPS
+            least = cost.vector if keep_vectors and not matrix and isinstance(cost, BankCost) else 1
+            vectors = range(access.vector or least, (access.vector or self.widest) + 1)
+            demands.append(
+                Demand(access.op, held, matrix and names_rows(held, self.dtype.bits), vectors)
+            )
+        return demands
 
 
 def _footprint(layout: Layout) -> int:
     stored = storage(layout)
     offsets = stored.table()[0] if stored.mask is ONE else stored.table()[0][stored.valid()]
     return int(offsets.max()) - int(offsets.min()) + 1
-
-
-def _demands(
-    held: Sequence[tuple[Op, Holdings]], before: Outcome, bits: int, most: int | None, keep: bool
-) -> list[Demand]:
-    widest = min(most or widest_vector(bits), widest_vector(bits))
-    demands = []
-    for (op, holding), cost in zip(held, before.costs, strict=True):
-        matrix = op in MATRIX_OPS
-        least = cost.vector if keep and not matrix and isinstance(cost, BankCost) else 1
-        rows = matrix and names_rows(holding, bits)
-        demands.append(Demand(op, holding, rows, range(least, widest + 1)))
-    return demands
 
 
 def _as_found(search: Search, current: Layout | None) -> Trial | None:

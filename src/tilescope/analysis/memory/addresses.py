@@ -30,6 +30,8 @@ class Access(NamedTuple):
     name: str
     op: Op
     threads: Layout
+    vector: int | None = None
+    """The elements that a lane moves at once, where its instruction fixes that."""
 
 
 class Holdings(NamedTuple):

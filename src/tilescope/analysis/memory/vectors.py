@@ -177,6 +177,13 @@ def vectorized(
     return without_idle(found)
 
 
+def no_vector(reach: Reach, bits: int, vector: int) -> str:
+    """Why registers, in their own order, make no vectors of this length; empty if they do."""
+    most = min(vector, widest_vector(bits))
+    folded, obstacle = fold(distinct_registers(reach), most, in_order=True)
+    return obstacle if folded.vector < most else ""
+
+
 def _pieces(bits: int) -> tuple[Array, int]:
     """The instructions that move one vector: the bit at which each starts, and their bytes."""
     piece = min(bits & -bits, 8 * WIDEST_BYTES)

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import zip_longest
 
 from tilescope.core.axes import shape_text
-from tilescope.core.gpus import find_target
+from tilescope.core.gpus import find_target, unknown_chip
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Options
 from tilescope.dialects.triton.attributes import DIALECTS, buffer_shape, dtype_of, encoding_of
@@ -33,8 +33,10 @@ class Dump:
     def __init__(self, module: Module, options: Options, notes: tuple[str, ...] = ()) -> None:
         self.module, self.options, self.notes = module, options, notes
         named = _TARGET.search(module.text, module.start, module.end)
-        self.target = options.target or (find_target(named[1]) if named else None)
-        if named and not self.target:
+        self.target = options.target or (
+            find_target(named[1]) or unknown_chip(named[1]) if named else None
+        )
+        if named and not (self.target and self.target.family):
             self.notes += (f"the text is for {named[1][:40]}, which tilescope has no model of",)
         self.largest: dict[str, str] = {}
         """For each encoding as the types spell it, the key of its largest tensor."""

@@ -1,16 +1,18 @@
 """Read a TTGIR dump, a fragment of one, an attribute, or a printed `LinearLayout`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 
 from tilescope.core.layout import Layout
-from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.document import Conversion, Document, LazyLayouts, Options, Transfer
 from tilescope.dialects.triton.dump import Dump
 from tilescope.errors import Error, Span
 from tilescope.syntax.mlir import Module
 
-_PASS_HEADER = r"// -----// (IR Dump \w+ [\w:]{0,80})"
+_PASS_HEADER = r"// -----// (IR Dump \w+ (?:\w|::){0,80})"
+_KERNEL = r"tt\.func (?:public )?@([\w$.]{1,200})"
 _ENCODED_TYPE = r"tensor<[^\s,]{1,200}, #"
 _PRINTED = ("where out dims are:", "=1 -> (", "is a size 1 dimension", "(empty layout)")
 
@@ -19,15 +21,23 @@ def read(text: str, options: Options) -> Document:
     if "\\n" in text and "\n" not in text.strip():
         # What a Python prompt or a JSON log shows for kernel.asm["ttgir"].
         text = text.replace("\\n", "\n").replace('\\"', '"')
-    dump = _last_dump(text, options)
+    *earlier, (name, dump) = _last_dumps(text, options)
+    last = _document(dump, text, options)
+    if not earlier:
+        return last
+    return _joined({own: _document(d, text, options) for own, d in earlier} | {name: last})
+
+
+def _document(dump: Dump, text: str, options: Options) -> Document:
     builders, is_function = dump.builders(), "tt.func" in text
     if dump.module.types:
-        from tilescope.dialects.triton.transfers import movements
+        from tilescope.dialects.triton.transfers import global_accesses, movements
 
         conversions, transfers = movements(dump)
         return Document(
             LazyLayouts(builders), dump.main(), dump.aliases, conversions, transfers,
             target=dump.target, is_kernel=is_function or bool(conversions or transfers),
+            global_accesses=global_accesses(dump), notes=dump.notes,
         )  # fmt: skip
     printed = _printed(text, options) if any(sign in text for sign in _PRINTED) else {}
     if not builders and not printed:
@@ -36,19 +46,50 @@ def read(text: str, options: Options) -> Document:
     return Document(layouts, main, target=dump.target, is_kernel=is_function)
 
 
-def _last_dump(text: str, options: Options) -> Dump:
-    """MLIR_ENABLE_DUMP prints the module before each pass. The last with layouts is the result."""
+def _last_dumps(text: str, options: Options) -> list[tuple[str, Dump]]:
+    """MLIR_ENABLE_DUMP prints before each pass. Each kernel's last before lowering."""
     headers = list(re.finditer(_PASS_HEADER, text)) if "IR Dump" in text else []
-    end = len(text)
-    for header in reversed(headers if len(headers) > 1 else []):
+    ends = [header.start() for header in headers[1:]] + [len(text)]
+    kernels: dict[str, tuple[re.Match[str], int]] = {}
+    for header, end in zip(headers if len(headers) > 1 else [], ends, strict=False):
         if re.compile(_ENCODED_TYPE).search(text, header.end(), end):
-            line = Span(text, *header.span()).line
-            note = (
-                f"of {len(headers)} dumps, this is the last with layouts: {header[1]}, line {line}"
-            )
-            return Dump(Module(text, header.start(), end), options, (note,))
-        end = header.start()
-    return Dump(Module(text), options)
+            function = re.compile(_KERNEL).search(text, header.end(), end)
+            lowered = text.find("llvm.func", header.end(), end) >= 0 and not function
+            if not (lowered and kernels):
+                kernels.pop(name := function[1] if function else "", None)
+                kernels[name] = header, end
+    found = []
+    for name, (header, end) in kernels.items():
+        which = f"{header[1]}, line {Span(text, *header.span()).line}"
+        note = f"of {len(headers)} dumps, this is the last with layouts: {which}"
+        if len(kernels) > 1:
+            note = f"{name} is read from its last dump with layouts: {which}"
+        found.append((name, Dump(Module(text, header.start(), end), options, (note,))))
+    return found or [("", Dump(Module(text), options))]
+
+
+def _joined(kernels: Mapping[str, Document]) -> Document:
+    """Each layout under its kernel's name. The last kernel's are drawn, and keep their aliases."""
+    builders: dict[str, Callable[[], Layout]] = {}
+    conversions: list[Conversion] = []
+    transfers: list[Transfer] = []
+    aliases: dict[str, str] = {}
+    for name, own in kernels.items():
+        builders |= {f"{name}: {key}": partial(own.pick, key) for key in own.layouts}
+        aliases |= {f"{name}: {alias}": f"{name}: {key}" for alias, key in own.aliases.items()}
+        transfers += [transfer._replace(kernel=name) for transfer in own.transfers]
+        conversions += [
+            c._replace(source=f"{name}: {c.source}", destination=f"{name}: {c.destination}")
+            for c in own.conversions
+        ]
+    bare = {key: key for key in own.layouts} | dict(own.aliases)
+    aliases |= {alias: f"{name}: {key}" for alias, key in bare.items()}
+    return replace(
+        own, layouts=LazyLayouts(builders), main=tuple(f"{name}: {key}" for key in own.main),
+        aliases=aliases, conversions=tuple(conversions), transfers=tuple(transfers),
+        global_accesses=sum(kernel.global_accesses for kernel in kernels.values()),
+        notes=tuple(note for kernel in kernels.values() for note in kernel.notes),
+    )  # fmt: skip
 
 
 def _printed(text: str, options: Options) -> dict[str, Callable[[], Layout]]:

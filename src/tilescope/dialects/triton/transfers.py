@@ -66,6 +66,10 @@ _KINDS = {
     "tmem_store": _Kind("store", False, _TENSOR_MEMORY),
     "tmem_alloc": _Kind("store", False, _TENSOR_MEMORY),
 }
+_GLOBAL = re.compile(
+    r"\.(?:(?<=tt\.)(?:load|store|atomic_rmw|atomic_cas)|buffer_(?:load|store|atomic)\w*"
+    r"|async_copy_global_to_local)\b"
+)
 _FOLLOWED = r"memdesc_\w+|trans|constant|func|for|while|warp_specialize|\w*dot_wait|select"
 
 
@@ -96,6 +100,10 @@ def movements(dump: Dump) -> tuple[tuple[Conversion, ...], tuple[Transfer, ...]]
     return tuple(conversions), tuple(transfers)
 
 
+def global_accesses(dump: Dump) -> int:
+    return len(_GLOBAL.findall(dump.module.text, dump.module.start, dump.module.end))
+
+
 def _transfer(dump: Dump, operation: Operation, values: "_Values") -> Iterator[Transfer]:
     direction, asynchronous, why_not = _KINDS[operation.name]
     tensors, buffers = (
@@ -118,7 +126,17 @@ def _transfer(dump: Dump, operation: Operation, values: "_Values") -> Iterator[T
         view = values.view(name[0] if name else "", buffers[0])
         layouts = partial(_layouts, dump, operation, tensors[0], view)
     place = dump.module.location(operation)
-    yield Transfer(operation.name, direction, layouts, operation.line, place, asynchronous, why_not)
+    contiguity = _integers(r"contiguity = (\d++)", operation.text) or [1]
+    yield Transfer(
+        operation.name,
+        direction,
+        layouts,
+        operation.line,
+        place,
+        asynchronous,
+        why_not,
+        contiguity[0],
+    )
 
 
 def _layouts(dump: Dump, operation: Operation, tensor: str, view: _View) -> tuple[Layout, Layout]:

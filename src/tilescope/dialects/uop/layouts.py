@@ -8,7 +8,9 @@ from functools import partial
 from tilescope import limits
 from tilescope.core.axes import Axis, Role
 from tilescope.core.dtypes import find_dtype
+from tilescope.core.gpus import Op
 from tilescope.core.layout import Layout, output_axes
+from tilescope.core.motion import Motion
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.uop.accesses import MemoryOp, accesses, buffer_name, buffer_of, is_gate
 from tilescope.dialects.uop.graphs import Graph
@@ -95,7 +97,8 @@ class _Finder:
         if root.op == "END" and root.src:
             root, listed = root.src[0], root.src[1:]
         parts = root.src if root.op in VECTORS and root.src else [root]
-        return self._layout([self.lowering.value(part) for part in parts], listed)
+        layout = self._layout([self.lowering.value(part) for part in parts], listed)
+        return replace(layout, motion=Motion("the graph's index", elements=_vector_of(layout)))
 
     def access(self, access: MemoryOp) -> Layout:
         if (address := access.address) is None:
@@ -112,7 +115,11 @@ class _Finder:
         for gate in gates:
             index[0] = gated(index[0], self.lowering.value(gate))
         layout = self._layout(index, (), in_kernel=True)
-        return replace(layout, dtype=find_dtype(scalar_name(buffer_of(buffer).dtype)))
+        dtype = find_dtype(scalar_name(buffer_of(buffer).dtype))
+        op: Op = "store" if access.direction == "store" else "load"
+        return replace(
+            layout, dtype=dtype, motion=Motion(f"the graph's {op}", op, _vector_of(layout))
+        )
 
     def _through(self, buffer: UOp, address: UOp, index: list[Masked]) -> list[Masked]:
         """The offset of `index`, if the buffer is a view or has a shape; else the index itself."""
@@ -153,6 +160,11 @@ class _Finder:
                 if value.value is axis.variable:
                     reason = f"a variable of another size is also called {axis.name}"
                     raise self.graph.refusal(node, reason)
+
+
+def _vector_of(layout: Layout) -> int:
+    """Each turn of a loop is an instruction of its own."""
+    return layout.inputs.get("element", 1)
 
 
 def _axes(variables: Iterable[UOp]) -> list[Axis]:

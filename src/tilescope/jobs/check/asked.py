@@ -29,10 +29,12 @@ class Asked:
     in_global: bool = False
     vector: Any = None
     """Caps the elements that a lane moves at once."""
+    in_bytes: bool = False
+    """The offsets of the memory layout, or else of the accesses, count bytes."""
     one_tile: bool = False
     """The source is a memory layout, even if its text is a kernel's."""
-    written_in: tuple[str, ...] = ()
-    """The dialect of a source that is a layout already."""
+    written_in: str = ""
+    """The dialect of the source or the access that is a layout already."""
     launch: KernelOptions = field(default_factory=KernelOptions)
 
     @property
@@ -62,5 +64,5 @@ class Asked:
         return self.document if self.document and self.document.is_kernel else None
 
     def require_no_tile_options(self) -> None:
-        if self.in_global or self.vector is not None:
-            raise Error("--global and --vector are for the accesses to one memory layout")
+        if self.in_global or self.in_bytes or self.vector is not None:
+            raise Error("--bytes, --global and --vector are for the accesses to one memory layout")

@@ -6,7 +6,7 @@ from html import escape
 
 from tilescope.errors import printable
 from tilescope.jobs.check.record import Costed
-from tilescope.jobs.check.report import assumption_lines, conversion_lines, cost_lines
+from tilescope.jobs.check.report import conversion_lines, cost_lines
 from tilescope.jobs.check.scenes import bank_scene
 from tilescope.jobs.check.ttgir import COLUMNS, TtgirReport, row_cells
 from tilescope.render.color import ALERT, INK, MUTED, RULE, css
@@ -66,9 +66,7 @@ def lint_page(report: TtgirReport) -> str:
             details += [f'<h2 id="{anchor}">{_text(heading)}</h2>', *section]
         rows.append(_row(access, anchors.get(shared)))
     header = "<tr>" + "".join(f"<th>{column}</th>" for column in COLUMNS) + "</tr>"
-    assumed = [
-        f'<p class="assumed">{_text(line)}</p>' for line in assumption_lines(report.assumptions)
-    ]
+    assumed = [f'<p class="assumed">{_text(line)}</p>' for line in report.remarks]
     table = ["<table>", header, *rows, "</table>"] if rows else []
     return _page(report.title, [f"<p>{_text(report.summary)}</p>", *table, *assumed, *details])
 
@@ -84,7 +82,7 @@ def _row(access: Costed, anchor: str | None) -> str:
 def _details(access: Costed) -> list[str]:
     if access.conversion:
         return [_block(conversion_lines(access.conversion))]
-    if access.banks and access.finding:
+    if access.banks and access.finding and not access.fault:
         lines = cost_lines(replace(access, name=access.tile))
         return [_block(lines), _picture(bank_scene(access.banks))]
     return []

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from tilescope.analysis.memory.banks import BankCost
+from tilescope.analysis.memory.triton_choices import misaligned
 from tilescope.analysis.memory.vectors import address_layout
 from tilescope.errors import printable
 from tilescope.jobs.status import CANNOT_TELL, FINDING, FINE
@@ -103,6 +104,15 @@ class Costed:
         return f"{self.name}, line {self.line}" if self.line else self.name
 
 
+def with_alignment(access: Costed) -> Costed:
+    """For a compiler that keeps its vectors whatever the padding."""
+    if not (cost := access.banks) or not (fault := misaligned(cost)):
+        return access
+    if cost.target.vendor == "nvidia":
+        return replace(access, fault=f"{fault}: the GPU stops there")
+    return replace(access, fault=f"{fault}: what that costs on this GPU is not modelled")
+
+
 def assumptions_of(accesses: Iterable[Costed], notes: Iterable[str] = ()) -> tuple[str, ...]:
     own = (text for access in accesses if access.counts for text in access.counts.assumptions)
     return tuple(dict.fromkeys([*notes, *own]))
@@ -134,6 +144,11 @@ class Report(ABC):
         if any(access.finding for access in self.accesses):
             return FINDING
         return CANNOT_TELL if any(access.undecided for access in self.accesses) else FINE
+
+    @property
+    def not_checked(self) -> Sequence[str]:
+        """What the input has that no verdict covers."""
+        return ()
 
     def scenes(self) -> list[Scene]:
         return []

@@ -35,6 +35,15 @@ def heading(question: Question, space: str = "shared") -> str:
     return f"{tile}{question.dtype} in {space} memory on {question.target}"
 
 
+def picked_lines(question: Question) -> list[str]:
+    parts = [f"{label} is {name}" for label, name in question.picked]
+    return ["; ".join(parts)] if parts else []
+
+
+def fault_word(access: Costed) -> str:
+    return "misaligned" if "misaligned" in access.fault else "wrong element type"
+
+
 def verdict(cost: BankCost | SectorCost) -> str:
     if isinstance(cost, BankCost):
         return ways_text(cost.ways)
@@ -45,6 +54,8 @@ def cost_lines(access: Costed) -> list[str]:
     """One access, without its assumptions."""
     if (cost := access.counts) is None:
         return [f"{access.name}: not possible", *field_lines("why", access.why_not)]
+    if access.fault:
+        return [f"{access.name}: {fault_word(access)}", *field_lines("why", access.fault)]
     if access.advisory:
         aside = " (not counted, since the layout allows vectors)" if cost.excess else ""
         return [f"{access.name}: {verdict(cost)}{aside}"]
@@ -79,7 +90,8 @@ def cost_json(access: Costed) -> dict[str, Any]:
         "vector": cost.vector,
         "bytes_per_lane": cost.width,
         "vector_limit": access.limit or cost.limit,
-        "reason": cost.reason,
+        "reason": access.reason,
+        **({"fault": fault_word(access)} if access.fault else {}),
         "assumptions": list(cost.assumptions),
         "example": example,
     }

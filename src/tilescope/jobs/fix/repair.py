@@ -13,7 +13,7 @@ from tilescope.dialects.table import DIALECTS, WRITABLE
 from tilescope.errors import CannotTell, Error, NotRepresentable
 from tilescope.jobs.check.inputs import Question
 from tilescope.jobs.check.record import Costed
-from tilescope.jobs.check.tile import with_usual_accesses
+from tilescope.jobs.check.tile import other_elements, with_usual_accesses
 
 _FALLBACKS = ("cute", "triton", "python")
 
@@ -82,9 +82,14 @@ class Repair:
             question._replace(dialects=(wishes.dialect,)) if wishes.dialect else question
         )
 
-    def access_for(self, access: Costed) -> str | None:
-        """The name here of one of `check`'s accesses, or None if it uses another buffer."""
-        return access.name
+    def serves(self, access: Costed) -> bool:
+        """Whether one of `check`'s accesses is among those that this repair is for."""
+        return not access.advisory
+
+    def after(self, access: Costed) -> Costed:
+        """What `check` would say of an access that is served, once the proposal is applied."""
+        fix = self.proposal.fix
+        return records(fix, fix.after)[fix.names.index(access.name)]
 
     def _search(self, allowed: Callable[[Layout], bool] | None = None) -> Fix:
         # The usual accesses are made to fit the layout's vectors, and mean nothing without them.
@@ -93,11 +98,16 @@ class Repair:
             self.wishes.most,
         )
         question = with_usual_accesses(self.question, most)
+        aligns = all(DIALECTS[name].aligns_vectors for name in _writable(question.dialects)[:1])
         found = best_layout(
             question.accesses, question.memory, question.dtype, question.target,
             shape=question.shape, most=most, keep_vectors=keep_vectors, allowed=allowed,
+            aligns_vectors=aligns,
         )  # fmt: skip
-        return replace(found, notes=question.notes)
+        faults = [
+            other_elements(access.threads.motion, question.dtype) for access in question.accesses
+        ]
+        return replace(found, notes=(*question.notes, *filter(None, faults)))
 
     @cached_property
     def best(self) -> Fix:

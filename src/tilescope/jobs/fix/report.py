@@ -13,6 +13,7 @@ from tilescope.jobs.check.report import (
     assumption_lines,
     cost_json,
     heading,
+    picked_lines,
     verdict,
 )
 from tilescope.jobs.fix.repair import Code, Proposal, Repair, changes, gain, records
@@ -59,7 +60,8 @@ def fix_lines(found: Proposal, name: str = "") -> list[str]:
     """`name` is what the user's text calls the layout."""
     question, fix, code, other = found
     start = "keep the layout given" if fix.unchanged else f"use {fix.form}"
-    lines = [f"{name}: " * bool(name) + heading(question), "", f"{start}:", "", *_code_lines(code)]
+    lines = [f"{name}: " * bool(name) + heading(question), *picked_lines(question)]
+    lines += ["", f"{start}:", "", *_code_lines(code)]
     lines += ["", *_table(fix), "", fix.verdict]
     if fix.before.form not in (fix.form, CURRENT):
         lines.append(f"before is {fix.before.form}")
@@ -130,15 +132,12 @@ class FixReport(Report):
     def status(self) -> int:
         return FINDING if any(fix.wavefronts > fix.ideal for fix in self._fixes) else FINE
 
-    def about(self, access: Costed) -> tuple[Proposal, tuple[Costed, Costed]]:
-        """The fix for the buffer of one of `check`'s accesses, and that access before and after."""
+    def repair_of(self, access: Costed) -> Repair:
+        """That of the buffer which one of `check`'s accesses uses."""
         for repair in self.repairs:
-            if name := repair.access_for(access):
-                every = changes(repair.proposal.fix)
-                # One that is shown only for information takes no part, so another stands for it.
-                own = [change for change in every if change[0].name == name]
-                return repair.proposal, max(own or every, key=gain)
-        raise Error("this operation's buffer has no bank conflict, so there is nothing to fix")
+            if repair.serves(access):
+                return repair
+        raise Error("this access is part of no conflict that counts, so there is nothing to fix")
 
     def lines(self) -> list[str]:
         lines = [line for r in self.repairs for line in ("", *fix_lines(r.proposal, r.name))]

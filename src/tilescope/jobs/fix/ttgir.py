@@ -17,8 +17,9 @@ from tilescope.analysis.fix.best import Fix
 from tilescope.analysis.memory.addresses import Access
 from tilescope.analysis.memory.banks import BankCost
 from tilescope.analysis.memory.triton_choices import compiled_cost
+from tilescope.core.axes import coordinate_axes
 from tilescope.core.f2 import Subspace, pack
-from tilescope.core.gpus import Op
+from tilescope.core.gpus import DIRECTIONS, MATRIX_OPS
 from tilescope.core.layout import Layout, linear
 from tilescope.core.views import kind_of, storage
 from tilescope.dialects.document import Document
@@ -30,7 +31,6 @@ from tilescope.jobs.check.ttgir import lint
 from tilescope.jobs.fix.repair import Repair, Wishes
 
 _MOST_RANK = 5
-_DIRECTIONS: dict[Op, Op] = {"ldmatrix": "load", "stmatrix": "store"}
 _ALIAS = re.compile(r"^[^,]*, (#\w+)[,>]")
 
 
@@ -48,12 +48,20 @@ class _BufferRepair(Repair):
         keep = wishes.keep_vectors or any(use.entry.asynchronous for use in uses)
         super().__init__(question, wishes._replace(keep_vectors=keep))
         self.name = name
-        self._names = {
-            use.entry.label: same[0].entry.label for same in _alike(uses) for use in same
-        }
+        self._uses = {use.entry.label: use for use in uses}
 
-    def access_for(self, access: Costed) -> str | None:
-        return self._names.get(access.label)
+    def serves(self, access: Costed) -> bool:
+        return access.label in self._uses
+
+    def after(self, access: Costed) -> Costed:
+        _, cost, order, start = self._uses[access.label]
+        assert access.threads
+        axes = coordinate_axes(access.threads.out_sizes)
+        inside = [axes[own].variable + at for own, at in zip(order, start, strict=True)]
+        view = self.proposal.fix.layout.reindexed(axes, inside)
+        op, asynchronous = DIRECTIONS[cost.op], access.asynchronous
+        counts = compiled_cost(access.threads, view, cost.dtype, op, cost.target, asynchronous)
+        return replace(access, counts=counts, fault="", caveat="")
 
     def _search(self, allowed: Callable[[Layout], bool] | None = None) -> Fix:
         """With the linter's costs as `before`: Triton pairs the rows of `.trans` as suits it."""
@@ -61,8 +69,8 @@ class _BufferRepair(Repair):
         memory, dtype, target = question.memory, question.dtype, question.target
         assert memory
         costs = tuple(
-            compiled_cost(access.threads, memory, dtype, _DIRECTIONS[access.op], target, False)
-            if access.op in _DIRECTIONS
+            compiled_cost(access.threads, memory, dtype, DIRECTIONS[access.op], target, False)
+            if access.op in MATRIX_OPS
             else cost
             for access, cost in zip(question.accesses, fix.before.costs, strict=True)
         )
@@ -78,7 +86,11 @@ def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
     uses: dict[str, list[_Use]] = {}
     for entry in entries:
         if cost := entry.banks:
-            views = ((key, _view(cost, memory)) for key, memory in memories.items())
+            views = (
+                (key, _view(cost, memory))
+                for key, memory in memories.items()
+                if not entry.kernel or key.startswith(f"{entry.kernel}: ")
+            )
             key, view = next((pair for pair in views if pair[1]), ("", None))
             if view:
                 uses.setdefault(key, []).append(_Use(entry, cost, *view))
@@ -87,7 +99,7 @@ def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
     unseen = any(entry.why_not for entry in entries)
     return [
         _BufferRepair(
-            alias[1] if (alias := _ALIAS.search(key)) else key,
+            _name(key, own[0].entry.kernel),
             _question(memories[key], own, unseen, document.dialect),
             own,
             wishes,
@@ -95,6 +107,10 @@ def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
         for key, own in uses.items()
         if any(use.entry.finding for use in own)
     ]
+
+
+def _name(key: str, kernel: str) -> str:
+    return f"{kernel}: " * bool(kernel) + alias[1] if (alias := _ALIAS.search(key)) else key
 
 
 def _memories(document: Document) -> Iterator[tuple[str, Layout]]:
@@ -124,7 +140,7 @@ def _view(cost: BankCost, whole: Layout) -> tuple[tuple[int, ...], tuple[int, ..
 
 
 def _alike(uses: Sequence[_Use]) -> list[list[_Use]]:
-    """Operations that differ only in their slice go by the name of the first."""
+    """Operations that differ only in their slice are searched for as one."""
     alike: dict[object, list[_Use]] = {}
     for use in sorted(uses, key=lambda use: use.entry.line):
         alike.setdefault((use.cost.op, use.cost.workings.held.layout, use.order), []).append(use)
@@ -166,4 +182,7 @@ def _access(uses: Sequence[_Use], memory: Layout) -> Access:
         Subspace(),
     )
     bases["warp"] += [step for step in steps if span.add(pack(step, memory.in_sizes))]
-    return Access(entry.label, cost.op, linear(bases, memory.inputs))
+    lines = {use.start: str(use.entry.line) for use in reversed(uses)}
+    listed = " + ".join(sorted(lines.values(), key=int))
+    name = f"{entry.name}, lines {listed}" if len(lines) > 1 else entry.label
+    return Access(name, cost.op, linear(bases, memory.inputs))

@@ -11,13 +11,15 @@ refused where the C++ would not compile.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from tilescope import limits
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.dtypes import DType
+from tilescope.core.gpus import Op
 from tilescope.core.layout import Layout
+from tilescope.core.motion import Motion
 from tilescope.core.story import Section, Story
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
@@ -52,6 +54,7 @@ from tilescope.errors import CannotTell, Error, TooLarge
 
 _DIMENSIONS = {"A": (0, 2), "B": (1, 2), "C": (0, 1)}
 """Which of M, N and K each operand has."""
+_MATRIX_OPS: dict[str, Op] = {"_LDSM_": "ldmatrix", "_STSM_": "stmatrix"}
 _ONE_THREAD = static_layout(1)
 
 
@@ -82,6 +85,7 @@ class Operand:
     thread_ids: CuteLayout = _ONE_THREAD
     per_cta: bool = False
     notes: tuple[str, ...] = ()
+    motion: Motion = field(default_factory=Motion)
 
     def layout(self) -> Layout:
         ids = [int(self.thread_ids(i)) for i in range(self.thread_ids.size)]
@@ -91,7 +95,8 @@ class Operand:
             cta, value = layout.in_axes
             layout = replace(layout, in_axes=(cta._replace(role=Role.BLOCK), value))
         origin = _OperandOrigin(self.form, layout.out_sizes, facts=self.facts)
-        return replace(layout, dtype=self.dtype, notes=(*self.notes, *layout.notes), origin=origin)
+        notes = (*self.notes, *layout.notes)
+        return replace(layout, dtype=self.dtype, notes=notes, origin=origin, motion=self.motion)
 
 
 def _require_threads(thread_ids: CuteLayout, layouts: Sequence[CuteLayout]) -> None:
@@ -282,8 +287,16 @@ class CopyAtom:
         tile = (max(layout.cosize for layout in self.layouts),)
         facts = (f"the {'source' if name == 'S' else 'destination'} of {self.name}",)
         return Operand(
-            form, tile, ("element",), self.dtype, facts, self.thread_ids, notes=self.notes
-        )
+            form, tile, ("element",), self.dtype, facts, self.thread_ids,
+            notes=self.notes, motion=self._motion(form),
+        )  # fmt: skip
+
+    def _motion(self, form: CuteLayout) -> Motion:
+        op = next((op for word, op in _MATRIX_OPS.items() if word in self.name), None)
+        # A print of one element does not say whether `cute::copy` would widen it.
+        stated = form[1].size > 1 or self.name.startswith(("UniversalCopy", "SM"))
+        elements = int(form[1].size) if self.thread_ids.size == 1 and stated else None
+        return Motion(self.name, op, elements, self.dtype)
 
 
 @dataclass(frozen=True)
@@ -333,7 +346,8 @@ class TiledCopy:
         if any(coalesce(mode).stride not in (0, 1) for mode in scattered):
             notes += (f"coordinates count within the tiler {text(self.tiler)}, not the tensor",)
         facts = (*own.facts, f"tiled by {self.reference}")
-        return Operand(self.thread_value(name), self.shape, None, own.dtype, facts, notes=notes)
+        form, motion = self.thread_value(name), own.motion._replace(repeats=True)
+        return Operand(form, self.shape, None, own.dtype, facts, notes=notes, motion=motion)
 
 
 def tiled_copy(atom: CopyAtom, threads: CuteLayout, values: CuteLayout = _ONE_THREAD) -> TiledCopy:

@@ -49,7 +49,9 @@ function situation(tab) {
   const [access, extra] = [report.accesses[index], { ...question, access: index }];
   const fix = tab.banks.fixed && access.fixable ? tab.answer("fix", extra) : null;
   if (fix?.page) {
-    const steps = fix.costs.map((cost, side) => stepOf(tab, cost, { ...extra, side }));
+    const steps = fix.costs
+      .map((cost, side) => stepOf(tab, cost, { ...extra, side }))
+      .filter(Boolean);
     return { report, index, access, fix, steps, page: tab.pageOf(fix), stage: "fix" };
   }
   const page = access.page === null ? null : tab.pageOf(report.pages[access.page]);
@@ -95,7 +97,7 @@ function groupView(app, scene, step, title) {
     ? `lanes ${runs(step.lanes.map(({ lane }) => lane))}`
     : "no active lane";
   const verdict = h(
-    `b.${step.passes > 1 ? "bad" : "good"}`,
+    step.passes > 1 ? (step.cost.pill.tone === "bad" ? "b.bad" : "b") : "b.good",
     {},
     step.passes > 1 ? `${step.passes} passes` : "1 pass",
   );
@@ -139,15 +141,15 @@ function walk(app, { page, steps, fix }) {
   ];
 }
 
-const verdictPill = (cost) =>
-  h(
-    `span.pill.${cost.ways > 1 ? "bad" : cost.ways ? "good" : "plain"}`,
-    {},
-    cost.ways > 1 ? `${cost.ways}-way` : cost.ways ? "no conflict" : "not counted",
-  );
+const verdictPill = ({ text, tone }) => h(`span.pill.${tone}`, {}, text);
 
 function accessList(app, { report, index, fix }) {
-  const after = new Map(fix?.ways);
+  const mended = (pill, i) => {
+    const after = fix?.after?.[i];
+    return after && after.text !== pill.text
+      ? [verdictPill({ ...pill, tone: "plain" }), verdictPill(after)]
+      : verdictPill(pill);
+  };
   const entry = ({ name, cost }, i) =>
     h(
       "li",
@@ -165,8 +167,7 @@ function accessList(app, { report, index, fix }) {
         },
         h("span", {}, name),
         h("small", {}, cost.instruction ?? ""),
-        verdictPill(cost),
-        after.has(name) && after.get(name) !== cost.ways && verdictPill({ ways: after.get(name) }),
+        mended(cost.pill, i),
       ),
     );
   return h("ul.entries.accesses", { "aria-label": "Accesses" }, report.accesses.map(entry));
@@ -201,20 +202,26 @@ function findings(app, now) {
   const button =
     access.fixable &&
     h(
-      banks.fixed || cost.ways < 2 ? "button" : "button.primary",
+      banks.fixed || cost.pill.tone !== "bad" ? "button" : "button.primary",
       { "aria-label": "Fix", "aria-pressed": banks.fixed, onclick: flip },
       banks.fixed ? "Back" : "Fix",
     );
   const words = cost.ways
     ? [h("b", {}, `${plural(cost.wavefronts, "wavefront")}, ideal ${cost.ideal}. `), cost.reason]
     : cost.reason;
+  const assumptions = fix?.assumptions ?? cost.assumptions;
   return [
     h(".finding", {}, banks.fixed && access.fixable ? fixView(fix) : h("p", {}, words), button),
     now.page && walk(app, now),
-    cost.assumptions?.length > 0 &&
+    assumptions?.length > 0 &&
       section(
         "Assumed",
-        cost.assumptions.map((line) => h("p.muted", {}, line)),
+        assumptions.map((line) => h("p.muted", {}, line)),
+      ),
+    now.report.not_checked?.length > 0 &&
+      section(
+        "Not checked",
+        now.report.not_checked.map((line) => h("p.muted", {}, line)),
       ),
   ];
 }

@@ -1,0 +1,171 @@
+"""`check` names what it checked, and checks what will run."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.bank_counting import blocked
+
+import tilescope as ts
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+TRANSPOSE = (EXAMPLES / "transpose_sm80.ttgir").read_text()
+MATMUL = (EXAMPLES / "matmul_sm80.ttgir").read_text()
+ROWS = "using Tile = Layout<Shape<_16,_32>,Stride<_32,_1>>;"
+THREADS = "Layout<Shape<_16,_8>,Stride<_8,_1>>{}, Layout<Shape<_1,_4>>{}"
+FRAGMENTS = """
+using Tile = Layout<Shape<_32,_64,_2>,Stride<_64,_1,_2048>>;
+using Mma = TiledMMA<MMA_Atom<SM80_16x8x16_F32F16F16F32_TN>, Layout<Shape<_2,_1,_1>>>;
+using Copy = decltype(make_tiled_copy_A(Copy_Atom<SM75_U32x4_LDSM_N, half_t>{}, Mma{}));
+"""
+NAMES = ("--name", "Tile", "--store", "Copy")
+
+
+def copy(atom, tile=ROWS):
+    return (
+        f"{tile} using Copy = decltype(make_tiled_copy(Copy_Atom<{atom}, float>{{}}, {THREADS}));"
+    )
+
+
+def answer(cli, *arguments):
+    return json.loads(cli(*arguments, "--json").out)
+
+
+def padded(padding):
+    return f"#ttg.padded_shared<[{padding}] {{order = [1, 0], shape = [64, 32]}}>"
+
+
+def kernel(shared, threads, target="cuda:90", dtype="f32"):
+    tensor, buffer = f"tensor<64x32x{dtype}, {threads}>", f"<64x32x{dtype}, #shared, #smem>"
+    return f"""#shared = {shared}
+#smem = #ttg.shared_memory
+module attributes {{ttg.target = "{target}"}} {{ tt.func public @k() {{
+  %b = ttg.local_load %a : !ttg.memdesc{buffer} -> {tensor}
+}} }}"""
+
+
+@pytest.mark.parametrize(
+    ("atom", "width", "ways"),
+    [("UniversalCopy<float>", 4, 4), ("UniversalCopy<uint64_t>", 8, 2), ("DefaultCopy", 16, 1)],
+)
+def test_a_copy_atom_fixes_the_width(cli, atom, width, ways):
+    found = answer(cli, "check", copy(atom), *NAMES)
+    assert found["picked"] == {"memory": "Tile", "store": "Copy.D"}
+    assert [(a["bytes_per_lane"], a["ways"]) for a in found["accesses"]] == [(width, ways)]
+    after = answer(cli, "fix", copy(atom), *NAMES)["after"]["accesses"]
+    assert [(a["bytes_per_lane"], a["ways"]) for a in after] == [(width, 1)]
+
+
+def test_a_wide_atom_cannot_be_narrowed_to_suit_the_memory(cli):
+    text = copy("UniversalCopy<uint128_t>", ROWS.replace("Stride<_32", "Stride<_33"))
+    status, out, _ = cli("check", text, *NAMES)
+    assert (status, "store: not possible" in out, "not aligned" in out) == (1, True, True)
+    assert answer(cli, "fix", text, *NAMES)["after"]["accesses"][0]["bytes_per_lane"] == 16
+
+
+def test_a_copy_of_matrices_is_one_and_covers_every_stage(cli):
+    found = answer(cli, "check", FRAGMENTS, "--name", "Tile", "--load", "Copy")
+    (access,) = found["accesses"]
+    assert found["picked"]["ldmatrix"] == "Copy.S"
+    assert (access["instruction"], access["ways"]) == ("ldmatrix.x4", 8)
+    assert access["ideal"] == 32 * 64 * 2 * 2 // 128
+
+
+def test_a_tile_is_not_its_own_access(cli):
+    text = copy("DefaultCopy")
+    for access in (text, "Tile"):
+        status, _, err = cli("check", text, "--name", "Tile", "--store", access, "--dtype", "f32")
+        assert (status, "cannot also be the store" in err) == (2, True)
+
+
+def test_a_copy_of_other_elements_is_a_finding(cli):
+    status, out, _ = cli("check", copy("DefaultCopy"), *NAMES, "--dtype", "f16")
+    assert (status, "copies f32 but the tile holds f16" in out) == (1, True)
+
+
+def test_a_loop_of_a_graph_is_no_vector():
+    loop = "UOp.special(32, 'lidx0') * 4 + UOp.range(4, 0)"
+    assert (ts.banks(loop, dtype="f32").width, ts.banks(loop, dtype="f32").ways) == (4, 4)
+
+
+def test_the_threads_variable_is_named(cli):
+    ranges = ("--range", "i=32", "--range", "j=2", "--dtype", "f32")
+    assert (
+        "i is the thread; its elements are counted by j"
+        in cli("check", "--load", "i + 32 * j", *ranges).out
+    )
+    assert (
+        "the thread: tid; a thread's own elements: j"
+        in cli("check", "--load", "tid + 32 * j", *ranges[2:]).out
+    )
+
+
+def test_offsets_may_count_bytes(cli):
+    load = ("check", "--dtype", "f32", "--load")
+    assert [cli(*load, "tid * 4", *flag).status for flag in ((), ("--bytes",))] == [1, 0]
+    assert "byte 2 is misaligned" in cli(*load, "tid * 2", "--bytes").err
+    assert cli(*load, "0, tid", "(32,32):(128,4)", "--bytes").status == 0
+
+
+@pytest.mark.parametrize(
+    ("padding", "threads", "result"),
+    [
+        ("32:+1", blocked([1, 4], [4, 8], [4, 1]), "misaligned"),
+        ("32:+4", blocked([1, 4], [4, 8], [4, 1]), "16-byte load"),
+        ("32:+1", blocked([1, 1], [1, 32], [4, 1]), "4-byte load"),
+    ],
+)
+def test_triton_keeps_its_vectors_whatever_the_padding(cli, padding, threads, result):
+    """As in the PTX of Triton 3.9."""
+    tile = (padded(padding), "--load", threads, "--dtype", "f32")
+    for arguments in ([kernel(padded(padding), threads)], tile):
+        status, out, _ = cli("check", *arguments)
+        assert (status, result in out) == (result == "misaligned", True)
+        fixed = answer(cli, "fix", *arguments)
+        for buffer in fixed.get("buffers", [fixed]):
+            assert cli("check", kernel(buffer["text"], threads)).status == 0
+
+
+def test_what_only_the_compiled_kernel_can_tell_is_named(cli):
+    assert "aligned enough" not in cli("check", MATMUL).out
+    out = cli("check", MATMUL.replace("{contiguity = 8 : i32}", "")).out
+    assert "aligned enough for copies of 16 bytes" in out
+    assert "4-way conflict if alignment allows only 4 bytes" in out
+    assert "not checked: 2 global-memory accesses" in cli("check", TRANSPOSE).out
+    threads = blocked([1, 2], [32, 2], [1, 4])
+    out = cli("check", kernel(padded("64:+4"), threads, "hip:gfx950")).out
+    assert "fuses no 8-byte loads into ds_read2_b64" in out
+
+
+def test_a_verdict_that_rests_on_disputed_banks_says_so():
+    cost = ts.banks("64:1", dtype="f32", target="gfx950")
+    assert not any("flips" in text for text in cost.assumptions)
+    cost = ts.banks("tid % 2 * 32 + tid // 2", dtype="f32", target="gfx950")
+    assert any("flips from conflict-free to 2-way" in text for text in cost.assumptions)
+
+
+def test_an_unknown_chip_is_cannot_tell_under_its_own_name(cli):
+    status, out, _ = cli("check", TRANSPOSE.replace("cuda:80", "cuda:107"))
+    assert (status, "no model of the shared memory of sm_107" in out) == (3, True)
+
+
+def test_each_kernel_of_a_log_is_read_from_its_last_whole_dump(cli):
+    early = TRANSPOSE.replace("ttg.local_load", "ttg.other")
+    lowered = TRANSPOSE.replace("tt.func", "llvm.func").replace("ttg.local_", "llvm.")
+    dumps = [early, TRANSPOSE, lowered, MATMUL]
+    log = "".join(f"// -----// IR Dump Before P{i} //----- //\n{d}" for i, d in enumerate(dumps))
+    found = answer(cli, "check", log)
+    assert found["conflicts"] == 1
+    assert (
+        len({operation["kernel"] for operation in found["operations"] if "kernel" in operation})
+        == 2
+    )
+    assert [text.split("Before ")[1][:2] for text in found["assumptions"][:2]] == ["P1", "P3"]
+    (buffer,) = answer(cli, "fix", log)["buffers"]
+    assert buffer["name"].endswith(": #shared")
+
+
+def test_a_triton_kernels_source_is_told_where_it_is_compiled(cli):
+    source = "import triton\n@triton.jit\ndef k(p):\n    tl.store(p + tl.arange(0, 32), 0)\n"
+    status, _, err = cli("check", source)
+    assert (status, "triton/cache" in err) == (2, True)

@@ -1,0 +1,62 @@
+"""The workbench's Banks and Fix show the answer of `check` and `fix`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tilescope.workbench import banks
+from tilescope.workbench.sources import Reader
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+UNSWIZZLED = re.sub(r"maxPhase = \d+", "maxPhase = 1", (EXAMPLES / "matmul_sm80.ttgir").read_text())
+
+
+def answer(cli, *arguments):
+    return json.loads(cli(*arguments, "--json").out)
+
+
+@pytest.mark.parametrize("way", ["view", "offline"])
+def test_what_check_does_not_count_is_not_red_and_has_no_fix(way, request, browser):
+    page = request.getfixturevalue(way)("Sw<3,3,3> o (64,64):(64,1)", dtype="f16")
+    page.tool("Banks")
+    assert "4-way, not counted" in page.text(".access .pill")
+    page.click("columns, by element")
+    assert "not counted" in page.text(".finding")
+    assert browser.locator(".banks .bad, .banks [aria-label=Fix]").count() == 0
+
+
+def test_a_kernels_fix_names_its_buffer_and_mends_all_its_lines(view, cli):
+    worst = answer(cli, "check", UNSWIZZLED)["operations"][0]
+    first, second = answer(cli, "fix", UNSWIZZLED)["buffers"]
+    edited = re.sub(rf"(?m)^({first['name']} = ).*", rf"\1{first['text']}", UNSWIZZLED)
+    left = answer(cli, "check", edited)["conflicts"]
+    page = view(UNSWIZZLED)
+    page.tool("Banks")
+    assert f"{worst['wavefronts']} wavefronts" in page.text(".finding")
+    red = len(page.text(".access .pill.bad").splitlines())
+    page.click("Fix")
+    total = f"{first['before']['wavefronts']:,} → {first['wavefronts']:,} wavefronts"
+    assert f"{first['name']}: {total}" in page.text(".fix")
+    assert f"line {worst['line']} alone: {worst['wavefronts']} →" in page.text(".fix")
+    assert page.text(".snippet pre") == first["text"]
+    # What stays red is what the command still finds after this one edit.
+    assert 0 < left == len(page.text(".access .pill.bad").splitlines()) < red
+    assert second["name"] != first["name"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("(32,32):(33,1)", {"dtype": "f16"}),
+        ("make_naive_tensor_descriptor_packed(make_tuple(64, 64))", {"dtype": "f16"}),
+        ("UOp.special(32, 'lidx0') * 4 + UOp.range(4, 0)", {"dtype": "f32"}),
+    ],
+)
+def test_the_page_is_sent_the_commands_counts(cli, text, options):
+    sent = banks.banks(Reader({}), {"source": {"text": text, "options": options}})["accesses"]
+    printed = answer(cli, "check", text, "--dtype", options["dtype"])["accesses"]
+    assert [(a["name"], a["cost"].get("wavefronts")) for a in sent] == [
+        (a["name"], a.get("wavefronts")) for a in printed
+    ]
