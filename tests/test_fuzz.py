@@ -17,7 +17,7 @@ import tilescope as ts
 ROUNDS = int(os.environ.get("TILESCOPE_FUZZ_ROUNDS", "100"))
 TESTS = Path(__file__).parent
 EXAMPLES = TESTS.parent / "examples"
-TEXT_KEYS = ("source", "gluon", "printed", "compact", "instruction")
+TEXT_KEYS = ("source", "gluon", "printed", "compact", "instruction", "text")
 LOOSE = [
     "gl.NVMMASharedLayout.get_default_for([64, 32], gl.float16, True, False, [[1, 0]])",
     "gl.allocate_shared_memory(gl.int8, [2, 8], gl.SwizzledSharedLayout(1, 1, 1, [0]))",
@@ -32,6 +32,7 @@ def answer_texts(path):
         options = {key: row[key] for key in ("defines", "ranges") if row.get(key)}
         options |= {"shape": row["shape"]} if "bases" in row and "shape" in row else {}
         options |= {"target": row["arch"]} if "arch" in row else {}
+        options |= row["options"] if "text" in row else {}
         yield from ((row[key], options) for key in TEXT_KEYS if isinstance(row.get(key), str))
 
 
@@ -47,6 +48,8 @@ def other_texts():
         "dumps",
         [(path.read_text(), {}) for path in sorted(TESTS.glob("dialects/triton/data/*.ttgir"))],
     )
+    notations = ("tilelang_kernel.py", "tma_call.cu", "xla_memory.log", "iree_matmul.mlir")
+    yield "notations", [((EXAMPLES / name).read_text("utf-8"), {}) for name in notations]
     yield "loose", [(text, {}) for text in LOOSE]
     classes = (
         "TensorOpMultiplicandCrosswise<16, 32>",

@@ -52,23 +52,32 @@ class NestedLayout:
         return (*self.batch_tile, *self.outer_tile, *self.element_tile)
 
     @property
-    def least_lanes(self) -> int:
+    def least_threads(self) -> int:
         return _covered("thread", self.thread_tile, self.thread_strides)
 
     @property
     def least_subgroups(self) -> int:
         return _covered("subgroup", self.subgroup_tile, self.subgroup_strides)
 
-    def layout(self, lanes: int, subgroups: int) -> Layout:
+    def layout(self, lanes: int, threads: int) -> Layout:
+        """Over the workgroup's `threads`, or as many more as it takes."""
+        if self.least_threads > lanes and self.least_subgroups > 1:
+            raise CannotTell(
+                f"thread_tile spans {self.least_threads} threads, more than a subgroup's {lanes}, "
+                "and so overlaps subgroup_tile"
+            )
+        subgroups = max(self.least_subgroups, -(-max(self.least_threads, threads) // lanes))
         sizes = (math.prod(self.held), lanes, subgroups, 1)
         axes = tuple(Axis(role.value, n, role) for role, n in zip(HARDWARE, sizes, strict=True))
         register, lane, subgroup, _ = (axis.variable for axis in axes)
+        # IREE takes the digits of the whole thread id, and its copies use tiles that need that.
+        thread = lane if lanes % self.least_threads == 0 else subgroup * lanes + lane
         rank, own = len(self.shape), unflatten(register, self.held)
         digits = zip(
             _digits(subgroup, self.subgroup_tile, self.subgroup_strides),
             own[:rank],
             own[rank : 2 * rank],
-            _digits(lane, self.thread_tile, self.thread_strides),
+            _digits(thread, self.thread_tile, self.thread_strides),
             own[2 * rank :],
             strict=True,
         )
@@ -82,10 +91,10 @@ class NestedLayout:
         rows = [["", "size", *(name.removesuffix("_tile") for name in _TILES)]]
         for i, (subgroup, batch, outer, thread, element) in enumerate(self.tiles):
             cells = [
-                _chosen_by("warp", subgroup, self.subgroup_strides[i]),
+                _chosen_by("subgroup", subgroup, self.subgroup_strides[i]),
                 batch,
                 outer,
-                _chosen_by("lane", thread, self.thread_strides[i]),
+                _chosen_by("thread", thread, self.thread_strides[i]),
                 element,
             ]
             rows.append([f"dim{i}", str(self.shape[i]), *map(str, cells)])

@@ -96,16 +96,14 @@ def _layout(found: _Found, launch: _Launch) -> Layout:
         attribute = parse_attribute(found.span)
         assert isinstance(attribute, Attribute)
         nested = nested_layout(attribute)
-        lanes = launch.lanes or (32 if nested.least_lanes <= 32 else 64)
-        if nested.least_lanes > lanes:
-            raise Error(f"the layout spans {nested.least_lanes} lanes, but a subgroup has {lanes}")
-        layout = nested.layout(lanes, max(nested.least_subgroups, launch.threads // lanes))
+        lanes = launch.lanes or (32 if nested.least_threads <= 32 else 64)
+        layout = nested.layout(lanes, launch.threads)
     elements = {_element(span, nested) for span in found.types.values()}
-    assumed = not launch.lanes and lanes == 32
+    assumed = f"a subgroup is taken to have {lanes} lanes; name the GPU with --target"
     return replace(
         layout,
         dtype=find_dtype(elements.pop()) if len(elements) == 1 else None,
-        notes=("a subgroup is taken to have 32 lanes; name the GPU with --target",) * assumed,
+        notes=() if launch.lanes else (assumed,),
     )
 
 
