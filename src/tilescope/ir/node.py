@@ -15,10 +15,12 @@ no walk recurses, since pasted graphs are thousands of nodes deep.
 
 from __future__ import annotations
 
+import gc
 import operator
 import threading
 import zlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 from weakref import WeakValueDictionary
@@ -300,6 +302,21 @@ def _two_to_the(count: Index) -> UOp:
     for value in reversed(range(lo, hi)):
         power = where(as_node(count).eq(value), 1 << value, power)
     return power
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that keeps a few objects for each node of a large graph, and makes no cycles.
+
+    As they pile up, Python's collector would walk the whole heap again and again and free nothing.
+    """
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def toposort(roots: Iterable[UOp]) -> list[UOp]:

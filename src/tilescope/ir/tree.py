@@ -20,7 +20,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from tilescope import limits
-from tilescope.ir.node import INDEX, UOp, toposort
+from tilescope.ir.node import INDEX, UOp, collector_paused, toposort
 
 CUT_SHORT = "... cut short"
 _PIECE_DEPTH = 32
@@ -65,6 +65,7 @@ def numbered(order: Sequence[UOp]) -> dict[UOp, int]:
     return {node: kept[node] if node in kept else next(free) for node in order}
 
 
+@collector_paused()
 def tree(root: UOp, *, full: bool = False, unicode: bool = True) -> str:
     ids = numbered(toposort([root]))
     most = limits.TREE_LINES if full else None

@@ -12,7 +12,7 @@ paste to a fault that needs a good message, goes to the general parser in `pytho
 import re
 
 from tilescope.dialects.uop.graphs import Graph, one_root
-from tilescope.ir.node import UOp
+from tilescope.ir.node import UOp, collector_paused
 
 _START = re.compile(r"(?:\bx\d+:=)?\bUOp\(U?Ops\.")
 _STEP = re.compile(
@@ -26,6 +26,7 @@ _STEP = re.compile(
 _CONTINUED = re.compile(r"[ \t]*[-+*/%^&|<>.]")
 
 
+@collector_paused()
 def read_reprs(text: str) -> Graph | None:
     roots, at = [], 0
     places: dict[UOp, tuple[int, int]] = {}

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from tilescope.dialects.uop import TREE_ROOT
 from tilescope.dialects.uop.graphs import Graph, one_root
 from tilescope.errors import Error, Span
-from tilescope.ir.node import UOp
+from tilescope.ir.node import UOp, collector_paused
 
 ROOT = re.compile(TREE_ROOT)
 _BRANCH = re.compile(r"[ \t│|]*+(?:(?P<more>[├+]|(?<=\|))|[└╰`\\])[─-]++ ?")
@@ -41,6 +41,7 @@ class _Line:
     sources: list["_Line"] = field(default_factory=list)
 
 
+@collector_paused()
 def read_trees(text: str) -> Graph:
     places: dict[UOp, tuple[int, int]] = {}
     roots = [_Tree(text, lines).built(places) for lines in _trees(text)]
