@@ -14,6 +14,8 @@ def places(layout):
     owners = [[] for _ in range(np.prod(held.out_sizes))]
     valid = held.valid()
     elements = np.ravel_multi_index([table[valid] for table in held.table()], held.out_sizes)
-    for element, (register, lane, warp, _) in zip(elements, np.argwhere(valid).tolist(), strict=True):
+    for element, (register, lane, warp, _) in zip(
+        elements, np.argwhere(valid).tolist(), strict=True
+    ):
         owners[element].append([warp * held.inputs["lane"] + lane, register])
     return list(map(sorted, owners))
