@@ -24,6 +24,8 @@ _HARDWARE_ORDER = ("block", "warp", "lane", "register")
 def command(source: str, question: tuple[str, ...], as_json: bool, reading: Reading) -> None:
     """Say who holds an element (17,42), or what a thread or offset holds (lane=5 warp=3).
 
+    A value may be a range (0:8), and T37:2 is register 2 of thread 37, as in the pictures.
+
     \b
     Examples:
       tilescope where examples/matmul_sm80.ttgir --name '#mma' 17,42

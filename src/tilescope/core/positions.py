@@ -10,12 +10,12 @@ import re
 
 from tilescope.errors import Error, quoted
 
-_DIGITS = r"(?:0[xX][0-9a-fA-F]{1,30}|[0-9]{1,30})"
+_DIGITS = r"(?:0[xX][0-9a-fA-F]{1,30}|0[bB][01]{1,64}|[0-9]{1,30})"
 _BOUND = rf"\s*(-?{_DIGITS})?\s*"
 
 
 def _value(number: str) -> int:
-    return int(number, 16 if "x" in number.lower() else 10)
+    return int(number, 10 if number.lstrip("-").isdigit() else 0)
 
 
 def position(word: str) -> int | slice | None:

@@ -2,20 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tilescope import limits
-from tilescope.core.axes import Axis, Role
+from tilescope.core.axes import Role
 from tilescope.core.inverse import owners
-from tilescope.core.layout import Layout, checked_index
-from tilescope.core.positions import by_name, integers
-from tilescope.core.views import distribution, kind_of, tensor_axes
-from tilescope.errors import Error, TooLarge, did_you_mean, quoted
+from tilescope.core.layout import Layout
+from tilescope.core.views import distribution, kind_of
+from tilescope.errors import TooLarge
+from tilescope.jobs.question import Ranges, Space, spaces_of, starts_at_elements
 
 AxisValues = dict[str, int]
-
-_SHORT_NAMES = {"reg": "register", "value": "register", "tid": "thread", "cta": "block"}
 
 
 class Match(NamedTuple):
@@ -32,55 +30,27 @@ class Answer(NamedTuple):
 
 
 def answer(layout: Layout, question: str) -> Answer:
-    """`question` is a coordinate (`17,42`) or values of axes (`lane=5 warp=3`)."""
-    if "=" not in question:
-        return _about_element(layout, integers(question))
-    named = _named_values(question, layout)
-    coordinates = layout.inputs if _starts_at_elements(layout) else layout.outputs
-    if set(named) == set(coordinates):
-        return _about_element(layout, [named[name] for name in coordinates])
-    if _starts_at_elements(layout) and set(named) == set(layout.outputs):
-        found = owners(layout, [named[name] for name in layout.outputs])
-        return Answer(None, [Match(tuple(point.values()), named) for point in found])
-    if kind_of(layout) == "distribution" and not set(named) <= set(layout.inputs):
+    """`question` is a coordinate (`17,42`), values of axes (`lane=5 warp=3`) or a label (`T37:2`).
+
+    Each value may be a range, and an axis that is left out takes all of its own.
+    """
+    spaces = spaces_of(layout)
+    space, asked = spaces.read(question)
+    ranges = space.bounds | asked
+    if space is spaces.every[spaces.tensor] and _count(ranges) == 1:
+        return _about_element(layout, [span.start for span in ranges.values()])
+    if space.kind in ("lanes", "threads"):
         layout = distribution(layout)
-        if "thread" in named:
-            lanes, warps = layout.in_sizes[1:3]
-            (thread,) = checked_index([named.pop("thread")], [Axis("thread", lanes * warps)])
-            named |= {"lane": thread % lanes, "warp": thread // lanes}
-    return Answer(None, _held_by(layout, named))
-
-
-def _starts_at_elements(layout: Layout) -> bool:
-    return kind_of(layout) != "distribution" and tensor_axes(layout) is layout.in_axes
-
-
-def _named_values(question: str, layout: Layout) -> AxisValues:
-    known = [*layout.inputs, *layout.outputs]
-    if kind_of(layout) == "distribution":
-        known += ["register", "lane", "warp", "block", "thread"]
-    by_lower_case = {name.lower(): name for name in reversed(known)}
-    named = {}
-    for word, value in by_name(question):
-        spellings = (word.lower(), _SHORT_NAMES.get(word.lower(), ""))
-        name = (
-            word if word in known else next(filter(None, map(by_lower_case.get, spellings)), None)
-        )
-        if name is None:
-            hint = did_you_mean(word, known) or f"its axes are {', '.join(dict.fromkeys(known))}"
-            raise Error(f"the layout has no axis {quoted(word)}", hint=hint)
-        if name in named or not value:
-            raise Error(f"give {name} one value, as in {name}=0")
-        named[name] = integers(value)[0]
-    are_own_axes = named.keys() <= layout.inputs.keys()
-    if "thread" in named and named.keys() & {"lane", "warp"} and not are_own_axes:
-        raise Error("give either thread, or lane and warp")
-    return named
+    points = _landing(space, asked) if space.kind in ("outputs", "between") else _every(ranges)
+    if space.kind == "threads":
+        lanes = layout.inputs["lane"]
+        points = ((r, thread % lanes, thread // lanes, block) for r, thread, block in points)
+    return Answer(None, [_match(layout, point) for point in points])
 
 
 def _about_element(layout: Layout, coord: Sequence[int]) -> Answer:
     element = tuple(coord)
-    if _starts_at_elements(layout):
+    if starts_at_elements(layout):
         place = layout(*coord)
         places = [] if place is None else [dict(zip(layout.outputs, place, strict=True))]
     elif kind_of(layout) == "distribution":
@@ -105,24 +75,43 @@ def _with_threads(
     return places
 
 
-def _held_by(layout: Layout, named: Mapping[str, int]) -> list[Match]:
-    if stray := [name for name in named if name not in layout.inputs]:
-        raise Error(
-            f"{quoted(stray[0])} cannot be asked together with the other axes",
-            hint=f"name some of {', '.join(layout.inputs)}; or all of {', '.join(layout.outputs)}",
-        )
-    checked_index([named.get(name, 0) for name in layout.inputs], layout.in_axes)
-    choices = [[named[n]] if n in named else range(size) for n, size in layout.inputs.items()]
-    if (count := math.prod(map(len, choices))) > limits.OWNERS:
+def _count(ranges: Ranges) -> int:
+    return math.prod(span.stop - span.start for span in ranges.values())
+
+
+def _require_few(count: int, axes: Sequence[str], at_least: bool = False) -> None:
+    if count > limits.OWNERS:
         raise TooLarge(
-            f"that is {count:,} points; the limit for one answer is {limits.OWNERS:,}",
-            hint=f"fix more of the axes {', '.join(layout.inputs)}",
+            f"that is {'at least ' * at_least}{count:,} points; "
+            f"the limit for one answer is {limits.OWNERS:,}",
+            hint=f"fix more of the axes {', '.join(axes)}",
         )
-    matches = []
-    for backwards in itertools.product(*choices[::-1]):
-        index, value = backwards[::-1], layout(*backwards[::-1])
-        if _starts_at_elements(layout):
-            matches.append(Match(index, dict(zip(layout.outputs, value or (), strict=False))))
-        else:
-            matches.append(Match(value, dict(zip(layout.inputs, index, strict=True))))
-    return matches
+
+
+def _every(ranges: Ranges) -> Iterator[tuple[int, ...]]:
+    """The points of a box, first axis fastest."""
+    _require_few(_count(ranges), list(ranges))
+    return (point[::-1] for point in itertools.product(*reversed(ranges.values())))
+
+
+def _landing(space: Space, asked: Ranges) -> Iterator[tuple[int, ...]]:
+    """The inputs that land in a box of a later space."""
+    later = space.layout
+    kept = [list(later.outputs).index(name) for name in asked]
+    narrowed = later.derived(
+        out_axes=tuple(later.out_axes[i] for i in kept),
+        expressions=tuple(later.expressions[i] for i in kept),
+    )
+    count = 0
+    for position in _every(asked):
+        found = owners(narrowed, position)
+        count += len(found)
+        _require_few(count, list(later.outputs), at_least=True)
+        yield from (tuple(point.values()) for point in found)
+
+
+def _match(layout: Layout, point: tuple[int, ...]) -> Match:
+    value = layout(*point)
+    if starts_at_elements(layout):
+        return Match(point, dict(zip(layout.outputs, value or (), strict=False)))
+    return Match(value, dict(zip(layout.inputs, point, strict=True)))
