@@ -141,7 +141,8 @@ def region_notes(
 
 def can_pool(scene: Scene, panel: Panel) -> bool:
     is_map = isinstance(scene.paint, Classes) and scene.values is None and not panel.label
-    return is_map and panel.is_root and panel.forward.points <= _POOLED_POINTS
+    blocks = panel.forward.points // math.prod(scene.grain)
+    return is_map and panel.is_root and blocks <= _POOLED_POINTS
 
 
 def pooled_frame(scene: Scene, panel: Panel, rows: int, columns: int, slices: int) -> Framing:
@@ -152,6 +153,7 @@ def pooled_frame(scene: Scene, panel: Panel, rows: int, columns: int, slices: in
         columns = rows * wrap
     counts = axis_counts(panel, region, rows, columns, slices)
     steps = [1 << bit_count(-(-len(part) // n)) for part, n in zip(region, counts, strict=True)]
+    steps = list(map(max, steps, scene.grain or steps))
     window = tuple(range(r.start, r.stop, step) for r, step in zip(region, steps, strict=True))
     notes = region_notes(scene, panel, region, None)
     if max(steps, default=1) == 1:

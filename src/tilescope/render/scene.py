@@ -47,6 +47,8 @@ class Field(NamedTuple):
     size: int
     value: UOp
     role: Role = Role.FREE
+    caption: str = ""
+    """What to call it, if not by its name. Links and options hold the name."""
 
 
 class Panel(NamedTuple):
@@ -69,6 +71,8 @@ class Panel(NamedTuple):
     """What to call each axis, if not by its name."""
     ticks: tuple[Sequence[object] | None, ...] = ()
     """For each axis, what to write at each position, if not the position."""
+    rings: tuple[tuple[int, ...], ...] = ()
+    """Cells that the browser rings, since they would be too small to find."""
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -131,6 +135,10 @@ class Scene(NamedTuple):
     """The part of the main panel that the user asked for, by the names of its axes."""
     every_panel: bool = False
     """Draw all the panels in a static picture too, and not only the main one."""
+    value_row: UOp | None = None
+    """If given, `values` is a flat table for the browser: each point's row in it, or -1."""
+    grain: tuple[int, ...] = ()
+    """For each root axis, a power of two: a map's class is the same throughout such a block."""
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)
@@ -153,7 +161,8 @@ class Scene(NamedTuple):
         root = tuple(np.where(held, values, 0) for values in found)
         shape = tuple(map(len, window))
         fields = {name: np.broadcast_to(v, shape) for name, v in self.fields_at(root).items()}
-        values = None if self.values is None else np.broadcast_to(self.values[root], shape)
+        dense = self.values if self.value_row is None else None
+        values = None if dense is None else np.broadcast_to(dense[root], shape)
         return Cells(np.where(held, copies, 0), root, fields, values)
 
     def colors(self, cells: Cells) -> Array:

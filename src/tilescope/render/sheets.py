@@ -9,7 +9,7 @@ import numpy as np
 
 from tilescope.core.axes import Role
 from tilescope.ir.evaluate import Array, tabulate
-from tilescope.ir.node import where
+from tilescope.ir.node import substitute, var, where
 from tilescope.render import color
 from tilescope.render.color import Channels, Classes, Heat
 from tilescope.render.owners import all_owners, first_labels, highlighted, replica_labels
@@ -122,8 +122,12 @@ def _lit(scene: Scene, panel: Panel, frame: Framing, cells: Cells) -> Array:
 def _pooled(scene: Scene, panel: Panel, frame: Framing) -> Array:
     assert isinstance(scene.paint, Classes)
     shown = where(panel.forward.mask, scene.field(scene.paint.field).value, -1)
-    (classes,) = tabulate([shown], panel.forward.variables)
-    for axis, part in enumerate(frame.window):
+    grain = scene.grain or (1,) * len(panel.axes)
+    blocks = [var(a.name, -(-a.size // n)) for a, n in zip(scene.axes, grain, strict=True)]
+    corners = {a.variable: b * n for a, b, n in zip(scene.axes, blocks, grain, strict=True)}
+    (classes,) = tabulate(substitute([shown], corners), blocks)
+    for axis, (cells, n) in enumerate(zip(frame.window, grain, strict=True)):
+        part = range(cells.start // n, -(-cells.stop // n), cells.step // n)
         classes = classes[(slice(None),) * axis + (slice(part.start, part.stop),)]
         classes = np.maximum.reduceat(classes, range(0, classes.shape[axis], part.step), axis)
     return np.where(classes < 0, ABSENT, np.take(scene.paint.colors, classes, mode="clip"))
@@ -217,7 +221,7 @@ def _channel_key(scene: Scene, paint: Channels, channel: str) -> Key:
         axes["H"] = ([size * 3 // 4], size)
     colors = color.channel_colors(paint, axes).tolist()
     names = [str(v) if count <= 8 or v in (0, field.size - 1) else "" for v in values]
-    return Key(field.name, tuple(zip(colors, names, strict=True)))
+    return Key(field.caption or field.name, tuple(zip(colors, names, strict=True)))
 
 
 def _heat_key(paint: Heat) -> Key:

@@ -10,7 +10,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
 
 from tilescope.core.axes import Axis, Role, flatten, shape_text
 from tilescope.core.layout import Layout
@@ -21,6 +20,7 @@ from tilescope.ir.bits import bit_count
 from tilescope.ir.evaluate import at
 from tilescope.ir.node import ONE, UOp, lookup
 from tilescope.jobs.draw.style import Style, channels, selections, window_of
+from tilescope.jobs.question import chain_prefixes
 from tilescope.render.scene import Field, Label, Panel, Scene, axis_fields, identity
 
 _LINE_BITS = 128 * 8
@@ -38,12 +38,14 @@ _TITLES = {
 class Fields(list[Field]):
     """The fields of a scene in the making, each under a name of its own."""
 
-    def add(self, name: str, size: int, value: UOp, role: Role = Role.FREE) -> str:
+    def add(
+        self, name: str, size: int, value: UOp, role: Role = Role.FREE, caption: str = ""
+    ) -> str:
         while twin := next((field for field in self if field.name == name), None):
             if twin.value is value:
                 return name
             name += "'"
-        self.append(Field(name, size, value, role))
+        self.append(Field(name, size, value, role, caption))
         return name
 
     def add_owner(self, axes: Sequence[Axis]) -> tuple[Label, Label]:
@@ -209,10 +211,18 @@ def _colored(
         if axis.size <= line and value.lo >= 0:
             return [fields.add(axis.name, axis.size, value)], ()
         place = f"{axis.name} % {line}" + f" // {run}" * (run > 1)
-        name = fields.add(place, line // run, value % line // run)
+        caption = _place_in_words(layout, line, run)
+        name = fields.add(place, line // run, value % line // run, caption=caption)
         return [name], (name,)
     ranked = sorted(layout.in_axes, key=lambda axis: axis.size)[::-1]  # The later wins a tie.
     return [axis.name for axis in ranked if axis.size > 1], ()
+
+
+def _place_in_words(layout: Layout, line: int, run: int) -> str:
+    bits = layout.dtype.bits if layout.dtype else 0
+    if line * bits == _LINE_BITS and run * bits % 8 == 0:
+        return f"{run * bits // 8}-byte chunk of a {_LINE_BITS // 8}-byte line"
+    return f"{f'{run}-element chunk' if run > 1 else 'place'} in a line of {line}"
 
 
 def space_panel(title: str, forward: Layout, line: int = _LONGEST_LINE) -> Panel:
@@ -250,12 +260,7 @@ def input_panel(layout: Layout, line: int = _LONGEST_LINE) -> Panel:
 
 def _spaces(layout: Layout, story: Story, last: str) -> list[tuple[str, Layout]]:
     """(title, the map from the root) of each space after the first."""
-    prefixes = list(accumulate(story.chain[:-1], Layout.then))
-    between = [
-        (f"through {step.name or f'step {i + 1}'}", prefix)
-        for i, (step, prefix) in enumerate(zip(story.chain, prefixes, strict=False))
-        if prefix.variables == layout.variables
-    ]
+    between = [(f"through {name}", prefix) for name, prefix in chain_prefixes(layout, story)]
     offsets = any(axis.role is Role.OFFSET for axis in layout.out_axes)
     return [*between, ("memory" if offsets else last, layout)]
 

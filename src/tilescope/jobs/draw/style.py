@@ -33,7 +33,7 @@ def field_named(name: str, fields: Sequence[Field]) -> Field:
     word = str(name).strip().lower()
     for matches in (
         [field for field in fields if field.name == name],
-        [field for field in fields if field.name.lower() == word],
+        [field for field in fields if word in (field.name.lower(), field.caption or None)],
         [field for field in fields if word in field.name.lower()],
         [field for field in fields if word in field.role.value],
     ):
