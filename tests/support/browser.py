@@ -107,6 +107,18 @@ class Bench:
         self.control(label).fill(text)
         self.settle()
 
+    def retype(self, old, new):
+        """Select the first `old` in the editor, and type `new` over it."""
+        area = self.control("Layout text")
+        start = area.input_value().index(old)
+        area.focus()
+        area.evaluate("(area, span) => area.setSelectionRange(...span)", [start, start + len(old)])
+        self.page.keyboard.insert_text(new)
+        self.settle()
+
+    def focused(self):
+        return self.page.evaluate("document.activeElement.getAttribute('aria-label')")
+
     def choose(self, label, option):
         self.control(label).select_option(label=option)
         self.settle()

@@ -92,3 +92,56 @@ def test_a_layout_object_opens_with_a_text_to_edit(view):
     assert (bench.tabs(), bench.titles()) == (["Accumulator"], ["Registers", "tensor"])
     text = bench.control("Layout text").input_value()
     assert ts.equal(text, MMA).status == "proved"
+
+
+def test_a_tab_is_renamed_and_only_a_gallery_name_goes_stale(home):
+    home.click("CuTe swizzle")
+    home.retype("Sw<2,3,3>", "Sw<1,3,3>")
+    assert home.tabs()[1] == "Sw<1,3,3> o (8,32):(32,1)"
+    home.control("Triton MMA").dblclick()
+    home.fill("Name of the tab", "mine")
+    home.press("Enter")
+    home.fill("Layout text", SWIZZLE)
+    home.press("Escape", "F2", "x", "Escape")
+    assert home.tabs()[0] == "mine"
+
+
+def test_a_long_name_of_a_field_is_shown_whole(view):
+    names = [f"Problem::BlockGemmShape::WarpTile::kVectorSizeOfOperand{x}" for x in "AB"]
+    bench = view(SWIZZLE)
+    lengths = ", ".join(f"number<{name}>{{}}" for name in names)
+    bench.fill("Layout text", f"make_naive_tensor_descriptor_packed(make_tuple({lengths}))")
+    labels = bench.page.locator(".field.named span")
+    assert labels.all_inner_texts() == names
+    assert labels.evaluate_all("(all) => all.every((e) => e.scrollWidth <= e.clientWidth)")
+
+
+def test_arrow_keys_move_through_lists_and_menus(view):
+    bench = view("SM80_16x8x16_F32F16F16F32_TN")
+    bench.click("A")
+    bench.press("ArrowDown", "Enter")
+    assert bench.focused() == bench.text(".entry[aria-current=true] .code") == "B"
+    bench.press("Home", "ArrowUp")
+    assert bench.focused() == "C"
+    bench.click("Save")
+    bench.until("document.activeElement.matches('[role=menuitem]')").press("ArrowDown")
+    assert bench.focused() == "Save as PNG"
+    bench.press("Escape", "g", "ArrowDown", "ArrowDown")
+    assert bench.focused() == "CuTe swizzle"
+    bench.press("ArrowUp", "ArrowUp")
+    assert bench.focused() == "Search the gallery"
+    bench.click("sm_80")
+    bench.press("ArrowDown")
+    assert bench.focused() == "sm_86"
+
+
+def test_the_gallery_opens_an_instruction_for_the_gpu_that_was_searched(home):
+    home.press("g")
+    home.fill("Search the gallery", "gfx950 32x32x8 bf16")
+    home.press("Enter")
+    assert home.until("app.tabs.length === 4").control("target").input_value() == "gfx950"
+    home.press("g")
+    home.click("sm_90")
+    home.fill("Search the gallery", "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32")
+    home.press("Enter")
+    assert home.until("app.tabs.length === 5").geometry("A")["shape"] == [16, 16]

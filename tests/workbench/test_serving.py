@@ -7,9 +7,11 @@ import io
 import json
 import re
 import signal
+import socket
 import subprocess
 import sys
 import zlib
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
@@ -17,7 +19,7 @@ from support.browser import EXAMPLES
 from support.samples import MMA, SWIZZLE
 
 import tilescope as ts
-from tilescope.workbench import server
+from tilescope.workbench import lobby, server
 
 QUIET = {"open_browser": False, "keep_alive": False}
 GOOD = {"source": {"text": SWIZZLE}}
@@ -89,6 +91,21 @@ def test_a_body_past_the_cap_is_refused_and_the_next_works(url):
     status, text = send(url, "/scene", b" " * (server.BODY_BYTES + 1))
     assert (status, "too large" in text) == (413, True)
     assert ask(url, "scene", GOOD)["page"]["scenes"]
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET / HTTP/1.1\r\nHost: loc"], ids=["nothing", "a part"])
+def test_idle_connections_keep_no_request_waiting(url, sent, monkeypatch):
+    """None times out here, so a stalled server fails this by the timeout of `send`."""
+    monkeypatch.setattr(lobby, "PATIENCE_SECONDS", 3600)
+    monkeypatch.setattr(server._Handler, "timeout", 3600)
+    monkeypatch.setattr(lobby, "_MOST_WAITING", 2 * server._WORKERS)
+    address = urlsplit(url).hostname, urlsplit(url).port
+    with ExitStack() as stack:
+        idle = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(40)]
+        for connection in idle[8:]:
+            connection.sendall(sent)
+        assert ask(url, "scene", GOOD)["page"]["scenes"]
+        assert idle[0].recv(1) == b""
 
 
 def test_a_request_that_names_a_path_reads_no_file(url, tmp_path, monkeypatch):

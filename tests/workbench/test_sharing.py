@@ -147,6 +147,17 @@ def test_several_pictures_share_a_notebook(bench, tmp_path):
     assert (second.text("h1"), second.readout()["tensor"]) == (MARKUP, {"dim0": "1", "dim1": "2"})
 
 
+def test_a_notebook_that_removes_the_frame_shows_a_still_picture(bench, tmp_path):
+    path = tmp_path / "notebook.html"
+    path.write_text(ts.parse(MMA)._repr_html_(), encoding="utf-8")
+    bench.page.goto(path.as_uri())
+    still = bench.page.get_by_alt_text("tilescope")
+    assert not still.is_visible()
+    bench.page.evaluate("document.querySelector('iframe').remove()")
+    assert still.is_visible()
+    assert base64.b64decode(still.get_attribute("src").partition(",")[2]) == ts.draw(MMA).png()
+
+
 def test_a_large_swizzle_is_a_small_file():
     assert len(ts.draw("Sw<3,3,3> o (4096,4096):(4096,1)", dtype="f16").html().encode()) < 300_000
 

@@ -128,3 +128,15 @@ def test_the_python_call_opens_the_same_view(view, servers, monkeypatch):
     exec(call, {})
     assert bench.page.evaluate("JSON.stringify(app.tab.saved())") == before
     assert bench.titles() == ["first", "difference"]
+
+
+def test_compare_picks_one_of_a_texts_layouts(view):
+    bench = view(example("matmul_sm80.ttgir"))
+    own = bench.text("h1")
+    bench.tool("Compare")
+    bench.fill("Other layout", example("matmul_sm80.ttgir"))
+    assert "Pick one" in bench.text(".tool")
+    bench.choose("Layout to compare with", "tensor<128x32xi32, #blocked>")
+    assert bench.text(".verdict .pill") == "Different"
+    bench.choose("Layout to compare with", own)
+    assert bench.text(".verdict .pill") == "Equal"

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from tilescope.dialects.options import OPTION_NAMES, checked_options
-from tilescope.errors import Error, did_you_mean, quoted
+from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 from tilescope.jobs.draw.pages import entries_page
 from tilescope.jobs.draw.style import Style
 from tilescope.jobs.files import write_whole
@@ -73,7 +73,11 @@ class Picture:
     def _repr_html_(self) -> str:
         from tilescope.workbench.page import notebook_frame
 
-        return notebook_frame(self.html())
+        try:
+            still = self.png()
+        except TooLarge:
+            still = None
+        return notebook_frame(self.html(), still)
 
 
 def draw(

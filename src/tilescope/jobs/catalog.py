@@ -6,17 +6,23 @@
 `parse(entry.source, **entry.options)` opens an entry; `read` does so where it has several layouts.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from tilescope import dialects
 from tilescope.core.axes import shape_text
-from tilescope.core.gpus import TARGETS, find_target, target_named
+from tilescope.core.dtypes import find_dtype
+from tilescope.core.gpus import TARGETS, Target, find_target, target_named
+from tilescope.core.layout import Layout
 from tilescope.dialects.amd import instructions as amd
 from tilescope.dialects.cute.atoms import copy as copy_atoms
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms.atom import CopyOperation
 from tilescope.dialects.cutlass import classes as cutlass
+from tilescope.dialects.document import Options
+from tilescope.errors import Error
 
 KINDS = {
     "mma": "Matrix instructions",
@@ -25,6 +31,10 @@ KINDS = {
     "swizzle": "Swizzled tiles",
     "target": "Targets",
 }
+_NEWEST = [gpu for gpu in TARGETS if gpu.vendor == "nvidia"][-1]
+_PTX_FILLERS = ("sync", "aligned", "async", "row", "col", "shared", "m8n8", "b16")
+_TYPES_OF_KIND = {"TF32": "tf32", "F16BF16": "f16 bf16", "S8": "i8 u8"}
+_NARROW_FLOATS = "f8e4m3 f8e5m2 f6e2m3 f6e3m2 f4"
 _PLURALS = {"mmas": "mma", "copies": "copy", "swizzles": "swizzle", "targets": "target"}
 _LISTED_WIDTH = 128
 """The one N at which each wgmma family is listed. A search finds the others."""
@@ -64,6 +74,27 @@ class CatalogEntry(NamedTuple):
     tags: str = ""
     """Further words that find it."""
 
+    @property
+    def gpus(self) -> list[Target]:
+        """Every GPU that has it. What NVIDIA adds stays, but for the features of one family."""
+        named = [target_named(name) for name in self.architecture.split()]
+        if self.kind == "target" or (named and named[0].vendor != "nvidia"):
+            return named
+        if not named:
+            return [gpu for gpu in TARGETS if self.kind == "swizzle" or gpu.vendor == "nvidia"]
+        later = [gpu for gpu in TARGETS[TARGETS.index(named[0]) :] if gpu.vendor == "nvidia"]
+        if self.description.startswith("wgmma") or "_S8_" in self.name:
+            return named
+        if self.description.startswith("tcgen05"):
+            return [gpu for gpu in later if gpu.name.startswith("sm_10")]
+        return later
+
+    @property
+    def lasts(self) -> bool:
+        """Whether every GPU after its first has it too."""
+        gpus = self.gpus
+        return self.architecture.startswith("sm_") and len(gpus) > 1 and gpus[-1] is _NEWEST
+
 
 def _product(shape: Sequence[int], a: object, b: object, c: object) -> str:
     return f"{shape_text(shape)}, {a} x {b} -> {c}"
@@ -100,17 +131,16 @@ def _blackwell_entries() -> Iterator[CatalogEntry]:
         m, types = 256 if "2x1SM" in name else 128, _TCGEN05_TYPES.get(kind, _FOUR_BIT_TYPES)
         about = f"tcgen05.mma of {'two CTAs' if m == 256 else 'one CTA'}; M and N are arguments"
         target = name[:5].replace("SM", "sm_")
-        yield CatalogEntry(
-            "mma", name, target, about, f"{name}<{types},{m},128>", tags=f"{tags} umma"
-        )
+        inputs = _TYPES_OF_KIND.get(kind, _NARROW_FLOATS if "F8" in kind else "f4")
+        source = f"{name}<{types},{m},128>"
+        yield CatalogEntry("mma", name, target, about, source, tags=f"{tags} umma {inputs}")
     for name, (k, bits) in mma_atoms.SM120.items():
         scaled = name.endswith("_VS")
         types = _FOUR_BIT_TYPES if bits == 4 else _TCGEN05_TYPES["MXF8F6F4" if scaled else "F8F6F4"]
         inputs = "4-bit" if bits == 4 else "4-, 6- or 8-bit"
         about = f"mma.sync 16x8x{k}, {inputs} floats" + ", block-scaled" * scaled
-        yield CatalogEntry(
-            "mma", name, "sm_120", about, f"{name}<{types}>", tags=f"{tags} m16n8k{k}"
-        )
+        words = f"{tags} m16n8k{k} {'f4' if bits == 4 else _NARROW_FLOATS}"
+        yield CatalogEntry("mma", name, "sm_120", about, f"{name}<{types}>", tags=words)
 
 
 def _amd_entries() -> Iterator[CatalogEntry]:
@@ -217,16 +247,79 @@ def entries() -> tuple[CatalogEntry, ...]:
 def _matches(entry: CatalogEntry, word: str) -> bool:
     if (kind := _PLURALS.get(word, word)) in KINDS:
         return entry.kind == kind
-    gpus = [target_named(name) for name in entry.architecture.split()]
-    if target := find_target(word):
-        return target in gpus or word in (gpu.family.lower() for gpu in gpus)
-    words = [entry.name, entry.description, entry.tags, *(gpu.vendor for gpu in gpus)]
-    searched = " ".join(words).lower()
+    if find_target(word):
+        return bool(entry.architecture and _meant(entry, word))
+    vendors = (target_named(name).vendor for name in entry.architecture.split())
+    searched = " ".join([entry.name, entry.description, entry.tags, *vendors]).lower()
+    if "." not in word and (dtype := find_dtype(word)):
+        spellings = (word, dtype.name, *["f8e5m2"] * (word in ("f8", "fp8")))
+        return any(re.search(rf"(?<![a-z0-9]){re.escape(s)}(?!\d)", searched) for s in spellings)
     return word in searched or (len(word) > 4 and word.removesuffix("s") in searched.split())
 
 
-def find(query: str = "") -> list[CatalogEntry]:
-    """The entries that match every word of `query`: a kind, a GPU, or part of a name or text."""
-    words = query.lower().split()
+def _meant(entry: CatalogEntry, word: str) -> list[Target]:
+    """The entry's GPUs that a word names, by itself or by their family."""
+    target = find_target(word)
+    return [gpu for gpu in entry.gpus if gpu is target or gpu.family.lower() == word]
+
+
+def _for_gpu(entry: CatalogEntry, gpu: Target | None) -> CatalogEntry:
+    """What is found under a GPU opens for that GPU."""
+    if (
+        gpu is None
+        or entry.kind == "target"
+        or (gpu.name == entry.architecture and not entry.options)
+    ):
+        return entry
+    return entry._replace(options={**entry.options, "target": gpu.name})
+
+
+def _listed(words: Sequence[str]) -> list[CatalogEntry]:
     found = [entry for entry in entries() if all(_matches(entry, word) for word in words)]
     return found or [e for e in _warpgroup_entries(True) if all(_matches(e, w) for w in words)]
+
+
+def _product_named(name: str, gpu: Target | None = None) -> list[Layout]:
+    """A, B and C of the one instruction that `name` is read as, if it is."""
+    try:
+        document = dialects.read(name, Options(target=gpu))
+        operands = [document.layouts[operand] for operand in "ABC"] if document.matmul else []
+    except Error:
+        return []
+    return [] if any("taken as" in note for x in operands for note in x.notes) else operands
+
+
+def _spelled(name: str) -> list[CatalogEntry]:
+    """An entry for a whole PTX, builtin or intrinsic name."""
+    if not (operands := _product_named(name)):
+        return []
+    a, b, c = operands
+    gpus = [c.target] if c.target else []
+    if c.target and c.target.vendor == "amd":
+        gpus = [gpu for gpu in TARGETS if gpu.vendor == "amd" and _product_named(name, gpu)]
+    about = _product([*c.out_sizes[-2:], a.out_sizes[-1]], a.dtype, b.dtype, c.dtype)
+    about = "wgmma " * name.startswith("wgmma") + about
+    return [CatalogEntry("mma", name, " ".join(map(str, gpus)), about, name)]
+
+
+def _parts(word: str) -> list[str]:
+    """The words in the start of a PTX or builtin name, as the entries spell them."""
+    bare = re.sub(r"^(__builtin_amdgcn_|llvm\.amdgcn\.|rocdl\.)", "", word)
+    parts = re.split(r"[._]|(?<=\d)(?=(?:bf|fp|f|iu|i|xf)\d+)", bare)
+    return [part for part in parts if part and part not in _PTX_FILLERS] or ["amd"]
+
+
+def find(query: str = "", gpu: Target | None = None) -> list[CatalogEntry]:
+    """The entries that match every word of `query`: a kind, a GPU, a type, or part of a name or
+    text. With `gpu`, only those that it has."""
+    words = query.lower().split()
+    gpus = [word for word in words if find_target(word)]
+    others = [word for word in query.split() if word.lower() not in gpus]
+    found = _listed(words)
+    if not found and any("." in word or word.startswith("__") for word in others):
+        parts = [part for word in others for part in _parts(word.lower())]
+        found = (len(others) == 1 and _spelled(others[0])) or _listed(parts)
+        found = [entry for entry in found if all(_matches(entry, word) for word in gpus)]
+    if gpu:
+        return [_for_gpu(entry, gpu) for entry in found if gpu in entry.gpus]
+    return [_for_gpu(entry, _meant(entry, gpus[0])[0] if gpus else None) for entry in found]

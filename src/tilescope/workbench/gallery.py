@@ -64,16 +64,15 @@ _OPENED = 3
 
 def first_tabs() -> list[Json]:
     return [
-        {"title": title, "source": {"text": text, "options": options}}
+        {"title": title, "titled_by": "gallery", "source": {"text": text, "options": options}}
         for title, _, text, options in _EXAMPLES[:_OPENED]
     ]
 
 
 def gallery(_: Reader, request: Json) -> Json:
     query, architecture = (str(request.get(key) or "")[:200] for key in ("query", "architecture"))
-    entries = [entry for entry in catalog.find(query) if entry.source]
-    if architecture:
-        entries = [entry for entry in entries if _is_for(entry, architecture)]
+    gpu = target_named(architecture) if architecture else None
+    entries = [entry for entry in catalog.find(query, gpu) if entry.source]
     examples = [
         {"name": title, "description": about, "text": text, "options": options}
         for title, about, text, options in _EXAMPLES
@@ -81,27 +80,17 @@ def gallery(_: Reader, request: Json) -> Json:
     ]
     groups = [{"title": "Examples", "entries": examples}] * bool(examples)
     for kind, members in groupby(entries, lambda entry: entry.kind):
-        listed = [_entry(entry, architecture) for entry in members]
+        listed = list(map(_entry, members))
         groups.append({"title": catalog.KINDS[kind], "entries": listed})
-    named = {
-        gpu for entry in catalog.entries() if entry.source for gpu in entry.architecture.split()
-    }
-    architectures = [[target.name, target.family] for target in TARGETS if target.name in named]
+    architectures = [[target.name, target.family] for target in TARGETS]
     return {"groups": groups, "architectures": architectures}
 
 
-def _is_for(entry: CatalogEntry, architecture: str) -> bool:
-    """The plain swizzles suit any GPU, so they are listed under each."""
-    gpus = entry.architecture.split()
-    return target_named(architecture).name in gpus or (entry.kind == "swizzle" and not gpus)
-
-
-def _entry(entry: CatalogEntry, architecture: str) -> Json:
-    chosen = architecture and (entry.kind == "swizzle" or "target" in entry.options)
+def _entry(entry: CatalogEntry) -> Json:
     return {
         "name": entry.name,
         "description": entry.description,
-        "architecture": entry.architecture,
+        "architecture": entry.architecture + " and later" * entry.lasts,
         "text": entry.source,
-        "options": {**entry.options, **({"target": architecture} if chosen else {})},
+        "options": dict(entry.options),
     }

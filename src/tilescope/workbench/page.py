@@ -38,12 +38,22 @@ def document(boot: Mapping[str, Any]) -> str:
     )
 
 
-def notebook_frame(html: str) -> str:
-    """A page in a frame of its own, so that it shares nothing with the notebook or other cells."""
-    return (
+def notebook_frame(html: str, still: bytes | None) -> str:
+    """A page in a frame of its own, so that it shares nothing with the notebook or other cells.
+
+    A notebook that is not trusted removes the frame, and that uncovers the PNG `still`.
+    """
+    frame = (
         f'<iframe srcdoc="{escape(html)}" title="tilescope" sandbox="allow-scripts allow-downloads"'
         ' allow="clipboard-write *" style="display:block;box-sizing:border-box;width:100%;'
         'height:600px;border:1px solid #8884;border-radius:8px"></iframe>'
+    )
+    if still is None:
+        return frame
+    data = base64.b64encode(still).decode()
+    return (
+        f'{frame}<img alt="tilescope" src="data:image/png;base64,{data}">'
+        "<style>iframe[title=tilescope] + img { display: none !important }</style>"
     )
 
 

@@ -11,6 +11,7 @@
 import base64
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ import numpy as np
 from tilescope import limits
 from tilescope.core.axes import Axis, Role
 from tilescope.core.f2 import unpack
+from tilescope.core.inverse import Inverse
 from tilescope.core.layout import Layout
 from tilescope.core.story import Diagram
 from tilescope.core.views import kind_of
@@ -25,10 +27,12 @@ from tilescope.errors import Error, TooLarge
 from tilescope.ir.bits import bit_count
 from tilescope.ir.evaluate import Array
 from tilescope.ir.node import ONE, UOp, toposort, where
+from tilescope.jobs.question import Space, Spaces
 from tilescope.render.color import EMPTY, MUTED, PAPER, PLAIN, Channels, Classes, Paint
 from tilescope.render.diagram import diagram_figure
 from tilescope.render.scene import Page, Panel, Scene
 from tilescope.render.shapes import Lines, Rect, Text
+from tilescope.workbench.page_spaces import is_held, scene_spaces
 
 Json = dict[str, Any]
 
@@ -83,8 +87,11 @@ def _packed(array: Array) -> Json | list[str]:
     return [str(value) for value in flat.tolist()]
 
 
-def page_json(page: Page, *, twins: bool = False) -> Json:
-    """`twins` says that the scenes are versions of one thing, to be inspected together."""
+def page_json(page: Page, *, twins: bool = False, spaces: Sequence[Spaces] = ()) -> Json:
+    """`twins` says that the scenes are versions of one thing, to be inspected together.
+
+    Where the scenes are views of other layouts, `spaces` are those layouts' own, one for each.
+    """
     alone = page.scenes[0] if len(page.scenes) == 1 else None
     notes = [*page.notes, *(note for scene in page.scenes for note in scene.notes)]
     diagrams = [*(scene.diagram for scene in page.scenes if alone and scene.diagram)]
@@ -92,7 +99,7 @@ def page_json(page: Page, *, twins: bool = False) -> Json:
         "title": page.title or (alone.title if alone else ""),
         "subtitle": alone.subtitle if alone else "",
         "notes": list(dict.fromkeys(notes)),
-        "scenes": [_scene(scene) for scene in page.scenes],
+        "scenes": [_scene(scene, own) for scene, own in zip_longest(page.scenes, spaces)],
         "diagrams": [_diagram(diagram) for diagram in (*diagrams, *page.diagrams)],
         "twins": twins,
     }
@@ -102,7 +109,7 @@ def _axis(axis: Axis) -> Json:
     return {"name": axis.name, "size": axis.size, "role": axis.role.value}
 
 
-def _scene(scene: Scene) -> Json:
+def _scene(scene: Scene, own: Spaces | None) -> Json:
     if scene.values is not None and scene.values.size > limits.PAGE_VALUES:
         raise TooLarge(
             f"{scene.values.size:,} values are past a page's limit of {limits.PAGE_VALUES:,}",
@@ -112,19 +119,54 @@ def _scene(scene: Scene) -> Json:
     return {
         "title": scene.title,
         "axes": list(map(_axis, scene.axes)),
-        "fields": [{"name": f.name, "size": f.size, "role": f.role.value} for f in scene.fields],
+        "fields": [
+            {"name": f.name, "size": f.size, "role": f.role.value, "caption": f.caption or f.name}
+            for f in scene.fields
+        ],
         "program": program([field.value for field in scene.fields], variables),
         "panels": list(map(_panel, scene.panels)),
         "main": scene.main % len(scene.panels),
         "paint": _paint(by_thread or scene.paint),
         "by_thread": by_thread is not None,
         "readings": _readings(scene.values),
+        "value_row": None if scene.value_row is None else program([scene.value_row], variables),
         "highlights": [
             [[name, chosen.start, chosen.stop - 1] for name, chosen in selection.items()]
             for selection in scene.highlights
         ],
         "holders": _holders(scene),
+        "spaces": _spaces(scene, scene_spaces(scene, own)),
     }
+
+
+def _spaces(scene: Scene, spaces: Spaces) -> Json:
+    every = [_space(scene, space) for space in spaces.every]
+    return {"every": every, "tensor": spaces.tensor, "spellings": spaces.spellings}
+
+
+def _space(scene: Scene, space: Space) -> Json:
+    """A space that is on show points to its panel, which has the programs already."""
+    layout = space.layout
+    held = layout.in_axes != scene.axes
+    alike = (i for i, p in enumerate(scene.panels) if p.forward.expressions == layout.expressions)
+    index = None if held else next(alike, None)
+    axes = [{"name": n, "low": r.start, "high": r.stop - 1} for n, r in space.bounds.items()]
+    sent = {"kind": space.kind, "axes": axes, "panel": index, "held": held}
+    if index is not None:
+        return sent
+    backward = None if space.kind == "fields" else Panel("", layout, None, None).backward
+    return {**sent, "forward": _forward(layout), "backward": _backward(backward)}
+
+
+def _forward(layout: Layout) -> Json:
+    return program([layout.mask, *layout.expressions], layout.variables)
+
+
+def _backward(inverse: Inverse | None) -> Json | None:
+    if inverse is None:
+        return None
+    back = inverse.layout
+    return program([where(back.mask, inverse.copies, 0), *back.expressions], back.variables)
 
 
 def _by_thread(scene: Scene) -> Channels | None:
@@ -158,7 +200,7 @@ def _paint(paint: Paint) -> Json:
 def _holders(scene: Scene) -> Json | None:
     """For a scene rooted at a tensor's elements, its distribution, which knows every owner."""
     layout = scene.layout
-    if layout is None or layout.in_axes == scene.axes or kind_of(layout) != "distribution":
+    if layout is None or not is_held(scene):
         return None
     panel = _panel(Panel("", layout, None, None))
     return {"axes": list(map(_axis, layout.in_axes)), "panels": [panel]}
@@ -169,10 +211,6 @@ def _panel(panel: Panel) -> Json:
     _require_exact(math.prod(forward.out_sizes))
     ticks = [*panel.ticks] or [None] * len(panel.axes)
     span = None if panel.is_root else forward.span
-    back = backward and program(
-        [where(backward.layout.mask, backward.copies, 0), *backward.layout.expressions],
-        backward.layout.variables,
-    )
     return {
         "title": panel.title,
         "axes": [
@@ -185,9 +223,10 @@ def _panel(panel: Panel) -> Json:
         "label": panel.label,
         "brief": panel.brief,
         "absent": panel.absent,
+        "rings": panel.rings,
         "is_root": panel.is_root,
-        "forward": program([forward.mask, *forward.expressions], forward.variables),
-        "backward": back,
+        "forward": _forward(forward),
+        "backward": _backward(backward),
         "kernel": span and [unpack(vector, forward.in_sizes) for vector in span.kernel],
         "bits": None if panel.is_root else _bit_sources(forward),
         "shared": backward is not None and backward.copies.hi > 1,

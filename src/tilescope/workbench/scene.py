@@ -1,5 +1,6 @@
 """The first question about a text: its picture, and the list of what else it holds."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tilescope.core.axes import Role, shape_text
@@ -8,6 +9,7 @@ from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error, Missing
 from tilescope.jobs.draw.layouts import describe
 from tilescope.jobs.draw.pages import is_product, listed_names
+from tilescope.workbench.following import Gone, followed
 from tilescope.workbench.page_data import page_json
 from tilescope.workbench.sources import (
     Json,
@@ -21,6 +23,7 @@ from tilescope.workbench.sources import (
 
 _DESCRIBED = 100
 """Layouts of a list that are built in order to describe them."""
+_EXCUSED = 3
 _LONGEST_TITLE = 48
 _BANK_QUESTIONS = ("banks", "steps", "fix")
 
@@ -28,17 +31,37 @@ _BANK_QUESTIONS = ("banks", "steps", "fix")
 def scene(reader: Reader, request: Json) -> Json:
     source = source_from(request.get("source"))
     document = reader.document(source)
-    listed = {"layouts": listing(document), "picked": picked_in(document, source.name)}
+    listed = {
+        "layouts": listing(document),
+        "picked": source.name,
+        "guessed": getattr(document, "guessed", ()),
+    }
     try:
-        return {**_picture(reader.subject(source)), **listed}
+        name = followed(document, source.name, request.get("among"))
+        listed["picked"] = picked = picked_in(document, name)
+        subject = reader.subject(source._replace(name=name))
+        return {
+            **_picture(subject, _passed_over(document, picked) if name is None else ()),
+            **listed,
+        }
     except Error as error:
-        return {"error": error_json(error, source.text), **listed}
+        return {
+            "error": error_json(error, source.text) | {"gone": isinstance(error, Gone)},
+            **listed,
+        }
 
 
-def _picture(subject: Subject) -> Json:
+def _passed_over(document: Document, picked: str | None) -> list[str]:
+    """Why the page does not open on the layouts that come before this one."""
+    names = document.main_names
+    before = names[: names.index(picked)] if picked in names else ()
+    return [f"{name} is not drawn ({_summary(document, name)})." for name in before[:_EXCUSED]]
+
+
+def _picture(subject: Subject, notes: Sequence[str] = ()) -> Json:
     document, layouts = subject.document, subject.layouts
     warnings = [warning for layout in layouts for warning in layout.warnings]
-    page = page_json(subject.page._replace(notes=(*subject.page.notes, *warnings)))
+    page = page_json(subject.page._replace(notes=(*notes, *subject.page.notes, *warnings)))
     layout = layouts[0] if len(layouts) == 1 else None
     roles = {axis.role for axis in (*layout.in_axes, *layout.out_axes)} if layout else set()
     kind = layout and kind_of(layout)

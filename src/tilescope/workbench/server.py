@@ -7,6 +7,7 @@ loopback, so each must carry the token, and a `Host` and an `Origin` that are ou
 
 import contextlib
 import hmac
+import io
 import ipaddress
 import json
 import os
@@ -24,6 +25,7 @@ from urllib.parse import parse_qs, urlsplit
 
 from tilescope import limits
 from tilescope.errors import Error, quoted
+from tilescope.workbench.lobby import PATIENCE_SECONDS, Arrival, Lobby
 
 Json = dict[str, Any]
 Routes = Mapping[str, Callable[[Json], Json]]
@@ -33,7 +35,7 @@ BODY_BYTES = limits.TEXT_CHARACTERS
 
 _DRAINED_BYTES = 8 * BODY_BYTES
 _WORKERS = 16
-"""More than the six connections that a browser opens, some of which it leaves idle."""
+"""Requests answered at once. A connection that has not yet sent one waits in the lobby."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -86,8 +88,7 @@ class Viewer:
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
-            self._server.shutdown()
-            self._server.server_close()
+            self._server.stop()
 
     def __enter__(self) -> Self:
         return self
@@ -131,8 +132,8 @@ class _Server(socketserver.TCPServer):
 
     def __init__(self, host: str, port: int, page: bytes, routes: Routes) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self.waiting: SimpleQueue[tuple[Any, Any] | None] = SimpleQueue()
-        super().__init__((host, port), _Handler)
+        self.waiting: SimpleQueue[Arrival | None] = SimpleQueue()
+        super().__init__((host, port), socketserver.BaseRequestHandler)
         self.page, self.routes, self.token = page, routes, secrets.token_urlsafe(16)
         self.loopback = ipaddress.ip_address(str(self.server_address[0])).is_loopback
         self.names = {"localhost", host.lower()}
@@ -140,26 +141,24 @@ class _Server(socketserver.TCPServer):
             self.names.add(socket.gethostname().lower())
 
     def start(self) -> None:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        self.lobby = Lobby(self.socket, self.waiting.put)
         for _ in range(_WORKERS):
             threading.Thread(target=self._work, daemon=True).start()
 
-    def process_request(self, request: Any, client_address: Any) -> None:
-        self.waiting.put((request, client_address))
-
     def _work(self) -> None:
-        for request, client_address in iter(self.waiting.get, None):
+        for arrival in iter(self.waiting.get, None):
             try:
-                self.finish_request(request, client_address)
+                _Handler(arrival, self)
             except OSError:  # A closed tab is no news.
                 pass
             except Exception:
-                self.handle_error(request, client_address)
+                self.handle_error(arrival.connection, arrival.address)
             finally:
-                self.shutdown_request(request)
+                self.shutdown_request(arrival.connection)
 
-    def server_close(self) -> None:
-        super().server_close()
+    def stop(self) -> None:
+        self.lobby.close()
+        self.server_close()
         for _ in range(_WORKERS):
             self.waiting.put(None)
 
@@ -182,7 +181,21 @@ class _Refused(Exception):
 
 class _Handler(BaseHTTPRequestHandler):
     server: _Server
-    timeout = 30
+    timeout = PATIENCE_SECONDS
+
+    def __init__(self, arrival: Arrival, server: _Server) -> None:
+        self.received = io.BytesIO(arrival.received)
+        super().__init__(arrival.connection, arrival.address, server)
+
+    def handle(self) -> None:
+        """The head is read from what the lobby received."""
+        rest, self.rfile = self.rfile, self.received
+        with rest as self.rest:
+            self.handle_one_request()
+
+    def _read(self, length: int) -> bytes:
+        start = self.received.read(length)
+        return start + self.rest.read(length - len(start))
 
     def do_GET(self) -> None:
         try:
@@ -236,7 +249,7 @@ class _Handler(BaseHTTPRequestHandler):
                 f"the text is too large: {length:,} bytes, and the limit is {BODY_BYTES:,}",
             )
         try:
-            request = json.loads(self.rfile.read(length))
+            request = json.loads(self._read(length))
         except (ValueError, RecursionError):
             request = None
         if not isinstance(request, dict):
@@ -245,7 +258,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _drain(self, length: int) -> None:
         """A browser that is cut off while sending reports a network error, not our answer."""
-        while length > 0 and (chunk := self.rfile.read(min(length, 1 << 16))):
+        while length > 0 and (chunk := self._read(min(length, 1 << 16))):
             length -= len(chunk)
 
     def _send_json(self, status: HTTPStatus, answer: Json) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tilescope.dialects.table import READABLE
 from tilescope.errors import Error
 from tilescope.render.scene import Page
-from tilescope.workbench import banks, compare, explain, gallery, scene
+from tilescope.workbench import banks, compare, explain, following, gallery, scene
 from tilescope.workbench.page import document
 from tilescope.workbench.sources import Given, Json, Reader, error_json, is_of_layout
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _QUESTIONS: dict[str, Callable[[Reader, Json], Json]] = {
     "scene": scene.scene,
+    "options": following.options,
     "explain": explain.explain,
     "copy": explain.copy,
     "banks": banks.banks,
@@ -99,6 +100,7 @@ def boot(tabs: Sequence[Json], **more: Any) -> Json:
 
 
 def routes(given: Given) -> dict[str, Callable[[Json], Json]]:
+    """Every question by its name: the other end of `post` in `web/parts/post.js`."""
     reader = Reader(given)
     questions = {question: partial(_answer, reader, question) for question in _QUESTIONS}
     return {**questions, "bundle": partial(_bundle, reader)}

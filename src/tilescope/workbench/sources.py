@@ -126,7 +126,7 @@ def _read(source: Source) -> Document:
 
 
 def picked_in(document: Document, name: str | None) -> str | None:
-    """The layout that `name` means. If an edit has removed it, the first that can be read.
+    """The layout that `name` means. Failing that, the first that can be read, or else that asks.
 
     None stands for a whole product, or for a graph with no layouts.
     """
@@ -136,11 +136,15 @@ def picked_in(document: Document, name: str | None) -> str | None:
         return document.aliases[name]
     if is_product(document) or not document.layouts:
         return None
+    asking = []
     for key in document.main_names:
-        with suppress(Error):
-            if document.layouts[key]:
-                return key
-    return document.main_names[0]
+        try:
+            document.layouts[key]
+        except Error as error:
+            asking += [key] * isinstance(error, Missing)
+        else:
+            return key
+    return (*asking, *document.main_names)[0]
 
 
 class OtherError(Error):

@@ -14,7 +14,7 @@ import { newView, writeLink } from "./model/state.js";
 import { Tab } from "./parts/tab.js";
 import { TopBar } from "./topbar.js";
 
-const LINK_MS = 250;
+const [LINK_MS, KEPT_CLOSED] = [250, 20];
 
 export class App {
   constructor(boot, state) {
@@ -22,6 +22,7 @@ export class App {
       boot,
       server: boot.server,
       panning: false,
+      closed: [],
       dialogs: new Set(),
       due: new Set(),
     });
@@ -75,9 +76,19 @@ export class App {
 
   closeTab(tab) {
     const at = this.tabs.indexOf(tab);
+    if (at < 0) return;
     this.tabs.splice(at, 1);
+    if (!tab.isBlank) this.closed = [...this.closed, [at, tab]].slice(-KEPT_CLOSED);
     if (!this.tabs.length) this.addTab({});
     else this.activate(tab === this.tab ? (this.tabs[at] ?? this.tabs[at - 1]) : this.tab);
+  }
+
+  reopenTab() {
+    if (!this.closed.length) return;
+    const [at, tab] = this.closed.pop();
+    if (this.tabs.length === 1 && this.tab.isBlank) this.tabs.pop();
+    this.tabs.splice(at, 0, tab);
+    this.activate(tab);
   }
 
   edit() {
@@ -142,7 +153,7 @@ export class App {
   }
 
   ringsFor(panel) {
-    return [{ cells: this.shown.rings?.get(panel) ?? [], color: this.theme.alert }];
+    return [{ cells: this.shown.rings?.get(panel) ?? panel.rings ?? [], color: this.theme.alert }];
   }
 
   marksFor(panel) {
@@ -173,7 +184,7 @@ export class App {
       // A link or a `view` argument can hold anything. If its view is at fault, the plain one works.
       if (this.tab.wasReset) throw error;
       for (const stage of Object.keys(this.tab.views)) this.tab.views[stage] = newView();
-      this.tab.wasReset = true;
+      Object.assign(this.tab, { wasReset: true, shelf: {} });
       this.render(new Set(["all"]));
       toast("This view could not be restored, so it was reset.");
     }
@@ -184,6 +195,7 @@ export class App {
     if (due.has("all")) {
       this.shown =
         tab.page && (toolOf(tab)?.stage?.(tab) || { page: tab.page, view: tab.views.main });
+      if (this.shown) tab.lendTo(this.shown);
       for (const part of [this.topBar, stage, this.sidebar, ...this.dialogs]) part.render();
     } else if (due.has("pictures")) stage.renderLegend();
     const { page, view } = this.shown ?? {};

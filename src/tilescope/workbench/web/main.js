@@ -2,7 +2,8 @@
 
 import { App } from "./app.js";
 import { palettes } from "./model/color.js";
-import { toast } from "./draw/dom.js";
+import { listKeys, toast } from "./draw/dom.js";
+import { connect } from "./parts/post.js";
 import { opened, readLink } from "./model/state.js";
 import { openHelp } from "./topbar.js";
 
@@ -26,8 +27,11 @@ function bindKeys(app) {
     e: () => app.edit(),
     g: () => app.openGallery(),
     n: () => app.server && app.addTab({}),
+    u: () => app.reopenTab(),
+    F2: () => app.topBar.tabs.rename(app.tab),
     Escape: () => app.select(null, {}),
   };
+  addEventListener("keydown", listKeys);
   addEventListener("keydown", (event) => {
     if (document.querySelector("dialog[open], :popover-open") || event.ctrlKey || event.metaKey)
       return;
@@ -43,6 +47,7 @@ function bindKeys(app) {
 async function start() {
   const boot = await opened(document.querySelector("#boot").textContent);
   Object.assign(palettes, boot.palettes);
+  if (boot.server) connect(boot.server);
   const linked = await readLink().catch((error) => toast(error.message));
   const app = new App(boot, !linked ? boot : boot.server ? linked : withOwnSources(boot, linked));
   bindKeys(app);

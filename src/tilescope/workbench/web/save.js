@@ -2,7 +2,7 @@
 //
 // A figure shows the cells that are in view, drawn large enough for their text where it can.
 
-import { caveatOf, shapeOf } from "./parts/card.js";
+import { caveatOf, shapeOf, slicesOf } from "./parts/card.js";
 import { drawDiagram } from "./draw/diagram.js";
 import { h, svg } from "./draw/dom.js";
 import { FlatView } from "./draw/flat.js";
@@ -70,7 +70,8 @@ function partOf(app, context, card) {
     part.picture.mark(surface, app.ringsFor(panel));
     return caveat?.[0];
   };
-  const title = `${card.title}, ${shapeOf(panel)}`;
+  const slices = slicesOf(panel, context.view);
+  const title = `${card.title}, ${shapeOf(panel)}${slices && `, slice ${slices}`}`;
   return {
     title,
     draw,
@@ -116,7 +117,8 @@ function flow(items, top, widest, leading, place) {
 // Each of these draws one band of the figure from `top` down, and gives [right, bottom].
 function drawHeading(surface, app, top) {
   const [{ page }, { theme }] = [app.shown, app];
-  const notes = [page.subtitle, ...page.notes].filter(Boolean).map((line) => [line, NOTE]);
+  const stale = app.tab.error && "The last good picture: the text has changed since.";
+  const notes = [page.subtitle, stale, ...page.notes].filter(Boolean).map((line) => [line, NOTE]);
   const lines = [[page.title || app.tab.label, TITLE], ...notes];
   lines.forEach(([text, style], i) =>
     surface.text(text, MARGIN, top + 8 + i * 18 + (i && 6), {
@@ -181,14 +183,13 @@ async function png({ width, height, blob }) {
 }
 
 async function offlinePage(app) {
-  const tabs = app.tabs.filter((tab) => tab.reply || !tab.loaded);
-  await Promise.all(tabs.filter((tab) => !tab.loaded).map((tab) => tab.load()));
-  const good = tabs.filter((tab) => tab.reply);
+  const good = app.tabs.filter((tab) => !tab.isBlank);
+  await Promise.all(good.filter((tab) => !tab.loaded || tab.loading).map((tab) => tab.load()));
   const answers = await Promise.all(good.map((tab) => tab.allAnswers()));
   const stamp = Date.now().toString(36);
   const saved = good.map((tab, i) => ({
     ...tab.saved(),
-    source: { ...tab.read, given: `${stamp}-${i}` },
+    source: { ...tab.source, name: (tab.reply ? tab.read : tab.source).name, given: `${stamp}-${i}` },
   }));
   const boot = {
     ...app.boot,

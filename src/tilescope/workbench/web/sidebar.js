@@ -25,11 +25,10 @@ export class Sidebar {
       label: "Layout text",
       placeholder: "Paste a layout, a dump or a header",
       editable: Boolean(app.server),
-      changed: (source, replaced) => {
-        const tab = app.tabs.find((candidate) => candidate.source === source);
-        if (tab && replaced) tab.title = "";
-        tab?.load();
-      },
+      changed: (source, rewrite) =>
+        [...app.tabs, ...app.closed.map(([, tab]) => tab)]
+          .find((tab) => tab.source === source)
+          ?.edited(rewrite),
     });
     this.switches = h(".switches", {
       role: "tablist",
@@ -76,7 +75,7 @@ export class Sidebar {
     if (this.element.hidden) return;
     const tool = toolOf(tab);
     editor.element.hidden = !app.server && !tab.source.text;
-    editor.show(tab.source, tab.error, app.boot.dialects, tab.error ? {} : tab.reply?.found);
+    editor.show(tab.source, tab.error, app.boot.dialects, tab.error ? {} : tab.reply?.found, tab.guessed);
     const button = ({ id, label }) =>
       h(
         "button",
@@ -85,7 +84,7 @@ export class Sidebar {
           "aria-selected": id === tool.id,
           tabindex: id === tool.id ? 0 : -1,
           onclick: () => {
-            tab.tool = id;
+            tab.open(id);
             this.body.scrollTop = 0;
             app.refresh();
           },
@@ -98,7 +97,11 @@ export class Sidebar {
     this.element.dataset.tool = tool?.id ?? "";
     this.element.classList.toggle("wide", Boolean(tool?.wide));
     const { scrollTop } = this.body;
-    fill(this.body, tool?.render(app));
+    // A tool's findings are about the text as it was last read, and must not pass for today's.
+    const isStale = Boolean(tab.error && tool && tool.needsPicture !== false && tool !== viewTool);
+    this.body.classList.toggle("outdated", isStale);
+    const caution = isStale && h("p.caution", {}, "This is about the last text that could be read.");
+    fill(this.body, caution, tool?.render(app));
     this.body.scrollTop = scrollTop;
   }
 }

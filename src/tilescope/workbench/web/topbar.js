@@ -1,8 +1,9 @@
 // The bar along the top: the tabs, and what can be done with the whole view.
 
 import { openCopies } from "./tools/copies.js";
-import { arrowKeys, copy, dialog, fill, h, icon, iconButton, svg, toast } from "./draw/dom.js";
+import { copy, dialog, h, icon, iconButton, svg, toast } from "./draw/dom.js";
 import { save } from "./save.js";
+import { TabStrip } from "./parts/tabstrip.js";
 
 const LOGO = ["#ff8a7a", "#ffc85e", "#55d6a0", "#64a8ff"];
 const KEYS = [
@@ -14,6 +15,8 @@ const KEYS = [
       ["g", "Open the gallery"],
       ["[  ]", "Previous and next tab"],
       ["n", "New tab"],
+      ["u", "Reopen the tab that was closed last"],
+      ["F2", "Rename the tab"],
       ["Esc", "Clear the selection"],
       ["?", "This list"],
     ],
@@ -51,36 +54,13 @@ export function openHelp() {
   dialog("Keys and gestures", "narrow", h(".keys", {}, KEYS.map(group)));
 }
 
-function tabElement(app, tab) {
-  const current = tab === app.tab;
-  return h(
-    current ? ".tab.current" : ".tab",
-    {},
-    h(
-      "button",
-      {
-        role: "tab",
-        "aria-selected": current,
-        tabindex: current ? 0 : -1,
-        title: tab.label,
-        "aria-label": tab.label,
-        onclick: () => app.activate(tab),
-      },
-      tab.label,
-    ),
-    (app.server || app.tabs.length > 1) &&
-      iconButton("close", `Close ${tab.label}`, () => app.closeTab(tab), {
-        tabindex: current ? 0 : -1,
-      }),
-  );
-}
-
 function saveMenu(app) {
   const item = (format, text) =>
     h(
       "button.entry",
       {
         role: "menuitem",
+        "data-format": format,
         "aria-label": `Save as ${format.toUpperCase()}`,
         onclick: () => {
           menu.hidePopover();
@@ -92,7 +72,12 @@ function saveMenu(app) {
     );
   const menu = h(
     ".menu",
-    { popover: "auto", id: "save-menu", role: "menu" },
+    {
+      popover: "auto",
+      id: "save-menu",
+      role: "menu",
+      ontoggle: ({ newState }) => newState === "open" && menu.querySelector(":enabled").focus(),
+    },
     item("svg", "this view, with real text"),
     item("png", "this view, for a chat"),
     item("html", "every tab, working offline"),
@@ -108,7 +93,8 @@ async function copyLink(app) {
 export class TopBar {
   constructor(app) {
     this.app = app;
-    this.tabs = h(".tabs", { role: "tablist", "aria-label": "Tabs", onkeydown: arrowKeys });
+    this.tabs = new TabStrip(app);
+    this.reopen = iconButton("reopen", "Reopen closed tab", () => app.reopenTab());
     const action = (name, text, attributes) =>
       h("button.quiet", { "aria-label": text, ...attributes }, icon(name), h("span", {}, text));
     this.copyAs = action("copy", "Copy as", { onclick: () => openCopies(app) });
@@ -126,9 +112,10 @@ export class TopBar {
         h("span", {}, "tilescope"),
       ),
       iconButton("sidebar", "Show or hide the sidebar", () => app.sidebar.flip()),
-      this.tabs,
+      this.tabs.element,
       app.server && iconButton("plus", "New tab", () => app.addTab({})),
       iconButton("duplicate", "Duplicate tab", () => app.addTab(app.tab.saved(), app.tab)),
+      this.reopen,
       h(".spacer"),
       app.server && action("gallery", "Gallery", { onclick: () => app.openGallery() }),
       this.copyAs,
@@ -143,18 +130,11 @@ export class TopBar {
 
   render() {
     const { app } = this;
-    const focused = this.tabs.contains(document.activeElement);
-    fill(
-      this.tabs,
-      app.tabs.map((tab) => tabElement(app, tab)),
-    );
-    const current = this.tabs.querySelector(".current");
-    if (focused) current.firstChild.focus();
-    this.tabs.scrollLeft = Math.max(
-      Math.min(this.tabs.scrollLeft, current.offsetLeft),
-      current.offsetLeft + current.offsetWidth - this.tabs.clientWidth,
-    );
-    this.save.disabled = !app.shown;
+    this.tabs.render();
+    this.reopen.hidden = !app.closed.length;
+    this.save.disabled = app.tabs.every((tab) => tab.isBlank);
+    for (const item of this.element.querySelectorAll("[role=menuitem]"))
+      item.disabled = !app.shown && item.dataset.format !== "html";
     this.copyAs.disabled = !app.shown || !(app.tab.reply.kind || app.tab.read.text.trim());
     document.title = `${app.tab.label} · tilescope`;
   }

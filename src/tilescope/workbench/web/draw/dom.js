@@ -67,6 +67,7 @@ const ICONS = {
   save: "M8 2.5v7.5M5 7.2L8 10l3-2.8M3 11v2.5h10V11",
   link: "M6.5 9.5l3-3M7.2 4.8l1.3-1.3a2.8 2.8 0 014 4l-1.3 1.3M8.8 11.2l-1.3 1.3a2.8 2.8 0 01-4-4l1.3-1.3",
   duplicate: "M5.5 5.5h8v8h-8zM3 10.5h-.5v-8h8V3M9.5 7.7v3.6M7.7 9.5h3.6",
+  reopen: "M5.5 3L2.5 6l3 3M2.5 6h7a3.7 3.7 0 010 7.4H6",
   left: "M10 3.5L5.5 8l4.5 4.5",
   right: "M6 3.5L10.5 8 6 12.5",
   up: "M3.5 10L8 5.5l4.5 4.5",
@@ -124,6 +125,18 @@ export function arrowKeys(event) {
   const next = tabs.at((tabs.indexOf(event.target) + step) % tabs.length);
   next.focus();
   next.click();
+}
+
+/** Up, Down, Home and End move the focus through the buttons of a list or a menu. */
+export function listKeys(event) {
+  const list = event.target.closest?.(".entries, .menu, .architectures, .results, .copies");
+  if (!list || event.defaultPrevented || event.target.tagName !== "BUTTON") return;
+  const stops = [...list.querySelectorAll("button:enabled")];
+  const at = stops.indexOf(event.target);
+  const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: -1 }[event.key];
+  if (to === undefined) return;
+  event.preventDefault();
+  stops.at(to % stops.length).focus();
 }
 
 /** A modal dialog, which is removed when it closes. */

@@ -3,7 +3,7 @@
 import { channelColor, channelSizes, css, heatColor, paintOf } from "../model/color.js";
 import { h, svg } from "./dom.js";
 import { cornerMark, crossMark } from "./grid.js";
-import { range, valueText } from "../model/model.js";
+import { fieldNamed, range, valueText } from "../model/model.js";
 import { rectangle } from "./surface.js";
 
 const [NUMBERED, SWATCHES] = [8, 64];
@@ -21,7 +21,7 @@ function channelKeys(scene, paint) {
       );
       const name = paint.fields[channel];
       return {
-        name,
+        name: fieldNamed(scene, name).caption,
         colors,
         ends: ["0", String(size - 1)],
         picks: size <= SWATCHES && values.map((v) => [name, v, v]),
@@ -57,14 +57,13 @@ export function legendOf(panels, view) {
   const keys = scenes.flatMap((scene) =>
     paintKeys(scene, view).map((key) => ({ ...key, scene: scene.title })),
   );
-  const unique = [
-    ...new Map(keys.map((key) => [JSON.stringify([key.name, key.colors]), key])).values(),
-  ];
+  const meaning = (key) => JSON.stringify([key.name, key.colors, key.ends]);
+  const unique = [...new Map(keys.map((key) => [meaning(key), key])).values()];
   for (const key of unique) {
-    if (unique.filter((other) => other.name === key.name).length < 2) continue;
-    const sharers = keys.filter(
-      (other) => other.name === key.name && `${other.colors}` === `${key.colors}`,
-    );
+    const sharers = keys.filter((other) => meaning(other) === meaning(key));
+    const isEverywhere = sharers.length === scenes.length;
+    const isAlone = unique.filter((other) => other.name === key.name).length < 2;
+    if (isEverywhere || (isAlone && !key.ends)) continue;
     key.title = `${key.name} (${sharers.map((other) => other.scene).join(", ")})`;
   }
   const absent = new Set(panels.filter((panel) => panel.gappy).map((panel) => panel.absent));

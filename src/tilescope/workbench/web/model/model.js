@@ -6,7 +6,7 @@
 
 import { columnsOf, evaluate, evaluateAt, pointAt, unpacked, xor } from "./evaluate.js";
 
-const LISTED_POINTS = 2 ** 22;
+export const LISTED_POINTS = 2 ** 22;
 
 export const sizesOf = (space) => space.axes.map((axis) => axis.size);
 export const product = (sizes) => sizes.reduce((a, b) => a * b, 1);
@@ -135,11 +135,11 @@ export function fieldsAt(scene, roots, count) {
 export const fieldNamed = (scene, name) => scene.fields.find((field) => field.name === name);
 
 export const valueAt = (scene, root, values = scene.values) =>
-  values[flatten(root, sizesOf(scene))];
+  values[scene.value_row ? evaluateAt(scene.value_row, root)[0] : flatten(root, sizesOf(scene))];
 
 /** A value with at most `digits` digits, or else with as few as name it exactly in its `array`. */
 export function valueText(value, digits, array) {
-  if (typeof value !== "number") return String(value);
+  if (typeof value !== "number") return String(value ?? "");
   if (!Number.isFinite(value)) return Number.isNaN(value) ? "nan" : value > 0 ? "inf" : "-inf";
   if (Number.isInteger(value) && Math.abs(value) < (digits ? 1e7 : 2 ** 53)) return String(value);
   const rounded = (count) => Number(value.toPrecision(count));

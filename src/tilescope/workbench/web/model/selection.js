@@ -2,12 +2,14 @@
 //
 // A selection is a list of steps, each of which adds points or removes them. A step is
 // {panel, cell}, {panel, plan, box: [top, bottom, left, right]}, {where: [[name, low, high]]},
-// or {lit}, which gives each scene a set of cells of its last panel.
+// {ask}, a text of "Go to" that each scene reads by its own layout, or {lit}, which gives each
+// scene a set of cells of its last panel.
 // It is tested when a cell is drawn, so selecting half of a huge tensor costs nothing.
 
 import { columnsOf, evaluate, pointAt } from "./evaluate.js";
 import { placeOf, sliceOf } from "./geometry.js";
 import { everyPoint, fieldsAt, linked, ownerFinder, product, sizesOf } from "./model.js";
+import { queryTest } from "./query.js";
 
 // The state of a cell, from least to most visible.
 export const VOID = 0;
@@ -56,6 +58,8 @@ function whereTest(conditions, points, panel) {
 
 function stepTest(step, page, points) {
   const panel = page.panels.find(({ key }) => key === step.panel);
+  if (step.ask)
+    return queryTest(step.ask, points.scene)?.(points.roots, points.count) ?? (() => false);
   if (step.where) return whereTest(step.where, points, panel);
   if (step.lit) {
     const [valid, ...cells] = points.in(points.scene.panels.at(-1));

@@ -31,6 +31,8 @@ const STAGES = ["main", "banks", "fix", "compare"];
 
 const defaults = () => ({
   title: "",
+  // "gallery" for a title that an edit outdates, and "user" for one that nothing does.
+  titled_by: "",
   tool: "",
   source: newSource(),
   views: Object.fromEntries(STAGES.map((stage) => [stage, newView()])),
@@ -43,6 +45,8 @@ const defaults = () => ({
     other: newSource(),
   },
   against: newSource(),
+  // The views of the layouts that the tab showed before.
+  shelf: {},
 });
 
 const isRecord = (value) => value?.constructor === Object;

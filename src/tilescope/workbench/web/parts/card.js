@@ -2,7 +2,7 @@
 
 import { h, iconButton } from "../draw/dom.js";
 import { FlatView } from "../draw/flat.js";
-import { cellAt, placeOf } from "../model/geometry.js";
+import { cellAt, placeOf, sliceOf } from "../model/geometry.js";
 import { clamp, product, sizesOf } from "../model/model.js";
 import { depthAxis, FIRST_POSE, MOST_SHEETS, StackView } from "../draw/stack.js";
 import { CanvasSurface, rectangle } from "../draw/surface.js";
@@ -23,6 +23,18 @@ export function titleOf(page, panel) {
   return panel.index === scene.main ? scene.title : `${scene.title}: ${panel.title}`;
 }
 
+/** Such as "warp = 1". A slice of any panel acts on every panel of its scene. */
+export const slicesOf = ({ scene }, view) =>
+  scene.panels
+    .flatMap((panel) =>
+      panel.axes.map(({ caption, ticks }, axis) => {
+        const at = sliceOf(panel, axis, view);
+        return at !== undefined && `${caption} = ${ticks?.[at] ?? at}`;
+      }),
+    )
+    .filter(Boolean)
+    .join(", ");
+
 export class Card {
   constructor(app, page, panel) {
     Object.assign(this, { app, panel, title: titleOf(page, panel) });
@@ -39,7 +51,7 @@ export class Card {
         onpointercancel: () => (this.drag = null),
         onpointerleave: () => app.point(null),
         oncontextmenu: (event) => event.preventDefault(),
-        ondblclick: () => this.fit(),
+        ondblclick: () => this.doubleClick(),
         onkeydown: (event) => this.key(event),
       },
       this.base,
@@ -52,6 +64,7 @@ export class Card {
   header() {
     const { app, panel, title } = this;
     this.badge = h("span.badge", { hidden: true });
+    this.slices = h("span.slices");
     this.spacing = h("input.spacing", {
       type: "range",
       min: 0.05,
@@ -71,6 +84,7 @@ export class Card {
       {},
       h("h2", { title }, title),
       h("span.shape", {}, shapeOf(panel)),
+      this.slices,
       this.badge,
       h(
         ".tools",
@@ -112,6 +126,7 @@ export class Card {
     const rough = pitch === COARSE && (stacked ? moved : frames[0].sampled);
     if (rough) this.resting = setTimeout(() => this.refine(), REST_MS);
     this.element.dataset.drawn = rough ? "rough" : "final";
+    this.slices.textContent = this.slices.title = slicesOf(panel, this.view);
     if (!rough) this.showCaveat(frames);
     this.cube.hidden = depthAxis(panel, this.view) === undefined;
     this.cube.setAttribute("aria-pressed", stacked);
@@ -167,6 +182,13 @@ export class Card {
     else this.aim(undefined);
   }
 
+  // Its two clicks have each selected a cell, which is not what they were for.
+  doubleClick() {
+    Object.assign(this.view, this.beforeClicks?.[0]);
+    this.fit();
+    this.app.redraw();
+  }
+
   // Events can come faster than frames, so the picture is first brought up to date.
   flat() {
     this.picture.aim(this.view.cameras[this.panel.key]);
@@ -209,7 +231,8 @@ export class Card {
       event.button > 0 ||
       event.altKey ||
       (!picking && (this.app.panning || event.pointerType === "touch"));
-    const from = this.at(event);
+    const [from, { selection, pinned }] = [this.at(event), this.view];
+    this.beforeClicks = [this.beforeClicks?.[1], { selection, pinned }];
     this.drag = {
       kind: pans ? "pan" : this.stacked ? "orbit" : "select",
       from,

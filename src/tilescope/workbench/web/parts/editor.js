@@ -1,6 +1,8 @@
 // The text and its reading options. The picture follows them as they change.
 
 import { choice, fill, h, problem } from "../draw/dom.js";
+import { EditHistory, isRewrite } from "../model/edits.js";
+import { post } from "./post.js";
 
 const DEBOUNCE_MS = 150;
 const WRAPPED_LINES = 8;
@@ -12,6 +14,26 @@ const OPTION_HELP = {
   tile: "Read CuTe text as (thread, value) on a tile of this shape",
 };
 
+const NAMED_OPTIONS = ["defines", "ranges"];
+
+// For each source: its edits, the options of earlier texts, and those that the last paste set aside.
+const memories = new WeakMap();
+
+function memoryOf(source) {
+  if (!memories.has(source)) memories.set(source, { edits: new EditHistory(), spare: [], aside: [] });
+  return memories.get(source);
+}
+
+/** [option, value, name] for each field that has a value. */
+const valuesOf = (options) =>
+  Object.entries(options).flatMap(([option, value]) =>
+    NAMED_OPTIONS.includes(option)
+      ? Object.entries(value).map(([name, one]) => [option, one, name])
+      : [[option, value]],
+  );
+
+const valueIn = (options, [option, , name]) => (name ? options[option]?.[name] : options[option]);
+
 export class Editor {
   /** `changed` is called soon after each edit. With `brief`, only options in use get a field. */
   constructor({ label, placeholder, editable, changed, brief = false }) {
@@ -22,48 +44,108 @@ export class Editor {
       spellcheck: false,
       autocapitalize: "off",
       readonly: editable ? null : "",
-      onbeforeinput: () =>
-        (this.replacing =
-          this.area.selectionEnd - this.area.selectionStart === this.area.value.length),
-      oninput: () => this.typed(),
+      onbeforeinput: (event) => this.beforeInput(event),
+      oninput: (event) => this.typed(event),
+      onkeydown: (event) => this.key(event),
       onscroll: () => this.mirror.scrollTo(this.area.scrollLeft, this.area.scrollTop),
     });
     this.mirror = h("pre.code", { "aria-hidden": true });
-    [this.fields, this.trouble] = [h(".fields"), h(".trouble")];
+    [this.fields, this.aside, this.trouble] = [h(".fields"), h("p.aside.muted"), h(".trouble")];
     this.element = h(
       `.editor.${brief ? "brief" : "full"}`,
       {},
       h(".text", {}, this.mirror, this.area),
       this.fields,
+      this.aside,
       this.trouble,
     );
   }
 
-  typed() {
-    const { source } = this;
-    if (this.replacing) {
-      // The old text's options would only refuse a new one. They come back if it asks for them.
-      this.spare = { ...this.spare, ...source.options };
-      Object.assign(source, { options: {}, name: null, input_name: "" });
-    }
-    source.text = this.area.value;
-    this.mirror.replaceChildren();
-    this.edited(this.replacing);
+  now() {
+    const { selectionStart, selectionEnd } = this.area;
+    const source = { ...this.source, options: structuredClone(this.source.options) };
+    return { source, caret: [selectionStart, selectionEnd], rewrite: false };
   }
 
-  edited(replaced = false) {
+  beforeInput(event) {
+    if (event.inputType.startsWith("history")) this.travel(event, event.inputType === "historyUndo");
+    else this.before = this.now();
+  }
+
+  key(event) {
+    const letter = (event.ctrlKey || event.metaKey) && !event.altKey && event.key.toLowerCase();
+    if (letter === "z" || letter === "y") this.travel(event, letter === "z" && !event.shiftKey);
+  }
+
+  travel(event, back) {
+    event.preventDefault();
+    const step = this.editable && memoryOf(this.source).edits.travel(back, this.now());
+    if (!step) return;
+    Object.assign(this.source, step.rewrite ? step.source : { text: step.source.text });
+    this.area.value = step.source.text;
+    this.area.setSelectionRange(...step.caret);
+    this.isNewText = false;
+    if (step.rewrite) this.signature = null;
+    this.textChanged(step.rewrite);
+  }
+
+  typed({ inputType = "" }) {
+    const [{ source }, step] = [this, this.before ?? this.now()];
+    const [old, text] = [source.text.replaceAll(/\r\n?/g, "\n"), this.area.value];
+    const replacesAll = !old.slice(0, step.caret[0]).trim() && !old.slice(step.caret[1]).trim();
+    step.rewrite = replacesAll && isRewrite(old, text);
+    memoryOf(source).edits.record(step, inputType);
+    Object.assign(source, { text }, step.rewrite && { name: null, input_name: "" });
+    Object.assign(this, { before: null, isNewText: this.isNewText || step.rewrite });
+    this.textChanged(step.rewrite);
+  }
+
+  textChanged(rewrite) {
+    memoryOf(this.source).aside = [];
+    if (rewrite) this.asked = {};
+    this.mirror.replaceChildren();
+    this.edited(rewrite);
+  }
+
+  edited(rewrite = false) {
     const { source } = this;
     source.given = null;
-    this.wasReplaced ||= replaced;
+    this.wasRewritten ||= rewrite;
     this.waiting = true;
     this.element.setAttribute("aria-busy", true);
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => {
-      const replacedSince = this.wasReplaced;
-      this.waiting = this.wasReplaced = false;
+    const timer = setTimeout(async () => {
+      const sifts = this.isNewText && source.text.trim() && valuesOf(source.options).length;
+      const suiting = sifts && (await post("options", { source })).options;
+      if (timer !== this.timer) return;
+      if (suiting) this.keepOnly(source, suiting);
+      const rewritten = this.wasRewritten;
+      this.waiting = this.wasRewritten = this.isNewText = false;
       this.element.removeAttribute("aria-busy");
-      this.changed(source, replacedSince);
+      this.changed(source, rewritten);
     }, DEBOUNCE_MS);
+    this.timer = timer;
+  }
+
+  // What a new text would refuse or contradict is set aside. It comes back if a text asks for it.
+  keepOnly(source, suiting) {
+    const memory = memoryOf(source);
+    memory.aside = valuesOf(source.options).filter((one) => valueIn(suiting, one) === undefined);
+    memory.spare = [...memory.aside, ...memory.spare];
+    source.options = suiting;
+    if (memory.aside.length) this.signature = null;
+  }
+
+  putBack(values) {
+    for (const value of values) this.set(...value);
+    this.signature = null;
+  }
+
+  renderAside() {
+    const { aside } = memoryOf(this.source);
+    const listed = aside.map(([option, value, name]) => `${name ?? option} ${value}`).join(", ");
+    const back = h("button.link", { onclick: () => this.putBack(aside) }, "Put back");
+    fill(this.aside, listed && [`Set aside for this text: ${listed}. `, back]);
   }
 
   set(option, value, name) {
@@ -72,14 +154,19 @@ export class Editor {
     else options[option] = value;
     if (name && !value) delete options[option][name];
     if (!Object.keys(options[option] ?? "").length) delete options[option];
-    delete this.spare?.[option];
+    const memory = memoryOf(this.source);
+    for (const list of ["spare", "aside"])
+      memory[list] = memory[list].filter((one) => one[0] !== option || one[2] !== name);
     this.edited();
   }
 
-  /** `dialects` are those to choose from, and `found` the options that the text itself states. */
-  show(source, error, dialects = [], found = {}) {
-    if (source !== this.source)
-      Object.assign(this, { source, spare: {}, asked: {}, signature: null });
+  /**
+   * `dialects` are those to choose from, `found` the options that the text itself states, and
+   * `guessed` the names that an `#if` took as not defined.
+   */
+  show(source, error, dialects = [], found = {}, guessed = []) {
+    if (source !== this.source) Object.assign(this, { source, asked: {}, signature: null });
+    this.guessed = guessed;
     if (this.area.value !== source.text.replaceAll(/\r\n?/g, "\n")) this.area.value = source.text;
     this.element.classList.toggle(
       "long",
@@ -87,10 +174,11 @@ export class Editor {
     );
     if (this.waiting) return;
     const { option, names = [] } = error?.missing ?? {};
-    if (option in PLAIN_OPTIONS && this.spare[option] && !source.options[option]) {
-      this.signature = null;
-      return this.set(option, this.spare[option]);
-    }
+    const isWanted = (one) =>
+      one[0] === option && (!one[2] || names.includes(one[2])) && !valueIn(source.options, one);
+    const wanted = error !== this.error ? memoryOf(source).spare.filter(isWanted) : [];
+    if (wanted.length) return this.putBack(wanted.toReversed());
+    this.renderAside();
     if (names.length) this.asked[option] = [...new Set([...(this.asked[option] ?? []), ...names])];
     else if (!error) this.asked = {};
     this.renderFields(error?.missing, dialects, found);
@@ -124,11 +212,11 @@ export class Editor {
     const plain = Object.keys(PLAIN_OPTIONS).filter(
       (option) => used(option) || (this.editable && !this.brief),
     );
-    const named = ["defines", "ranges"].flatMap((option) =>
-      [...new Set([...(this.asked[option] ?? []), ...Object.keys(options[option] ?? {})])].map(
-        (name) => [option, name],
-      ),
-    );
+    const offered = { defines: this.editable ? this.guessed : [] };
+    const named = NAMED_OPTIONS.flatMap((option) => {
+      const lists = [this.asked[option], Object.keys(options[option] ?? {}), offered[option]];
+      return [...new Set(lists.flatMap((names) => names ?? []))].map((name) => [option, name]);
+    });
     const signature = JSON.stringify([plain, named, detected, Object.keys(options).length > 0]);
     if (signature !== this.signature && !this.holdsAll(plain, named)) {
       fill(
@@ -144,6 +232,7 @@ export class Editor {
       const wanted = missing?.option === option && (!name || missing.names.includes(name));
       input.classList.toggle("wanted", wanted);
       if (!name) input.placeholder = wanted ? `${PLAIN_OPTIONS[option]}?` : (found[option] ?? "");
+      else if (option === "defines") input.placeholder = this.guessed.includes(name) ? "not set" : "value";
     }
   }
 

@@ -4,8 +4,8 @@ import { titleOf } from "./card.js";
 import { axisColor } from "../model/color.js";
 import { fill, h, plural, runs } from "../draw/dom.js";
 import { cellIn } from "../model/focus.js";
-import { linked, range, valueAt, valueText } from "../model/model.js";
-import { parseQuery } from "../model/query.js";
+import { fieldNamed, linked, range, valueAt, valueText } from "../model/model.js";
+import { queryTest, readQuery, spotOf } from "../model/query.js";
 import { census } from "../model/selection.js";
 
 const DERIVED_DIGITS = 6;
@@ -93,7 +93,10 @@ function extras({ panel: { scene }, root, fields }) {
   const { field, names } = scene.paint;
   const pairs = [...fields]
     .filter(([name]) => !listed.includes(name.replace(/'+$/, "")))
-    .map(([name, value]) => [name, name === field ? names[value] : String(value)]);
+    .map(([name, value]) => [
+      fieldNamed(scene, name).caption,
+      name === field ? names[value] : String(value),
+    ]);
   return table("here", pairs);
 }
 
@@ -104,7 +107,7 @@ function readings({ panel: { scene }, root }) {
     name,
     valueText(valueAt(scene, root, values), digits(i), values),
   ]);
-  return table("element", pairs);
+  return table("element", pairs.filter(([, text]) => text));
 }
 
 function table(title, pairs) {
@@ -140,8 +143,11 @@ function details(page, focus, onStage) {
 }
 
 function selectionSummary(page, view) {
-  const scene = (page.panels.find(({ key }) => key === view.selection[0].panel) ?? page.panels[0])
-    .scene;
+  const [{ panel: key, ask }] = view.selection;
+  const scene =
+    page.panels.find((panel) => panel.key === key)?.scene ??
+    page.scenes.find((candidate) => ask && queryTest(ask, candidate)) ??
+    page.scenes[0];
   const found = census(page, scene, view);
   if (!found?.count)
     return h(
@@ -170,6 +176,14 @@ function selectionSummary(page, view) {
       (panel.is_root ? `: ${found.count.toLocaleString("en")} selected` : "");
     return h(".block", { "data-panel": panel.key }, h("h3", {}, title), h(".rows", {}, rows));
   });
+}
+
+function examples({ every, tensor }) {
+  const within = ({ high }, value) => Math.min(value, high);
+  const others = every.filter((_, i) => i !== tensor).flatMap((space) => space.axes);
+  const named = others.find(({ name, high }) => name === "lane" && high) ?? others[0];
+  const point = every[tensor].axes.map((axis, i) => within(axis, 3 + 2 * i)).join(",");
+  return named ? `${point} or ${named.name}=${within(named, 5)}` : point;
 }
 
 const HINTS = [
@@ -213,37 +227,36 @@ export class Inspector {
     this.say("");
   }
 
-  scene() {
+  /** The scenes in the order in which "Go to" looks for a cell to inspect. */
+  scenes() {
     const { page, view } = this.app.shown ?? {};
-    return page?.panels.find(({ key }) => key === view.pinned?.panel)?.scene ?? page?.scenes.at(-1);
+    if (!page) return [];
+    const pinned = page.panels.filter(({ key }) => key === view.pinned?.panel);
+    const isProduct = page.scenes.length === 3 && page.scenes.every((s) => s.panels.length > 1);
+    const rest = isProduct ? page.scenes.toReversed() : page.scenes;
+    return [...pinned.map(({ scene }) => scene), ...rest];
   }
 
   go(event) {
-    if (!this.input.value.trim()) return this.app.select(null, {});
-    let query;
-    try {
-      query = parseQuery(this.input.value, this.scene());
-    } catch (error) {
-      return this.say(error.message);
+    const ask = this.input.value.trim();
+    if (!ask) return this.app.select(null, {});
+    let refusal;
+    for (const scene of this.scenes()) {
+      try {
+        return this.app.select({ ask }, event, spotOf(readQuery(ask, scene), scene), 4);
+      } catch (error) {
+        refusal ??= error;
+      }
     }
-    this.app.select(query.step, event, query.spot, 4);
+    return this.say(refusal.message);
   }
 
   render() {
     const { shown, focus } = this.app;
-    const scene = this.scene();
+    const [scene] = this.scenes();
     this.input.disabled = !scene;
     if (!scene) return fill(this.body);
-    const named =
-      (scene.holders ?? scene).axes.find(
-        (axis) => ["lane", "thread"].includes(axis.role) && axis.size > 1,
-      ) ?? scene.panels.at(-1).axes[0];
-    const example = scene.panels[scene.main].axes
-      .map((axis, i) => Math.min(3 + 2 * i, axis.size - 1))
-      .join(",");
-    this.input.placeholder = named
-      ? `${example} or ${named.name}=${Math.min(5, named.size - 1)}`
-      : "";
+    this.input.placeholder = examples(scene.spaces);
     if (focus) return fill(this.body, details(shown.page, focus, this.app.stage.items));
     if (!shown.view.selection.length) {
       return fill(

@@ -2,9 +2,11 @@
 //
 // A live page asks the server. A saved page has the answers with it, under the same keys.
 
+import { carried, channelsIn, lookIn } from "../model/carry.js";
+import { changedSpan } from "../model/edits.js";
 import { prepared } from "../model/model.js";
-import { newView, restoredTab, savedTab } from "../model/state.js";
-import { askPython } from "./python.js";
+import { post } from "./post.js";
+import { restoredTab, savedTab } from "../model/state.js";
 
 const OFFLINE = {
   error: {
@@ -12,31 +14,16 @@ const OFFLINE = {
     hint: "Open the layout with `tilescope view` to ask it.",
   },
 };
-const KEPT_ANSWERS = 400;
+const [KEPT_ANSWERS, KEPT_VIEWS] = [400, 32];
 
 const keyOf = (route, name, extra = {}) =>
   JSON.stringify([route, name, Object.entries(extra).sort()]);
 
-export async function post(server, route, request) {
-  const body = new Blob([JSON.stringify(request)]);
-  if (body.size > server.limit) {
-    const [size, limit] = [body.size, server.limit].map((bytes) => bytes.toLocaleString("en"));
-    return {
-      error: { message: `the text is too large: ${size} bytes, and the limit is ${limit}` },
-    };
-  }
-  if (server.worker) return askPython(server, route, request);
-  try {
-    const token = new URLSearchParams(location.search).get("token");
-    return await (
-      await fetch(route, { method: "POST", headers: { "X-Token": token }, body })
-    ).json();
-  } catch {
-    return {
-      error: { message: "the server has stopped", hint: "start it again with `tilescope view`" },
-    };
-  }
-}
+const digest = (text) =>
+  [...text].reduce((sum, letter) => (Math.imul(sum, 31) + letter.codePointAt(0)) >>> 0, 0);
+
+// The letter keeps the keys of a shelf in the order in which they were added.
+const shelfKey = (reply, page) => `v${digest(`${reply.picked} ${page.signature}`).toString(36)}`;
 
 export class Tab {
   constructor(app, saved) {
@@ -45,45 +32,107 @@ export class Tab {
     this.answers = new Map(
       answers.map(([route, name, extra, answer]) => [keyOf(route, name, extra), answer]),
     );
-    this.pages = new WeakMap();
+    Object.assign(this, { pages: new WeakMap(), loans: new WeakMap() });
   }
 
   get label() {
     return this.title || this.reply?.title || (this.source.text.trim() ? "Untitled" : "New tab");
   }
 
+  get isBlank() {
+    return !this.source.text.trim() && !this.source.given;
+  }
+
   saved() {
     return savedTab(this);
+  }
+
+  rename(title) {
+    Object.assign(this, { title, titled_by: title && "user" });
+  }
+
+  pick(name) {
+    this.source.name = name;
+    this.load();
+  }
+
+  /** After an edit. A `rewrite` has put another text in the place of the old one. */
+  edited(rewrite) {
+    const outdated = this.titled_by === "gallery" && this.source.text !== this.read?.text;
+    if (outdated || (rewrite && this.titled_by !== "user")) this.rename("");
+    if (rewrite) this.among = null;
+    this.load();
   }
 
   /** Read the source. The last good picture stays if that fails, and a stale reply is dropped. */
   async load() {
     const [turn, source, { server }] = [++this.turn, structuredClone(this.source), this.app];
-    const blank = server && !source.text.trim() && !source.given;
+    const blank = server && this.isBlank;
     this.loading = this.loaded = true;
     const reply = blank
       ? {}
       : server
-        ? await post(server, "scene", { source })
+        ? await post("scene", { source, among: this.among })
         : (this.answers.get(keyOf("scene", source.name)) ?? OFFLINE);
     if (turn !== this.turn) return;
     Object.assign(this, { loading: false, error: reply.error ?? null });
+    if (reply.error?.gone && this.read)
+      reply.error.span ??= changedSpan(this.read.text.replaceAll(/\r\n?/g, "\n"), source.text);
     if (reply.layouts || blank)
-      Object.assign(this, { listing: reply.layouts, picked: reply.picked });
+      Object.assign(this, { listing: reply.layouts, picked: reply.picked, guessed: reply.guessed });
+    if (reply.page || blank || (reply.layouts && reply.error.missing)) this.hold(reply, source);
     if (reply.page || blank) this.accept(blank ? null : reply, source);
     this.app.refresh();
   }
 
+  // From now on the tab stays with this layout, whatever an edit does to it or to the others.
+  hold({ layouts, picked }, source) {
+    this.among = layouts?.map(({ name }) => name);
+    const isCurrent = this.source.text === source.text;
+    if (this.app.server || layouts.length > 1) source.name = layouts?.length > 1 ? picked : null;
+    if (isCurrent) this.source.name = source.name;
+  }
+
   accept(reply, source) {
-    const before = this.page;
+    const before = this.page && { page: this.page, key: shelfKey(this.reply, this.page) };
     Object.assign(this, { reply, read: source, page: reply && prepared(reply.page) });
     if (this.app.server) this.answers = new Map();
-    if (!before || before.signature === this.page?.signature) return;
-    // Other axes: what pointed into the old ones means nothing now, but tastes carry over.
-    for (const [stage, { palette, gaps, lines, numbers }] of Object.entries(this.views)) {
-      this.views[stage] = { ...newView(), palette, gaps, lines, numbers };
-    }
-    Object.assign(this.banks, { access: null, instruction: null, group: null, fixed: false });
+    // An emptied text has no picture, so the views are still those of the one before it.
+    const last = before ?? this.last;
+    this.last = last;
+    if (last && this.page && last.key !== shelfKey(reply, this.page)) this.exchangeViews(last);
+  }
+
+  // Each layout has its own views. One that is seen for the first time takes what it can of these.
+  exchangeViews({ page, key }) {
+    const [{ views }, { main }] = [structuredClone(this.saved()), this.views];
+    const [own, isAlike] = [shelfKey(this.reply, this.page), page.signature === this.page.signature];
+    const others = Object.entries(this.shelf).filter(([other]) => other !== key && other !== own);
+    if (this.shelf[own]) this.views = restoredTab({ views: this.shelf[own] }).views;
+    else if (!isAlike)
+      this.views = { ...restoredTab({}).views, main: carried(main, page, this.page) };
+    this.shelf = Object.fromEntries([...others, ...(views ? [[key, views]] : [])].slice(-KEPT_VIEWS));
+    if (!isAlike && !this.reply.about_whole_text.length)
+      Object.assign(this.banks, { access: null, instruction: null, group: null, fixed: false });
+  }
+
+  open(tool) {
+    Object.assign(this, { tool, hasOpened: true });
+  }
+
+  /** A tool's own picture takes the look of the main one, and again whenever that has changed. */
+  lendTo({ page, view, lit }) {
+    if (!this.hasOpened || view === this.views.main) return;
+    // Where cells are lit, the tool has chosen colours of its own to explain them.
+    const fields = lit === undefined ? channelsIn(this.views.main, page) : null;
+    const look = { ...lookIn(this.views.main, this.page, page), fields };
+    const [text, step] = [look, this.banks].map((part) => JSON.stringify(part));
+    const loan = this.loans.get(view);
+    const isPlain = !loan && !this.saved().views?.main;
+    if (text !== loan?.text && !isPlain) Object.assign(view, look);
+    // A borrowed selection gives way to the lanes that the user steps to.
+    else if (step !== loan?.step && view.selection === loan?.selection) view.selection = [];
+    this.loans.set(view, { text, step, selection: text === loan?.text ? loan.selection : look.selection });
   }
 
   /** The answer to a question about the picture's text, or undefined until it comes. */
@@ -94,7 +143,7 @@ export class Tab {
     if (!answers.has(key)) {
       if (answers.size > KEPT_ANSWERS) answers.clear();
       answers.set(key, undefined);
-      post(this.app.server, route, { source: this.read, ...extra }).then((answer) => {
+      post(route, { source: this.read, ...extra }).then((answer) => {
         answers.set(key, answer);
         this.app.refresh();
       });
@@ -116,8 +165,13 @@ export class Tab {
         return [route, name, Object.fromEntries(extra), answer];
       });
     if (!this.app.server) return known;
-    const bundle = await post(this.app.server, "bundle", { source: this.read });
+    const { error, listing: layouts, picked } = this;
+    if (!this.reply) return [["scene", this.source.name, {}, { error, layouts, picked }]];
+    const bundle = await post("bundle", { source: this.read });
     if (bundle.error) throw new Error(bundle.error.message);
-    return [...bundle.answers, ...known];
+    // A text in error is saved as it is seen: with its fault, and with the last good pictures.
+    const marked = ([route, name, extra, answer]) =>
+      [route, name, extra, error && route === "scene" ? { ...answer, error } : answer];
+    return [...bundle.answers.map(marked), ...known];
   }
 }

@@ -16,9 +16,13 @@ const comparison = (tab) =>
     ? tab.answer("compare", { other: tab.against })
     : null;
 
-function verdict(answer) {
+function verdict(answer, tab) {
+  if (answer && tab.error)
+    return h(".verdict", {}, h("span.pill.plain", {}, "Not compared"), h("p", {}, "Mend the text above."));
   if (answer === undefined) return waiting();
   if (!answer || answer.error?.in_other) return null;
+  if (!answer.error && !answer.status)
+    return h("p.muted", {}, `This text holds ${answer.layouts.length} layouts. Pick one.`);
   if (answer.error) return problem(answer.error);
   const [kind, headline] = HEADLINES[answer.status];
   return h(
@@ -30,9 +34,7 @@ function verdict(answer) {
 }
 
 function otherTabs(app) {
-  const others = app.tabs.filter(
-    (tab) => tab !== app.tab && (tab.source.text.trim() || tab.source.given),
-  );
+  const others = app.tabs.filter((tab) => (tab === app.tab ? tab.listing.length > 1 : !tab.isBlank));
   const take = (other) => {
     app.tab.against = other ? structuredClone(other.source) : newSource();
     app.refresh();
@@ -41,11 +43,23 @@ function otherTabs(app) {
     others.length > 0 &&
     choice(
       "Take from a tab",
-      [[null, "or take a tab…"], ...others.map((tab) => [tab, tab.label])],
+      [[null, "or take a tab…"], ...others.map((tab) => [tab, tab === app.tab ? "this tab" : tab.label])],
       null,
       take,
     )
   );
+}
+
+function otherLayouts(app, answer) {
+  const { against } = app.tab;
+  if (!(answer?.layouts?.length > 1)) return null;
+  const pick = (name) => {
+    against.name = name;
+    app.refresh();
+  };
+  const options = answer.layouts.map((name) => [name, name]);
+  if (!answer.picked) options.unshift([null, "pick a layout…"]);
+  return choice("Layout to compare with", options, answer.picked, pick, { disabled: !app.server });
 }
 
 let parts;
@@ -56,7 +70,7 @@ export const compareTool = {
   available: (tab) => tab.reply.kind && (tab.app.server || tab.against.text),
   stage(tab) {
     const answer = comparison(tab);
-    return answer?.page && { page: tab.pageOf(answer), view: tab.views.compare };
+    return !tab.error && answer?.page && { page: tab.pageOf(answer), view: tab.views.compare };
   },
   render(app) {
     if (!parts) {
@@ -73,6 +87,9 @@ export const compareTool = {
     const answer = comparison(app.tab);
     parts.editor.show(app.tab.against, answer?.error?.in_other ? answer.error : null);
     fill(parts.heading, "Compare with", app.server && otherTabs(app));
-    return [parts.section, verdict(answer)];
+    // The list stays while its next answer is on the way, so that it keeps the focus.
+    if (answer !== undefined || parts.tab !== app.tab)
+      Object.assign(parts, { tab: app.tab, list: otherLayouts(app, answer) });
+    return [parts.section, parts.list, verdict(answer, app.tab)];
   },
 };

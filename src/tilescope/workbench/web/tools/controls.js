@@ -19,8 +19,11 @@ const PLACE_NAMES = [
   ["slice", "hide: one slice"],
 ];
 
+/** [name, caption] of each field that varies. */
 const fieldNames = (scenes) => [
-  ...new Set(scenes.flatMap((scene) => scene.fields.filter((f) => f.size > 1).map((f) => f.name))),
+  ...new Map(
+    scenes.flatMap(({ fields }) => fields.filter((f) => f.size > 1).map((f) => [f.name, f.caption])),
+  ),
 ];
 
 function channelRow(app, channel, paint, names) {
@@ -50,7 +53,7 @@ function channelRow(app, channel, paint, names) {
         app.redraw();
       },
     });
-  const options = [["", "none"], ...names.map((name) => [name, name])];
+  const options = [["", "none"], ...names];
   return h(
     ".channel",
     {},
@@ -153,12 +156,13 @@ function slider(app, key, label, size, value) {
 function cellText(app, panel, title) {
   const { view } = app.shown;
   const chosen = (labelsOf(panel, view)[0] ?? []).map(([, name]) => name);
-  const chip = (name) =>
+  const chip = ([name, caption]) =>
     h(
       "button.chip",
       {
         "aria-pressed": chosen.includes(name),
-        "aria-label": `Write ${name} in ${title}`,
+        "aria-label": `Write ${caption} in ${title}`,
+        title: caption,
         onclick: () => {
           view.labels[panel.key] = chosen.includes(name)
             ? chosen.filter((other) => other !== name)
@@ -167,7 +171,7 @@ function cellText(app, panel, title) {
           app.refresh();
         },
       },
-      name,
+      caption,
     );
   return h(
     ".cell-text",

@@ -13,7 +13,7 @@ export const layoutsTool = {
   id: "layouts",
   label: "Layouts",
   needsPicture: false,
-  available: (tab) => tab.listing?.length > 1,
+  available: (tab) => tab.listing?.length > 1 || tab.error?.gone,
   render(app) {
     const { tab } = app;
     const entry = ({ name, title, summary }) =>
@@ -25,10 +25,7 @@ export const layoutsTool = {
           {
             "aria-current": name === tab.picked,
             "aria-label": title,
-            onclick: () => {
-              tab.source.name = name;
-              tab.load();
-            },
+            onclick: () => tab.pick(name),
           },
           h("span.code", {}, title),
           summary && h("small", {}, summary),

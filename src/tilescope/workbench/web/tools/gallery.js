@@ -1,7 +1,7 @@
 // The gallery: examples, instructions, named layouts and swizzles, searched by word and by GPU.
 
 import { dialog, fill, h, problem } from "../draw/dom.js";
-import { post } from "../parts/tab.js";
+import { post } from "../parts/post.js";
 
 export class Gallery {
   constructor(app) {
@@ -13,7 +13,7 @@ export class Gallery {
       autofocus: "",
       "aria-label": "Search the gallery",
       spellcheck: false,
-      placeholder: "Search: m16n8k16, ldmatrix, mfma bf16, swizzle, hopper",
+      placeholder: "Search: m16n8k16, wgmma fp16, ldmatrix, swizzle, hopper, a PTX or builtin name",
       oninput: () => this.search(),
     });
     this.box = dialog("Gallery", "gallery", this.input, h(".columns", {}, this.side, this.list));
@@ -25,7 +25,7 @@ export class Gallery {
   async search() {
     const [turn, { list, architecture }] = [++this.turn, this];
     list.setAttribute("aria-busy", true);
-    const answer = await post(this.app.server, "gallery", {
+    const answer = await post("gallery", {
       query: this.input.value,
       architecture,
     });
@@ -50,7 +50,7 @@ export class Gallery {
   entry({ name, description, architecture, text, options }) {
     const onclick = () => {
       this.box.close();
-      this.app.addTab({ title: name, source: { text, options } });
+      this.app.addTab({ title: name, titled_by: "gallery", source: { text, options } });
     };
     return h(
       "button.entry",
@@ -74,10 +74,11 @@ export class Gallery {
     // Enter can come before the results do, and must not open one of the previous search.
     if (event.key === "Enter" && event.target === this.input && (await this.search()))
       return this.list.querySelector("button")?.click();
-    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    const stops = [this.input, ...this.list.querySelectorAll("button")];
-    if (!step || !stops.includes(event.target)) return;
+    // The search box comes before the first result. Within the lists, `listKeys` does the rest.
+    const pair = [this.input, this.list.querySelector("button")];
+    const [from, to] = { ArrowDown: pair, ArrowUp: pair.toReversed() }[event.key] ?? [];
+    if (event.target !== from) return;
     event.preventDefault();
-    stops[stops.indexOf(event.target) + step]?.focus();
+    to?.focus();
   }
 }
