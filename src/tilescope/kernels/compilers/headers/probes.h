@@ -9,7 +9,11 @@
 #ifdef __HIP__
 #define TILESCOPE_DEVICE __attribute__((device, always_inline)) inline
 #define TILESCOPE_COMMENT ";"
-#define TILESCOPE_VALUE(v) "n"(__builtin_constant_p(v) ? (long long)(v) : -0x7fffffffffffffffLL)
+// In a function, so that the optimizer answers and not the parser.
+TILESCOPE_DEVICE long long tilescope_constant(long long value) {
+  return __builtin_constant_p(value) ? value : -0x7fffffffffffffffLL;
+}
+#define TILESCOPE_VALUE(v) "n"(tilescope_constant(v))
 // Device code may not name a kernel, but host code within it may.
 #define TILESCOPE_KERNEL(...) (void)[]() __attribute__((host)) { return &__VA_ARGS__; }
 #define tilescope_unknown() ((long long)__builtin_readcyclecounter())

@@ -169,6 +169,7 @@ class _Probe:
             or name in _BUILT_IN
             or name in self.shared.available
             or INTEGER_WORD.fullmatch(name)
+            or name.isupper()  # A library's macro, perhaps. The compiler will say.
             for name in said
         )
 

@@ -1,7 +1,7 @@
 """The user's macros. Only those that hide a kernel or a launch are expanded here."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tilescope import limits
@@ -22,7 +22,6 @@ _DEFINE = re.compile(r"#\s*define\s+(\w+)(?:\(([^()]*)\))?(.*)", re.DOTALL)
 class _Definition(NamedTuple):
     parameters: list[str] | None
     body: Lexemes
-    text: str
 
 
 def opens_launch(lexemes: Lexemes, index: int) -> bool:
@@ -43,12 +42,23 @@ class MacroTable:
     """Every definition met so far. Conditions are the compiler's, so a name may have several."""
 
     def __init__(self) -> None:
-        self._definitions: dict[str, list[_Definition]] = {}
+        self._definitions: dict[str, dict[str, _Definition]] = {}
+        self._certain: dict[str, _Definition] = {}
+        """Those made in a branch that has not ended."""
+        self._branches: list[set[str]] = [set()]
         self._hiding: set[str] = set()
         self._budget = limits.EXPANDED_WORDS
 
     def __contains__(self, name: str) -> bool:
         return name in self._definitions
+
+    def follow(self, directive: Lexeme) -> None:
+        if directive.directive.startswith(("el", "endif")) and len(self._branches) > 1:
+            for name in self._branches.pop():
+                self._certain.pop(name, None)
+        if directive.directive.startswith(("if", "el")):
+            self._branches.append(set())
+        self.define(directive.text)
 
     def define(self, directive: str) -> None:
         if not (found := _DEFINE.match(directive)):
@@ -56,9 +66,9 @@ class MacroTable:
         name, listed, text = found.groups()
         parameters = None if listed is None else re.findall(r"\w+|\.\.\.", listed)
         body = lex(text, directives=False)
-        known = self._definitions.setdefault(name, [])
-        if all(other.text.split() != text.split() for other in known):
-            known.append(_Definition(parameters, body, text))
+        self._certain[name] = _Definition(parameters, body)
+        self._branches[-1].add(name)
+        self._definitions.setdefault(name, {})[" ".join(text.split())] = self._certain[name]
         if has_launch(body) or "__global__" in (used := words(body)) or used & self._hiding:
             self._hiding.add(name)
 
@@ -69,7 +79,7 @@ class MacroTable:
         while waiting:
             if (name := waiting.pop()) not in seen:
                 seen.add(name)
-                for parameters, body, _ in self._definitions.get(name, ()):
+                for parameters, body in self._definitions.get(name, {}).values():
                     zero = dict.fromkeys(parameters or (), (Lexeme("0", 0, 0),))
                     found.append(_substituted(body, zero))
                     waiting += words(found[-1])
@@ -86,22 +96,24 @@ class MacroTable:
         while index < len(lexemes):
             lexeme, index = lexemes[index], index + 1
             self._spend(len(within) > 0)
-            known = self._definitions[lexeme.text] if lexeme.text in self._hiding else []
-            called = len(known) == 1 and known[0].parameters is not None
-            if (
-                len(known) != 1
-                or lexeme.text in within
-                or (called and text_at(lexemes, index) != "(")
-            ):
+            known = None if lexeme.text in within else self._to_expand(lexeme.text)
+            called = known is not None and known.parameters is not None
+            if known is None or (called and text_at(lexemes, index) != "("):
                 inner = lexeme.inner and self.expanded(lexeme.inner, within, depth + 1)
                 result.append(lexeme._replace(inner=inner))
                 continue
-            arguments = _bound(known[0].parameters or [], lexemes[index].inner if called else ())
+            arguments = _bound(known.parameters or [], lexemes[index].inner if called else ())
             index += called
-            body = _substituted(known[0].body, arguments)
+            body = _substituted(known.body, arguments)
             body = self._placed(body, lexeme.start, lexemes[index - 1].end, depth)
             result += self.expanded(body, (*within, lexeme.text), depth + 1)
         return result
+
+    def _to_expand(self, name: str) -> _Definition | None:
+        if name not in self._hiding:
+            return None
+        only, *others = self._definitions[name].values()
+        return self._certain.get(name, None if others else only)
 
     def _placed(self, lexemes: Lexemes, start: int, end: int, depth: int) -> Lexemes:
         self._spend(len(lexemes))
@@ -127,9 +139,7 @@ def _bound(parameters: list[str], given: Lexemes) -> dict[str, Lexemes]:
     return bound
 
 
-def _substituted(
-    body: Lexemes, arguments: dict[str, Lexemes] | dict[str, tuple[Lexeme]]
-) -> Lexemes:
+def _substituted(body: Lexemes, arguments: Mapping[str, Lexemes]) -> Lexemes:
     result: list[Lexeme] = []
     for index, lexeme in enumerate(body):
         before = text_at(body, index - 1)

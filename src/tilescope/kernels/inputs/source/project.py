@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from tilescope import limits
@@ -101,15 +102,16 @@ class SourceProject:
         self.files.append(file)
         if path:
             self._by_path[path.resolve()] = file
-        for lexeme in file.directives:
-            self.macros.define(lexeme.text)
-            if found := _INCLUDE.match(lexeme.text):
-                beside = [path.parent] if path and found[1] else []
-                file.includes[lexeme.start] = self._header(found[1] or found[2], beside, depth)
         file.items = list(outline(file.lexemes))
-        for item in file.items:
-            if (expanded := self.macros.expanded(item.lexemes)) != item.lexemes:
-                file.made_by_macros[item] = list(outline(expanded, item.scope))
+        for met in sorted([*file.directives, *file.items], key=attrgetter("start")):
+            if isinstance(met, SourceItem):
+                if (expanded := self.macros.expanded(met.lexemes)) != met.lexemes:
+                    file.made_by_macros[met] = list(outline(expanded, met.scope))
+            elif isinstance(met, Lexeme):
+                self.macros.follow(met)
+                if found := _INCLUDE.match(met.text):
+                    beside = [path.parent] if path and found[1] else []
+                    file.includes[met.start] = self._header(found[1] or found[2], beside, depth)
         return file
 
     def _header(self, name: str, beside: list[Path], depth: int) -> SourceFile | str:
