@@ -50,6 +50,11 @@ def load(source, name="", **options):
         ('#include "k.cuh"\nvoid f() { k<4>\n    <<<1, 2>>>(); }', "", "cuda"),
         ("// __global__ void k() {}\nLayout<Shape<_4>> a;", "k.cu", None),
         ("<<<<<<< HEAD\n(4,8):(1,4)\n>>>>>>> (x)", "", None),
+        (
+            "#ifdef USE_ROCM\n#include <hip/hip_runtime.h>\n#endif\n__global__ void k();",
+            "k.cu",
+            "cuda",
+        ),
         ("@triton.jit\ndef k(x): pass", "", "triton source"),
     ],
 )

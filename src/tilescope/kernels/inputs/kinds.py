@@ -14,8 +14,10 @@ _PTX = re.compile(
 )
 _AMDGCN = re.compile(r"^[ \t]*+(?:\.amdgcn_target|\.amdhsa_kernel|s_endpgm)\b", re.M)
 _TRITON = re.compile(r"^[ \t]*+@(?:triton|gluon)\.jit\b", re.M)
-_HIP = re.compile(r"<hip/|\bhip(?:LaunchKernelGGL|Malloc|ThreadIdx_x)\b|\b__builtin_amdgcn_")
-_LAUNCH = re.compile(r"[\w>]\s?<<<[^<;][^;]{0,400}>>>\s*\(")
+_HIP_HEADER = re.compile(r'^[ \t]*+#[ \t]*include[ \t]*["<]hip/', re.M)
+_HIP = re.compile(r"\bhip(?:LaunchKernelGGL|Malloc|ThreadIdx_x)\b|\b__builtin_amdgcn_")
+_FOR_BOTH = re.compile(r"^[ \t]*+#[ \t]*(?:el)?if[^\n]{0,200}(?:HIP|ROCM)", re.M)
+_LAUNCH = re.compile(r"[\w>]\s*+<< ?<[^<;][^;]{0,400}>> ?>\s*\(|\bhipLaunchKernelGGL\s*\(")
 
 
 def kind_of(source: object, name: str = "") -> InputKind | None:
@@ -35,8 +37,11 @@ def kind_of(source: object, name: str = "") -> InputKind | None:
         return "amdgcn"
     if _TRITON.search(source):
         return "triton source"
-    if suffix != ".py" and ("__global__" in source or "<<<" in source):
+    if suffix != ".py" and any(sign in source for sign in ("__global__", "<<<", "<< <", "GGL")):
         code = _COMMENT.sub(" ", source)
         if re.search(r"\b__global__\b", code) or _LAUNCH.search(code):
-            return "hip" if suffix == ".hip" or _HIP.search(code) else "cuda"
+            # A .cu file that also builds for AMD names HIP under an `#if`.
+            both = suffix in (".cu", ".cuh") and _FOR_BOTH.search(code)
+            is_hip = _HIP.search(code) or _HIP_HEADER.search(source)
+            return "hip" if suffix == ".hip" or (is_hip and not both) else "cuda"
     return None

@@ -54,8 +54,13 @@ class CompileAttempt:
         cut = self.host | (others if self.wanted and not whole else set())
         self.kept = set().union(*(words(x.lexemes) for x in items if x not in cut))
         gone = {x.name for x in self.host} - {x.name for x in items if x not in cut and x.body}
-        self.probes = LaunchProbes(project, set() if whole else self.wanted, self.kept - gone)
+        # clang's probes cannot tell instances apart, so only the one that was asked for is made.
+        instantiates = driver.isa == "ptx" or "<" not in (asked or "")
+        launched = set() if whole else self.wanted
+        self.probes = LaunchProbes(project, launched, self.kept - gone, instantiates)
         self.copies = SourceCopies(self.probes, dict(self.shared), driver.name == "NVRTC", cut)
+        if not whole and driver.name != "NVRTC":
+            self.copies.formulas = {x for x in items if x.is_function and x.is_plainly_host} - cut
 
     def _linked(self, index: int, folder: Path) -> str:
         """A name for a folder of the user's that is safe in a shell."""

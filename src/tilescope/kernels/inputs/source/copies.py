@@ -30,6 +30,8 @@ class SourceCopies:
     shapes: dict[SourceFile, list[WrittenShared]]
     for_nvrtc: bool
     cut: set[SourceItem] = field(default_factory=set)
+    formulas: set[SourceItem] = field(default_factory=set)
+    """Host functions that probes may call. NVRTC takes them for device code unasked."""
     probe_lines: list[ProbeLine] = field(default_factory=list)
 
     def numbered(self, lines: list[ProbeLine]) -> str:
@@ -59,6 +61,9 @@ class SourceCopies:
             if gone := [m for m in (*parts, *item.methods) if m in self.cut]:
                 for piece in gone if gone[0] in item.methods else [item]:
                     yield from _blanked(file, piece)
+            if item in self.formulas and item not in self.cut:
+                at = next(x for x in item.head if x.text != "extern" and x.text[0] != '"').start
+                yield at, at, "__attribute__((host, device)) "
             added = ""
             for part in parts:
                 if item in file.made_by_macros and part not in self.cut and self.cut & {*parts}:

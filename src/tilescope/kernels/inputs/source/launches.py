@@ -75,6 +75,8 @@ class LaunchProbes:
     """Those whose launches matter."""
     available: set[str]
     """Words that may mean something once host code is cut."""
+    instantiates: bool = True
+    """Whether a probe names the template that it launches."""
     refused: set[Hashable] = field(default_factory=set)
     sites: list[LaunchSite] = field(default_factory=list)
 
@@ -360,6 +362,7 @@ class _Probe:
         kernel, *overloads = (item for _, item in self.shared.project.kernels[call.name])
         callee = self._callee(call, kernel) if not overloads else call.callee
         named = self._usable(callee) and self._key(call.callee) not in self.shared.refused
+        named = named and (self.shared.instantiates or not kernel.template_parameters)
         open_ = all("unknown" in map(self._state, words(x)) for x in call.template_arguments)
         if not named and (self.as_template or overloads or not open_):
             return
