@@ -34,6 +34,8 @@ class KnownLaunch:
     """Integer arguments, by position."""
     origin: str = ""
     """Ends the phrase 'taken from': 'the launch on line 9', "Triton's metadata"."""
+    blocks: tuple[Sizes, ...] = ()
+    """Those of the launches whose block is known, whether or not they agree."""
 
 
 class SharedDeclaration(NamedTuple):

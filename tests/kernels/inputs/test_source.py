@@ -63,6 +63,24 @@ LAUNCHES = {
         (64, 1, 1),
     ),
     "by_value": ("int n = 64; show(n); K<<<1, n>>>(p, 0);", (64, 1, 1)),
+    "from_case": (
+        "dim3 b(given / 4); switch (given) { case 8: break; case 256: K<<<1, b>>>(p, 0); }",
+        (64, 1, 1),
+    ),
+    "pointer": ("void (*f)(float*, int); f = &K; f<<<1, 64>>>(p, 0);", (64, 1, 1)),
+    "alias": ("auto f = K; f<<<1, 64>>>(p, 0);", (64, 1, 1)),
+    "runtime_call": ("cudaLaunchKernel((void*)K, 1, dim3(8, 8), all, 0, 0);", (8, 8, 1)),
+    "in_lambda": ("int n = 64; time([&] { K<<<1, n, 0, 0>>>(p, 0); });", (64, 1, 1)),
+    "fallen_into": (
+        "int n = given / 4; switch (given) { case 8: case 256: K<<<1, n>>>(p, 0); }",
+        None,
+    ),
+    "case_after_change": (
+        "int n = given; given = n / 2; switch (given) { case 8: K<<<1, n>>>(p, 0); }",
+        None,
+    ),
+    "late_lambda": ("int n = 32; auto f = [&] { K<<<1, n>>>(p, 0); }; n = 64; f();", None),
+    "lambda_parameter": ("int n = 32; each([&](int n) { K<<<1, n>>>(p, 0); });", None),
     "parameter": ("K<<<1, given>>>(p, 0);", None),
     "branch": ("int n = 32; if (given) n = 64; K<<<1, n>>>(p, 0);", None),
     "loop": ("for (int n = 32; n < 999; n *= 2) K<<<1, n>>>(p, 0);", None),
@@ -112,14 +130,44 @@ def test_a_launch_is_right_or_unknown(target):
 
 def test_a_launch_gives_grid_bytes_and_integers():
     text = """__global__ void k(float a, int m, unsigned n, int o) {}
-    int main(int argc, char**) { int m = -3; k<<<dim3(4, 5), 32, 8 * sizeof(int)>>>(1, m, 7, argc); }"""
+    int main(int c, char**) { int m = -3; k<<<dim3(4, 5), 32, 8 * sizeof(int)>>>(1, m, 7, c); }"""
     launch = load(text)[0].kernels[0].launch
     assert (launch.grid, launch.shared_bytes, launch.args) == ((4, 5, 1), 32, {1: -3, 2: 7})
     assert launch.origin == "the launch on line 2"
 
 
+@pytest.mark.parametrize("target", ["sm_80", pytest.param("gfx942", marks=needs_clang)])
+def test_callers_give_what_a_launching_function_is_passed(target):
+    def launch(calls):
+        host = """void inner(float* p, const dim3& b, int n) { k<<<1, b>>>(p, n + 1); }
+        void outer(int rows, int n) { inner(nullptr, dim3(32, rows), n); }"""
+        text = f"{KERNEL}{host}\nint main(int argc, char**) {{ int rows = 2; {calls} }}"
+        return load(text, target=target)[0].kernels[0].launch
+
+    assert (one := launch("outer(rows, 6); time(outer);")).block == (32, 2, 1)
+    assert one.args == {1: 7}
+    two = launch("outer(4, argc); outer(8, 1);")
+    assert (two.block, two.args, set(two.blocks)) == (None, {}, {(32, 4, 1), (32, 8, 1)})
+    assert launch("each([](int rows) { outer(rows, 1); });").block is None
+
+
+def test_torch_dispatch_gives_the_instance_for_float():
+    host = """void run(torch::Tensor x) { const int threads = 8;
+      AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "run", ([&] {
+        stage<8, scalar_t><<<1, threads>>>(x.data_ptr<scalar_t>()); })); }"""
+    assert blocks(STAGE + host) == {"stage<8, float>": (8, 1, 1)}
+
+
+def test_narrow_floats_come_with_the_missing_header_that_brings_them():
+    text = "typedef __nv_bfloat16 floatX;\n__global__ void k(floatX* p) { *p = 1; }"
+    assert blocks(f"#include <cublas_v2.h>\n{text}") == {"k": None}
+    with pytest.raises(Error, match=r"__nv_bfloat16.* undefined \(line 1\)"):
+        load(text)
+
+
 def test_templates_are_instantiated_as_host_code_does():
-    host = """template <int N> void run(float* p) { constexpr int M = 2 * N; stage<M><<<1, M>>>(p); }
+    host = """template <int N> void run(float* p) {
+      constexpr int M = 2 * N; stage<M><<<1, M>>>(p); }
     int main() { double *a, *b; run<8>(0); time(run<16>); stage<4><<<1, 4>>>(b); }"""
     assert blocks(STAGE + host) == {
         "stage<16, float>": (16, 1, 1),
@@ -199,8 +247,8 @@ def test_headers_are_found_cut_and_named(tmp_path):
 
 
 def test_a_broken_kernel_does_not_stop_the_others_and_its_cause_is_given():
-    text = f"__device__ int f() {{\n return oops; }}\n__global__ void b(int* p) {{ *p = f(); }}\n{KERNEL}"
-    compiled, failure = load(text)
+    text = "__device__ int f() {\n return oops; }\n__global__ void b(int* p) { *p = f(); }\n"
+    compiled, failure = load(text + KERNEL)
     assert [k.name for k in compiled.kernels] == ["k"]
     assert (failure.name, failure.error.span.line) == ("b", 2)
     assert "oops" in failure.error.message

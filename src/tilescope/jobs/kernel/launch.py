@@ -106,14 +106,15 @@ def launch_of(
         raise Error(f"{entry.name} takes at most {most:,} threads, not {math.prod(block):,}")
     if code.required_block not in (None, block):
         raise Error(f"{entry.name} was compiled for a block of {sizes_text(code.required_block)}")
+    notes = [f"the block is {sizes_text(block)}, from {origin}"] * bool(origin)
     if known.block not in (None, block):
+        notes.append(f"the block is as given, though {known.origin} has {sizes_text(known.block)}")
         known = KnownLaunch()  # Its grid and arguments belong to another block.
     places = {key: position_of(key, names) for key in options.args}
     given = {place: options.args[key] for key, place in places.items() if place}
     taken = {(at, 0): v for at, v in known.args.items() if (at, 0) not in given and at < len(names)}
     shared = known.shared_bytes if options.shared_bytes is None else options.shared_bytes
     launch = Launch(block, options.grid or known.grid, taken | given, shared, names)
-    notes = [f"the block is {sizes_text(block)}, from {origin}"] * bool(origin)
     if taken:
         values = ", ".join(f"{launch.name_of(at)} = {value:,}" for (at, _), value in taken.items())
         notes.append(f"{values}, from {known.origin}")
@@ -130,11 +131,14 @@ def _block(entry: CompiledEntry, code: Runnable, options: KernelOptions) -> tupl
     if code.most_threads and code.is_flat:
         return (code.most_threads, 1, 1), "the kernel's launch bounds"
     bounds = f"; its launch bounds allow {code.most_threads} threads, but give no shape"
-    raise Missing(
-        f"the block of {entry.name} is not known" + bounds * bool(code.most_threads),
-        hint="give it, for example --block 256 or --block 32,8",
-        option="block",
-    )
+    hint = "give it, for example --block 256 or --block 32,8"
+    if entry.launch.blocks:
+        seen = " or ".join(f"--block {sizes_text(block)}" for block in entry.launch.blocks[:4])
+        hint = f"its launches differ, so choose: {seen}"
+    elif entry.place and not entry.launch.origin:
+        hint += ", or check the file that launches it"
+    message = f"the block of {entry.name} is not known" + bounds * bool(code.most_threads)
+    raise Missing(message, hint=hint, option="block")
 
 
 def sizes_text(sizes: Sequence[int] | None) -> str:

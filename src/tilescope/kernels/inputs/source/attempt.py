@@ -11,10 +11,10 @@ from tilescope.kernels.compilers.drivers import HEADERS, STAND_INS, CompilerDriv
 from tilescope.kernels.compilers.process import Workspace
 from tilescope.kernels.inputs.names import bare_name
 from tilescope.kernels.inputs.source.copies import MISSING, PROBE_FILE, SourceCopies
-from tilescope.kernels.inputs.source.launches import LaunchProbes, ProbeLine, record
 from tilescope.kernels.inputs.source.lexemes import text_at, words
 from tilescope.kernels.inputs.source.macros import has_launch
 from tilescope.kernels.inputs.source.outline import SourceItem
+from tilescope.kernels.inputs.source.probes import LaunchProbes, ProbeLine, record
 from tilescope.kernels.inputs.source.project import SourceFile, SourceProject
 from tilescope.kernels.inputs.source.records import LaunchSite
 from tilescope.kernels.inputs.source.shared import written_shared
@@ -26,6 +26,11 @@ _STD_TEMPLATES = re.compile(
 _STANDARD = re.compile(
     r"[a-z_]+|(?:sys/\w+|std\w+|assert|ctype|errno|float|inttypes|limits|math|memory|string|time|unistd)\.h"
 )
+_TYPES = {
+    "cuda_fp16.h": re.compile(r"(?:__)?half2?$|__\w*half"),
+    "cuda_bf16.h": re.compile(r"(?:__)?nv_bfloat16|__\w*bfloat16"),
+    "cuda_fp8.h": re.compile("__nv_fp8"),
+}
 _SAFE_HEADER = re.compile(r"\w[\w+.-]*(?:/\w[\w+.-]*)*")
 ASKED = "asked"
 """The key, and the kernel's name in its `LaunchSite`, of the instantiation that the user named."""
@@ -59,6 +64,9 @@ class CompileAttempt:
         launched = set() if whole else self.wanted
         self.probes = LaunchProbes(project, launched, self.kept - gone, instantiates)
         self.copies = SourceCopies(self.probes, dict(self.shared), driver.name == "NVRTC", cut)
+        self.copies.type_headers = [
+            h for h, sign in _TYPES.items() if any(map(sign.match, self.kept))
+        ]
         if not whole and driver.name != "NVRTC":
             self.copies.formulas = {x for x in items if x.is_function and x.is_plainly_host} - cut
 
@@ -135,7 +143,7 @@ class CompileAttempt:
                 site = record(len(self.probes.sites), [])
                 self.probes.sites.append(LaunchSite(ASKED, file.place(item.start), (), False))
                 yield ProbeLine(
-                    f"__global__ void TILESCOPE_PROBE() {{ TILESCOPE_SIZES; "
+                    f"__global__ void TILESCOPE_PROBE() {{ TILESCOPE_SIZES; int tilescope_top = 0; "
                     f"TILESCOPE_KERNEL({scoped}); {site} }}",
                     ASKED,
                     name,
@@ -183,16 +191,17 @@ class CompileAttempt:
 
     def _refusal(self, error: CompilerError) -> Error:
         """The error at the user's line. One that follows from a cut is that cut's error."""
-        for name in re.findall(r"""["'](\w+)["']""", error.message):
-            if name in self.refused:
-                return self.refused[name]
         message, span = error.message[:600], None
+        names = re.findall(r"""["'](\w+)["']""", message)
         if frame := next((frame for frame in error.frames if self.file_of(frame)), None):
             file = self.file_of(frame) or self.project.main
             span = file.span(frame.line)
+            names += re.findall(r"\w+", file.text[span.start : span.end])
             message += f", in {file.name}" * (file is not self.project.main)
         elif not error.frames[0].file.endswith(PROBE_FILE):
             message += f", in {error.frames[0].file} (line {error.frames[0].line})"
+        if causes := [self.refused[name] for name in names if name in self.refused]:
+            return causes[0]
         hint = None
         if (absent := self.missing_by_name()) and re.search(
             "undefined|undeclared|unknown|name", message

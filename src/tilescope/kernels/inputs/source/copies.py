@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tilescope.kernels.inputs.source.launches import LaunchProbes, ProbeLine
+from tilescope.kernels.inputs.source.launches import probe_lines
 from tilescope.kernels.inputs.source.lexemes import flattened, spelled
 from tilescope.kernels.inputs.source.outline import SourceItem
+from tilescope.kernels.inputs.source.probes import LaunchProbes, ProbeLine
 from tilescope.kernels.inputs.source.project import SourceFile, is_binding
 from tilescope.kernels.inputs.source.shared import WrittenShared
 
@@ -18,6 +19,7 @@ _FOR_NVRTC = {
     + ["cub/warp/warp_reduce.cuh", "cub/warp/warp_scan.cuh"],
 }
 _HOST_ONLY = re.compile(r"thrust/(?!complex|pair|tuple)|cub/device/|cutlass/util/|nvrtc\.h")
+_BRINGS_TYPES = re.compile(r"cublas|cudnn|cusparse|nccl|torch/|ATen/|c10/")
 
 Edit = tuple[int, int, str]
 
@@ -32,6 +34,8 @@ class SourceCopies:
     cut: set[SourceItem] = field(default_factory=set)
     formulas: set[SourceItem] = field(default_factory=set)
     """Host functions that probes may call. NVRTC takes them for device code unasked."""
+    type_headers: list[str] = field(default_factory=list)
+    """Those of the narrow floats that the source uses, which some missing headers would bring."""
     probe_lines: list[ProbeLine] = field(default_factory=list)
 
     def numbered(self, lines: list[ProbeLine]) -> str:
@@ -68,7 +72,7 @@ class SourceCopies:
             for part in parts:
                 if item in file.made_by_macros and part not in self.cut and self.cut & {*parts}:
                     added += _resume(file, item.start) + spelled(part.lexemes)
-                if lines := list(self.probes.lines(file, part)) if self.probes else []:
+                if lines := list(probe_lines(self.probes, file, part)) if self.probes else []:
                     added += self.numbered(lines)
             if added:
                 yield item.end, item.end, added + _resume(file, item.end)
@@ -80,6 +84,9 @@ class SourceCopies:
         if isinstance(header, SourceFile):
             return f'#include "{header.alias}.h"'
         absent = f'#warning "{MISSING} <{header}>"'
+        if _BRINGS_TYPES.match(header):
+            for name in self.type_headers:
+                absent += f"\n#if __has_include(<{name}>) && !__HIP__\n#include <{name}>\n#endif"
         if is_binding(header) or (self.for_nvrtc and _HOST_ONLY.match(header)):
             return absent
         names = _FOR_NVRTC.get(header, [header]) if self.for_nvrtc else [header]

@@ -14,7 +14,12 @@ from tilescope.kernels.inputs.source.attempt import ASKED, CompileAttempt
 from tilescope.kernels.inputs.source.lexemes import words
 from tilescope.kernels.inputs.source.outline import SourceItem
 from tilescope.kernels.inputs.source.project import SourceFile
-from tilescope.kernels.inputs.source.records import LaunchRecord, agreed, read_records
+from tilescope.kernels.inputs.source.records import (
+    LaunchRecord,
+    agreed,
+    best_informed,
+    read_records,
+)
 from tilescope.kernels.inputs.source.shared import measured_shared
 from tilescope.wording import counted
 
@@ -131,7 +136,7 @@ class CompiledSource:
             for one in self._shared
             if one.is_used(entry.symbol, used)
         ]
-        launch = agreed(self._launches(entry), self.project.main.name)
+        launch = agreed(best_informed(self._launches(entry)), self.project.main.name)
         entry = replace(entry, launch=launch, shared=tuple(shared))
         if not (definition := self._definition(entry)):
             return entry
@@ -186,14 +191,6 @@ class CompiledSource:
             yield f"Empty headers stood in for {_some(absent)}."
         if refused := [name for name in attempt.refused if name]:
             yield f"Cut, because they did not compile: {_some(refused)}."
-        for entry in self.kernels:
-            blocks = {r.launch.block: r.site.place.line for r in self._launches(entry)}
-            if len(blocks) > 1:
-                ways = [
-                    f"{','.join(map(str, block)) if block else 'one not known'} on line {line}"
-                    for block, line in blocks.items()
-                ]
-                yield f"{entry.name} is launched with different blocks: {_some(ways)}."
 
 
 def _some(names: list[str], most: int = 6) -> str:

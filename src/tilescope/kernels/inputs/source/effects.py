@@ -1,19 +1,20 @@
 """What a statement of host code may do, judged by its look. In doubt, the answer is yes."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from tilescope.kernels.inputs.source.lexemes import (
     Lexeme,
     Lexemes,
+    after_angles,
     flattened,
     levels,
     split,
     text_at,
     words,
 )
-from tilescope.kernels.inputs.source.macros import opens_launch
+from tilescope.kernels.inputs.source.macros import LAUNCH_FUNCTIONS, has_launch, opens_launch
 from tilescope.kernels.inputs.source.outline import INTEGER_WORD
 
 ASSIGNMENTS = {"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"}
@@ -24,6 +25,8 @@ _TAKES_VALUES = re.compile(
 
 
 class LaunchCall(NamedTuple):
+    """A launch, or with no sizes a call of a function that leads to one."""
+
     name: str
     callee: Lexemes
     """With its namespaces and template arguments."""
@@ -40,6 +43,11 @@ def launch_in(statement: Lexemes) -> LaunchCall | None:
         if text_at(callee, 0) in ("(", "HIP_KERNEL_NAME"):
             callee = callee[-1].inner
         sizes, arguments = rest[:4], rest[4:]
+    elif len(statement) == 2 and statement[0].text in LAUNCH_FUNCTIONS:
+        callee, *rest = split(statement[1].inner) or [()]
+        while text_at(callee, 0) in ("(", "&"):  # A cast.
+            callee = callee[1:]
+        sizes, arguments = rest[:2] + rest[3:], []
     elif 0 < len(statement) <= 2 and statement[-1].text == "(":
         return launch_in(statement[-1].inner)
     else:
@@ -48,12 +56,71 @@ def launch_in(statement: Lexemes) -> LaunchCall | None:
             return None
         callee, sizes = statement[:at], split(statement[at + 3 : -4])
         arguments = split(statement[-1].inner)
+    return _call_of(callee, sizes, arguments) if len(sizes) >= 2 else None
+
+
+def _call_of(callee: Lexemes, sizes: list[Lexemes], arguments: list[Lexemes]) -> LaunchCall | None:
     angle = next((i for i, x in enumerate(callee) if x.text == "<"), len(callee))
-    if len(sizes) < 2 or not re.fullmatch(r"(?:w?:)*w", "".join(map(_sort, callee[:angle]))):
+    if not re.fullmatch(r"(?:w?:)*w", "".join(map(_sort, callee[:angle]))):
         return None
     return LaunchCall(
         callee[angle - 1].text, callee, split(callee[angle + 1 : -1]), sizes, arguments
     )
+
+
+def pointed_at(launch: LaunchCall, body: Lexemes) -> Iterator[LaunchCall]:
+    """A launch through a variable, as one for each kernel that the variable is given."""
+    for level in levels(body):
+        here = bool(level) and level[0].start <= launch.callee[0].start < level[-1].end
+        for statement in split(level, ";", angles=False):
+            at = next((i for i, x in enumerate(statement) if x.text == "="), 0)
+            declares = text_at(statement, at - 2) not in ("", ":", "{", "(", "else")
+            if text_at(statement, at - 1) == launch.name and (here or not declares):
+                value = statement[at + 1 + (text_at(statement, at + 1) == "&") :]
+                yield from filter(None, [_call_of(value, launch.sizes, launch.arguments)])
+
+
+def calls_in(
+    code: Lexemes, names: Container[str], *, runs: bool = True
+) -> Iterator[tuple[LaunchCall, bool]]:
+    """Each use of these functions, and whether it is a call that this code itself makes."""
+    for index, lexeme in enumerate(code):
+        yield from calls_in(lexeme.inner, names, runs=runs and lexeme.text != "{")
+        if lexeme.text in names and text_at(code, index - 1) not in (".", "->"):
+            start, end = index, index + 1
+            while text_at(code, start - 1) == "::" and start > 1:
+                start -= 2
+            if text_at(code, end) == "<":
+                end = after_angles(code, end) or end
+            called = text_at(code, end) == "("
+            if call := _call_of(code[start:end], [], split(code[end].inner) if called else []):
+                yield call, runs and called
+
+
+def called_names(code: Lexemes) -> set[str]:
+    return {call.name for call, _ in calls_in(code, words(code)) if call.arguments}
+
+
+def launching_lambdas(code: Lexemes) -> tuple[Lexemes, list[Lexemes]]:
+    """A statement without the braces in it that hold a launch, and what they hold."""
+    around: list[Lexeme] = []
+    bodies: list[Lexemes] = []
+    for lexeme in code:
+        if lexeme.text == "{" and around and has_launch(lexeme.inner):
+            bodies.append(lexeme.inner)
+        else:
+            inner, found = launching_lambdas(lexeme.inner)
+            around.append(lexeme._replace(inner=inner) if found else lexeme)
+            bodies += found
+    return around if bodies else code, bodies
+
+
+def is_not_fallen_into(before: Lexemes) -> bool:
+    """Whether a label that follows this code is reached only by its own value."""
+    if text_at(before, len(before) - 1) == "{" and text_at(before, len(before) - 2) == ":":
+        return bool(before[-1].inner) and is_not_fallen_into(before[-1].inner)
+    last = [text_at(before, len(before) - back) for back in (3, 2, 1)]
+    return not before or (last[0] in (";", ":", "{", "") and last[1:] == ["break", ";"])
 
 
 def _sort(lexeme: Lexeme) -> str:

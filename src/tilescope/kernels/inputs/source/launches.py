@@ -7,188 +7,110 @@ probe cannot keep becomes unknown, never a guess. Probes, like all else, are nev
 """
 
 import re
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
-from tilescope import limits
 from tilescope.kernels.inputs.source.deduction import deduced_callee
 from tilescope.kernels.inputs.source.effects import (
     ASSIGNMENTS,
     LaunchCall,
+    calls_in,
     changed_names,
-    declared_names,
+    is_not_fallen_into,
     launch_in,
-    passed_names,
+    launching_lambdas,
+    pointed_at,
 )
 from tilescope.kernels.inputs.source.lexemes import (
     Lexemes,
-    after_angles,
     flattened,
-    levels,
     spelled,
     split,
     text_at,
     words,
 )
-from tilescope.kernels.inputs.source.macros import has_launch
-from tilescope.kernels.inputs.source.outline import (
-    INTEGER_WORD,
-    QUALIFIERS,
-    SourceItem,
-    is_integer,
-    is_macro_call,
+from tilescope.kernels.inputs.source.outline import SourceItem, is_integer, is_macro_call
+from tilescope.kernels.inputs.source.probes import (
+    UNKNOWN,
+    LaunchProbes,
+    ProbeLine,
+    ProbeVariables,
+    Unfollowable,
+    record,
+    unknown_value,
 )
-from tilescope.kernels.inputs.source.project import SourceFile, SourceProject
+from tilescope.kernels.inputs.source.project import SourceFile
 from tilescope.kernels.inputs.source.records import LaunchSite
 
-_UNKNOWN = "tilescope_unknown()"
-_VALUE_TYPES = {"dim3", "auto", "float", "double"}
-_BUILT_IN = {
-    *("sizeof", "static_cast", "true", "false", "and", "or", "not", "min", "max", "ceil", "ceilf"),
-    *("using", "typedef", "typename", "enum", "x", "y", "z", "half", "float2", "float4", "int4"),
-    *_VALUE_TYPES,
-    *QUALIFIERS,
-}
 _MOST_ARGUMENTS = 20  # An `asm` takes 30 operands.
+_DIM3 = re.compile(r"(?:const )?dim3|const dim3 ?&")
 
 
-class ProbeLine(NamedTuple):
-    text: str
-    key: Hashable
-    """What to do without, if the compiler refuses this line."""
-    kernel: str = ""
-    """The kernel that this line instantiates."""
+def probe_lines(shared: LaunchProbes, file: SourceFile, item: SourceItem) -> Iterator[ProbeLine]:
+    """The probes that stand in for `item`: one for others to call, and one on its own."""
+    if item not in shared.leading or not (item.body or text_at(item.head, 0) == "template"):
+        return
+    is_callee = item.body and (item.template_parameters or item.name in shared.called)
+    for callable_ in (True, False) if is_callee else (False,):
+        if (item, callable_) not in shared.refused:
+            try:
+                yield from _Probe(shared, file, item, callable_).lines()
+            except Unfollowable:
+                shared.refused.add((item, callable_))
 
 
-class _Unfollowable(Exception):
-    """The function's control flow cannot be copied."""
+def _followed_parameters(item: SourceItem) -> dict[int, str]:
+    """The types, by position, of the parameters whose values a probe is given."""
+    return {
+        position: type_ if is_integer(type_) else "dim3"
+        for position, (name, type_) in enumerate(item.parameters)
+        if name and (is_integer(type_) or _DIM3.fullmatch(type_))
+    }
 
 
-@dataclass
-class LaunchProbes:
-    """What the probes of one project share."""
-
-    project: SourceProject
-    kernels: set[str]
-    """Those whose launches matter."""
-    available: set[str]
-    """Words that may mean something once host code is cut."""
-    instantiates: bool = True
-    """Whether a probe names the template that it launches."""
-    refused: set[Hashable] = field(default_factory=set)
-    sites: list[LaunchSite] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        functions = [item for _, item in self.project.declarations() if item.is_function]
-        by_reference = {f.name for f in functions if any("&" in p.type for p in f.parameters)}
-        self.by_value = {f.name for f in functions if f.body is not None} - by_reference
-        self.launchers: set[str] = set()
-        """Function templates that lead to a launch."""
-        self._leading: set[SourceItem] = set()
-        used = {f: words(f.lexemes) for f in functions if f.is_plainly_host or not f.body}
-        direct = {f for f in used if used[f] & self.kernels and has_launch(f.lexemes)}
-        while new := {f for f in used if f in direct or used[f] & self.launchers} - self._leading:
-            self._leading |= new
-            self.launchers |= {f.name for f in new if f.template_parameters and f.body}
-
-    def lines(self, file: SourceFile, item: SourceItem) -> Iterator[ProbeLine]:
-        """The probes that stand in for `item`."""
-        if item not in self._leading or not (item.body or text_at(item.head, 0) == "template"):
-            return
-        for as_template in (True, False) if item.template_parameters else (False,):
-            if (item, as_template) not in self.refused:
-                try:
-                    yield from _Probe(self, file, item, as_template).lines()
-                except _Unfollowable:
-                    self.refused.add((item, as_template))
-
-
-class _Probe:
+class _Probe(ProbeVariables):
     def __init__(
-        self, shared: LaunchProbes, file: SourceFile, item: SourceItem, template: bool
+        self, shared: LaunchProbes, file: SourceFile, item: SourceItem, callable_: bool
     ) -> None:
-        self.shared, self.file, self.item, self.as_template = shared, file, item, template
-        self.macros = shared.project.macros
-        self.unstable: set[str] = set()
-        """Variables that code which is left out may change."""
-        self.scopes: list[dict[str, str]] = []
-        """For each name in sight: 'constant', 'variable' or 'unknown'."""
-        self.written: list[ProbeLine] = []
+        super().__init__(shared, item, callable_)
+        self.file = file
+        self.switches: list[tuple[str, int, str]] = []
+        """For each enclosing `switch`: its variable, that one's scope, and its only value here."""
 
     def lines(self) -> list[ProbeLine]:
         body = self.item.body or self.item.head[1:]
         conditions = [x.directive for x in flattened(self.item.lexemes) if x.directive]
         balanced = sum(x.startswith("if") for x in conditions) == conditions.count("endif")
         if not balanced or "goto" in words(body) or {"undef", "include"} & set(conditions):
-            raise _Unfollowable
+            raise Unfollowable
         first_site = len(self.shared.sites)
         for _ in range(10):
-            before = set(self.unstable)
+            before = len(self.unstable), len(self.assigned)
             del self.shared.sites[first_site:]
             self._function(body)
-            if before == self.unstable:
+            if before == (len(self.unstable), len(self.assigned)):
                 return self.written
-        raise _Unfollowable
+        raise Unfollowable
 
     def _function(self, body: Lexemes) -> None:
-        state = "constant" if self.as_template else "unknown"
-        self.scopes, self.written = [{p.name: state for p in self.item.template_parameters}], []
-        if self.as_template:
-            self._write(spelled(self.item.template))
-            self._write(f"__device__ void tilescope_probe_{self.item.name}() {{")
+        item, state = self.item, "constant" if self.is_callable else "unknown"
+        self.scopes, self.written = [{p.name: state for p in item.template_parameters}], []
+        self.scopes[0] |= {p.name: "unknown" for p in item.parameters}
+        followed = {item.parameters[at].name: t for at, t in _followed_parameters(item).items()}
+        self.scopes[0] |= dict.fromkeys(followed.keys() - self.unstable, "variable")
+        if self.is_callable:
+            listed = "".join(f", {type_} {name}" for name, type_ in followed.items())
+            self._write(spelled(item.template))
+            self._write(
+                f"TILESCOPE_DEVICE void tilescope_probe_{item.name}(int tilescope_top{listed}) {{"
+            )
         else:
             self._write("__global__ void TILESCOPE_PROBE() {")
-        for name, type_ in self.item.parameters:
-            known = name and is_integer(type_) and name not in self.unstable
-            self.scopes[0][name] = "variable" if known else "unknown"
-            if known:
-                self._write(f"{type_} {name} = {_unknown(type_)};")
+            self._write(f"const int tilescope_top = {int(item.name not in self.shared.called)};")
+            for name, type_ in followed.items():
+                self._write(f"{type_} {name} = {unknown_value(type_)};")
         self._block(body)
         self._write("}")
-
-    def _write(self, text: str, key: Hashable = None, kernel: str = "") -> None:
-        self.written.append(ProbeLine(text, key or (self.item, self.as_template), kernel))
-
-    def _key(self, lexemes: Lexemes) -> Hashable:
-        return self.item, self.as_template, id(lexemes[0]), len(lexemes)
-
-    def _state(self, name: str) -> str:
-        return next((scope[name] for scope in reversed(self.scopes) if name in scope), "")
-
-    def _usable(self, lexemes: Lexemes, new: str = "") -> bool:
-        """Whether this code means in the probe what it means on the host."""
-        if not lexemes or self._key(lexemes) in self.shared.refused:
-            return False
-        if any(x.directive or x.text[0] == '"' for x in flattened(lexemes)):
-            return False
-        said = words(lexemes) - {new}
-        hidden = set().union(*map(words, self.macros.bodies(said)))
-        return all(self._state(name) != "unknown" for name in said | hidden) and all(
-            self._state(name)
-            or name in self.macros
-            or name in _BUILT_IN
-            or name in self.shared.available
-            or INTEGER_WORD.fullmatch(name)
-            or name.isupper()  # A library's macro, perhaps. The compiler will say.
-            for name in said
-        )
-
-    def _leave_out(self, lexemes: Lexemes, *, declares: bool = True) -> None:
-        for code in (lexemes, *self.macros.bodies(words(lexemes))):
-            changed = changed_names(code) | passed_names(code, self.shared.by_value)
-            self.unstable |= {name for name in changed if self._state(name) == "variable"}
-            if declares:
-                self.scopes[-1] |= dict.fromkeys(declared_names(code), "unknown")
-        for lexeme in flattened(lexemes):
-            if lexeme.directive.startswith(("if", "el", "endif")):
-                self._write(re.sub(r"\\?\n", " ", lexeme.text))
-
-    def _keep(self, text: str, lexemes: Lexemes) -> None:
-        changed = changed_names(lexemes[1:])
-        self.unstable |= {name for name in changed if self._state(name) == "variable"}
-        self._write(text.replace("std::m", "m"), self._key(lexemes))
 
     def _block(self, lexemes: Lexemes) -> None:
         lexemes = [x for x in lexemes if x.directive not in ("pragma", "define")]
@@ -198,19 +120,9 @@ class _Probe:
             index = self._statement(lexemes, index)
         self._leave("}")
 
-    def _enter(self, text: str) -> None:
-        if len(self.scopes) > 2 * limits.NESTING:
-            raise _Unfollowable
-        self.scopes.append({})
-        self._write(text)
-
-    def _leave(self, text: str) -> None:
-        self.scopes.pop()
-        self._write(text)
-
     def _nested(self, opening: str, lexemes: Lexemes, index: int) -> int:
         if index >= len(lexemes) or lexemes[index].directive:
-            raise _Unfollowable
+            raise Unfollowable
         self._enter(opening + " {")
         index = self._statement(lexemes, index)
         self._leave("}")
@@ -228,7 +140,7 @@ class _Probe:
         elif first.text in ("case", "default"):
             return self._label(lexemes, index)
         elif first.text == "do":
-            index = self._nested(f"while ({_UNKNOWN})", lexemes, index + 1)
+            index = self._nested(f"while ({UNKNOWN})", lexemes, index + 1)
             self._leave_out(lexemes[index : index + 2], declares=False)
             return index + 3
         elif text_at(lexemes, index + 1) == "(" and (
@@ -236,7 +148,7 @@ class _Probe:
         ):
             return self._loop(lexemes, index)
         elif first.text == "else":
-            raise _Unfollowable
+            raise Unfollowable
         elif first.text not in ("try", ";"):
             end = index
             while text_at(lexemes, end) not in (";", ""):
@@ -256,22 +168,27 @@ class _Probe:
             self._leave_out(part)
         if lexemes[index].text not in ("for", "while"):
             self.scopes[-1] |= dict.fromkeys(words(lexemes[index + 1].inner), "unknown")
-        index = self._nested(f"while ({_UNKNOWN})", lexemes, index + 2)
+        index = self._nested(f"while ({UNKNOWN})", lexemes, index + 2)
         self._leave("}")
         return index
 
     def _choice(self, lexemes: Lexemes, index: int) -> int:
         at = index + 1 + (text_at(lexemes, index + 1) == "constexpr")
         if text_at(lexemes, at) != "(":
-            raise _Unfollowable
+            raise Unfollowable
         condition = lexemes[at].inner
         self._enter("{")
         if self._usable(condition) and not any(x.text in (";", "=") for x in condition):
             self._keep(spelled(lexemes[index : at + 1]), condition)
         else:
             self._leave_out(condition)
-            self._write(f"{lexemes[index].text} ({_UNKNOWN})")
+            self._write(f"{lexemes[index].text} ({UNKNOWN})")
+        plain = [x.text for x in flattened(condition) if x.text != "("]
+        name = plain[0] if len(plain) == 1 and self._usable(condition) else ""
+        is_switch = lexemes[index].text == "switch"
+        self.switches += [(name * bool(self._state(name)), self._home(name), "")] * is_switch
         index = self._nested("", lexemes, at + 1)
+        del self.switches[len(self.switches) - is_switch :]
         if text_at(lexemes, index) == "else":
             index = self._nested("else", lexemes, index + 1)
         self._leave("}")
@@ -281,17 +198,31 @@ class _Probe:
         end = next((i for i in range(index, len(lexemes)) if lexemes[i].text == ":"), None)
         value = lexemes[index + 1 : end]
         if end is None or (value and not self._usable(value)):
-            raise _Unfollowable
+            raise Unfollowable
         self._write(spelled(lexemes[index:end]) + ": ;")
+        if self.switches:
+            name, home, _ = self.switches[-1]
+            number = len(value) == 1 and value[0].text.isdigit()
+            only = name and number and is_not_fallen_into(lexemes[:index])
+            self.switches[-1] = name, home, value[0].text if only else ""
         return end + 1
 
     def _simple(self, lexemes: Lexemes) -> None:
         first = lexemes[0].text
         assigns = ASSIGNMENTS & {text_at(lexemes, 3 if text_at(lexemes, 1) == "." else 1)}
-        for level in levels(lexemes):
-            self._calls(level)
-        if call := launch_in(lexemes):
-            self._launch(call)
+        around, bodies = launching_lambdas(lexemes)
+        for call, is_made in calls_in(around, self.shared.launchers):
+            self._call(call, is_made)
+        if launch := launch_in(lexemes):
+            for part in (*launch.sizes, *launch.arguments):
+                self._leave_out(part, declares=False)
+            direct = launch.name in self.shared.project.kernels and not self._state(launch.name)
+            for call in [launch] if direct else pointed_at(launch, self.item.body or ()):
+                self._launch(call)
+        elif bodies:
+            self._leave_out(around)
+            for body in bodies:
+                self._lambda(body, around)
         elif first in ("break", "continue", "return"):
             self._leave_out(lexemes, declares=False)
             # A `do` has become a `while`, so each of these still has its loop.
@@ -305,58 +236,52 @@ class _Probe:
                 self._keep(spelled(lexemes) + ";", lexemes)
         elif assigns and self._state(first) == "variable" and self._usable(lexemes):
             self._write(spelled(lexemes).replace("std::m", "m") + ";", self._key(lexemes))
+            self.assigned.add(first)
             self.unstable |= changed_names(lexemes[3 if lexemes[1].text == "." else 1 :])
         elif not self._declaration(lexemes):
             self._leave_out(lexemes)
 
-    def _declaration(self, lexemes: Lexemes) -> bool:
-        count = 0
-        while (word := text_at(lexemes, count)) in QUALIFIERS | _VALUE_TYPES or (
-            INTEGER_WORD.fullmatch(word)
+    def _lambda(self, body: Lexemes, around: Lexemes) -> None:
+        """It may run at any time, and the macro or the brackets around it may declare names."""
+        self.unstable |= {x for x in changed_names(body) if self._state(x) == "variable"}
+        self.unstable |= self._names_in(body) & self.assigned
+        self._enter(f"while ({UNKNOWN}) {{")
+        self.scopes[-1] |= dict.fromkeys(words(around) | {"scalar_t"}, "unknown")
+        if re.match("AT_DISPATCH_(FLOATING|ALL)_TYPES", around[0].text):
+            self._write("using scalar_t = float;")  # Each of these macros has that case.
+            self.scopes[-1]["scalar_t"] = "constant"
+        self._block(body)
+        self._leave("}")
+
+    def _call(self, call: LaunchCall, is_made: bool) -> None:
+        """Calls a function's probe, or only instantiates it if the call is not made here."""
+        (file, callee), *overloads = self.shared.launchers[call.name]
+        named = self._callee(call, callee)
+        if (
+            (file is self.file and callee.start >= self.item.start)
+            or (callee, True) in self.shared.refused
+            or not named
+            or self._state(call.name)
+            or self._key(call.callee) in self.shared.refused
+            or not (callee.template_parameters or (is_made and not overloads))
         ):
-            count += 1
-        said = {x.text for x in lexemes[:count]}
-        constant = bool(said & {"const", "constexpr"})
-        if not said - QUALIFIERS or "extern" in said or ("static" in said and not constant):
-            return False
-        type_ = spelled([x for x in lexemes[:count] if x.text != "static"])
-        for part in filter(None, split(lexemes[count:])):
-            name = part[0].text
-            plain = part[0].is_word and text_at(part, 1) in ("=", "(", "{", "")
-            lambda_ = text_at(part, 2) == "["
-            if plain and not lambda_ and name not in self.unstable and self._usable(part, name):
-                unset = f" = {_UNKNOWN}" if len(part) == 1 and "dim3" not in said else ""
-                self._keep(f"{type_} {spelled(part)}{unset};", part)
-                self.scopes[-1][name] = "constant" if constant else "variable"
-            else:
-                self._leave_out(part[plain:], declares=False)
-                if plain and is_integer(type_) and "constexpr" not in said and self._free(part):
-                    # It has one value from here on, which a `switch` on it may reveal.
-                    self._write(f"{type_} {name} = {_unknown(type_)};", self._key(part[:1]))
-                    self.scopes[-1][name] = "constant" if constant else "variable"
-                    continue
-                self.scopes[-1] |= dict.fromkeys(declared_names([lexemes[0], *part]), "unknown")
-        return True
-
-    def _free(self, declarator: Lexemes) -> bool:
-        name = declarator[:1]
-        return name[0].text not in self.unstable and self._key(name) not in self.shared.refused
-
-    def _calls(self, lexemes: Lexemes) -> None:
-        """Instantiates the probes of the function templates that this statement calls."""
-        for index, lexeme in enumerate(lexemes):
-            if lexeme.text in self.shared.launchers and text_at(lexemes, index + 1) == "<":
-                arguments = lexemes[index + 1 : after_angles(lexemes, index + 1) or 0]
-                if self._usable(arguments):
-                    start = index
-                    while text_at(lexemes, start - 1) == "::" and start > 1:
-                        start -= 2
-                    callee = f"{spelled(lexemes[start:index])}tilescope_probe_{lexeme.text}"
-                    self._write(f"{callee}{spelled(arguments)}();", self._key(arguments))
+            return
+        at = next(i for i, x in enumerate(named) if x.text == call.name)
+        if named[at + 1 :] and not self._usable(named[at + 1 :]):
+            return
+        given: Sequence[Lexemes] = call.arguments if is_made and not overloads else []
+        self._write("{")
+        values = ["tilescope_top" if is_made else "0"]
+        for position, type_ in _followed_parameters(callee).items():
+            values.append(unknown_value(type_))
+            if position < len(given) and self._usable(given[position]):
+                values[-1] = f"tilescope_{position}"
+                self._keep(f"auto {values[-1]} = ({spelled(given[position])});", given[position])
+        name = f"{spelled(named[:at])}tilescope_probe_{spelled(named[at:])}"
+        self._write(f"{name}({', '.join(values)});", self._key(call.callee))
+        self._write("}")
 
     def _launch(self, call: LaunchCall) -> None:
-        for part in (*call.sizes, *call.arguments):
-            self._leave_out(part, declares=False)
         if call.name not in self.shared.kernels or self._state(call.name):
             return
         kernel, *overloads = (item for _, item in self.shared.project.kernels[call.name])
@@ -364,9 +289,12 @@ class _Probe:
         named = self._usable(callee) and self._key(call.callee) not in self.shared.refused
         named = named and (self.shared.instantiates or not kernel.template_parameters)
         open_ = all("unknown" in map(self._state, words(x)) for x in call.template_arguments)
-        if not named and (self.as_template or overloads or not open_):
+        if not named and (overloads or not open_ or (self.is_callable and self.item.template)):
             return
         self._write("{ TILESCOPE_SIZES;")
+        for name, home, value in self.switches[-1:]:
+            if value and self._home(name) == home and name not in words(callee):
+                self.written += self._again_with(name, value)
         if named:
             self._write(f"TILESCOPE_KERNEL({spelled(callee)});", self._key(call.callee), call.name)
         for variable, size in zip(("grid", "block", "bytes"), [*call.sizes, None], strict=False):
@@ -376,7 +304,7 @@ class _Probe:
                 self._keep(f"tilescope_{variable} = ({spelled(size)});", size)
         positions = () if overloads else tuple(self._arguments(call, kernel))
         self._write(record(len(self.shared.sites), [f"tilescope_{p}" for p in positions]) + " }")
-        place = self.file.place(call.callee[0].start)
+        place = self.file.place(call.sizes[0][0].start if call.sizes[0] else call.callee[0].start)
         self.shared.sites.append(LaunchSite(call.name, place, positions, not named))
 
     def _callee(self, call: LaunchCall, kernel: SourceItem) -> Lexemes:
@@ -394,16 +322,3 @@ class _Probe:
                 if is_integer(type_) and self._usable(value):
                     self._keep(f"auto tilescope_{position} = ({type_})({spelled(value)});", value)
                     yield position
-
-
-def _unknown(type_: str) -> str:
-    return _UNKNOWN if re.search("long|size_t|ptrdiff_t|64", type_) else "tilescope_unknown_int()"
-
-
-def record(site: int, arguments: list[str]) -> str:
-    """The statement that leaves a launch's comment. `records.read_records` reads it."""
-    sizes = [f"tilescope_{name}.{axis}" for name in ("grid", "block") for axis in "xyz"]
-    values = ["tilescope_kernel", *sizes, "tilescope_bytes", *arguments]
-    slots = " ".join(f"%{index}" for index in range(len(values)))
-    operands = ", ".join(f"TILESCOPE_VALUE({value})" for value in values)
-    return f'asm volatile(TILESCOPE_COMMENT " tilescope launch {site} {slots}" :: {operands});'

@@ -16,6 +16,9 @@ from tilescope.kernels.inputs.source.lexemes import (
     words,
 )
 
+LAUNCH_FUNCTIONS = {"hipLaunchKernelGGL"} | {
+    f"{api}Launch{kind}Kernel" for api in ("cuda", "hip") for kind in ("", "Cooperative")
+}
 _DEFINE = re.compile(r"#\s*define\s+(\w+)(?:\(([^()]*)\))?(.*)", re.DOTALL)
 
 
@@ -31,7 +34,7 @@ def opens_launch(lexemes: Lexemes, index: int) -> bool:
 
 def has_launch(lexemes: Lexemes) -> bool:
     return any(
-        level[index].text == "hipLaunchKernelGGL"
+        level[index].text in LAUNCH_FUNCTIONS
         or (opens_launch(level, index) and text_at(level, index - 1) != "operator")
         for level in levels(lexemes)
         for index in range(len(level))

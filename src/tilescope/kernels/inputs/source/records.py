@@ -25,6 +25,8 @@ class LaunchRecord(NamedTuple):
     site: LaunchSite
     symbol: str | None
     launch: KnownLaunch
+    from_top: bool
+    """It was reached from a function that no other calls, such as `main`."""
 
 
 def read_records(assembly: str, sites: Sequence[LaunchSite]) -> Iterator[LaunchRecord]:
@@ -36,14 +38,13 @@ def read_records(assembly: str, sites: Sequence[LaunchSite]) -> Iterator[LaunchR
         for number, operands in _RECORD.findall(function):
             if int(number) >= len(sites):
                 continue
-            kernel, *rest = (_followed(operand, moved, writes) for operand in operands.split())
+            kernel, top, *rest = (_followed(operand, moved, writes) for operand in operands.split())
             site, values = sites[int(number)], [_number(value) for value in rest]
             arguments = zip(site.positions, values[7:], strict=False)
             known = {position: value for position, value in arguments if value is not None}
             launch = KnownLaunch(_sizes(values[3:6]), _sizes(values[:3]), values[6], known)
-            yield LaunchRecord(
-                site, kernel if kernel[0].isalpha() or kernel[0] == "_" else None, launch
-            )
+            symbol = kernel if kernel[0].isalpha() or kernel[0] == "_" else None
+            yield LaunchRecord(site, symbol, launch, _number(top) == 1)
 
 
 def _followed(operand: str, moved: dict[str, str], writes: Counter[str]) -> str:
@@ -64,6 +65,12 @@ def _sizes(values: Sequence[int | None]) -> Sizes | None:
     return (x, y, z) if x and y and z else None
 
 
+def best_informed(records: Sequence[LaunchRecord]) -> list[LaunchRecord]:
+    """A function's callers know more about its launches than it does alone."""
+    reached = {record.site.place for record in records if record.from_top}
+    return [record for record in records if record.from_top or record.site.place not in reached]
+
+
 def agreed(records: Sequence[LaunchRecord], main_file: str) -> KnownLaunch:
     if not records:
         return KnownLaunch()
@@ -76,6 +83,7 @@ def agreed(records: Sequence[LaunchRecord], main_file: str) -> KnownLaunch:
         _same([launch.shared_bytes for launch in launches]),
         {p: v for p, v in launches[0].args.items() if all(o.args.get(p) == v for o in launches)},
         f"the launch on {where}" + (f" and {len(others)} more" if others else ""),
+        tuple(dict.fromkeys(launch.block for launch in launches if launch.block)),
     )
 
 
