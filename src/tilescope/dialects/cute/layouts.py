@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.core.layout import Layout
+from tilescope.core.motion import Motion
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra.layout import (
     Composed,
@@ -14,6 +15,7 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of, in_elements, lower, thread_value
 from tilescope.dialects.cute.algebra.story import CuteOrigin
+from tilescope.dialects.cute.algebra.tuples import Static
 from tilescope.dialects.cute.pointers import pointer_notes
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing
@@ -25,7 +27,8 @@ _READ_IN_ELEMENTS = (
 
 
 def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = False) -> Layout:
-    domain_of(form)
+    strides = [stride for size, stride in domain_of(form).pairs if size > 1]
+    dynamic = [s for s in strides if isinstance(s, int) and not isinstance(s, Static)]
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []
     own = dtype_of(form)
     if own and options.dtype and own.bits != options.dtype.bits:
@@ -53,6 +56,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
         target=options.target,
         notes=(*notes, *layout.notes),
         origin=CuteOrigin(form, options.tile, marks),
+        motion=Motion(run_time_strides=tuple(dynamic)),
     )
 
 

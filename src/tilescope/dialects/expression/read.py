@@ -28,7 +28,10 @@ def read(text: str, options: Options) -> Document:
     builders = source.builders
     if options.dialect is None:
         builders = {name: partial(_compared, source, name) for name in builders}
-    return Document(LazyLayouts(builders), (source.main,), dialect="c" if source.is_c else "python")
+    return Document(
+        LazyLayouts(builders), (source.main,), dialect="c" if source.is_c else "python",
+        main_is_a_guess=source.main in source.incidental,
+    )  # fmt: skip
 
 
 def _source(text: str, options: Options) -> IndexSource:

@@ -29,6 +29,8 @@ class IndexSource:
         for name, size in options.ranges.items():
             self.axes[name] = self.axes.get(name, axis_named(name, size))._replace(size=size)
         self.program = self._run()
+        self.incidental: set[str] = set()
+        """What may be drawn but is not offered as an index: a local, or a launcher's status."""
         self.builders: dict[str, Callable[[], Layout]] = dict(self._found())
 
     @property
@@ -71,8 +73,11 @@ class IndexSource:
             last = next(reversed(program.variables), None)
             for name, binding in program.variables.items():
                 if self._varies(binding) or (name == last and not result):
+                    if not isinstance(program.statements[-1], tree.Bind):
+                        self.incidental.add(name)
                     yield name, partial(self._layout, binding, list(self.axes))
         if result:
+            self.incidental.discard("index")
             yield "index", partial(self._layout, result, list(self.axes))
 
     @staticmethod
@@ -96,12 +101,17 @@ class IndexSource:
         if any(not (isinstance(n, tree.Constant) and n.value is None) for n in returned) or (
             returned and not self.is_c
         ):
+            fixed = not any(isinstance(n, tree.Name) for n in tree.walk(*returned))
+            launches = "<<<" in self.text[function.span.start : function.span.end]
+            if launches or (fixed and len(self.program.functions) > 1):
+                self.incidental.add(name)
             yield name, partial(self._result, binding, function, names)
             return
         given = {parameter.name for parameter in parameters}
         variables = {k: local for k, local in self.program.locals(name).items() if k not in given}
         varying = {key: local for key, local in variables.items() if self._varies(local)}
         for key, local in (varying or variables).items():
+            self.incidental.add(key)
             yield key, partial(self._layout, local, names)
 
     def _parameter_names(self) -> set[str]:

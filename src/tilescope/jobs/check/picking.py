@@ -60,7 +60,7 @@ class Given:
         names = document.main_names
         if document.main_is_a_guess:
             raise Error(
-                "the text does not say which of its variables is the address: "
+                "the text does not say which of these is the address: "
                 + ", ".join(list(document.layouts)[-_LISTED:]),
                 hint="pick one with --name, or give the index itself, as in --load 'tid * 33'",
             )

@@ -87,10 +87,10 @@ def _with_strides(counts: BankCost | SectorCost, memory: Layout | None) -> BankC
     strides = memory.motion.run_time_strides if memory else ()
     if not strides or counts.vector == 1:
         return counts
-    listed = ", ".join(map(str, strides))
+    listed = " and ".join(map(str, dict.fromkeys(strides)))
     note = (
-        f"the vector of {counts.vector} rests on a run-time stride ({listed}): "
-        "a compiler that does not know it may move single elements, as --vector 1 does"
+        f"the vector of {counts.vector} rests on strides known only at run time, here {listed}; "
+        "without them a compiler may move single elements, as --vector 1 does"
     )
     if isinstance(counts, BankCost):
         return replace(counts, notes=(*counts.notes, note))
