@@ -6,6 +6,7 @@ from support.samples import BLOCKED, CK_DEFINES, MMA, SWIZZLE
 import tilescope as ts
 from tilescope.workbench import gallery, scene, server
 from tilescope.workbench.sources import Reader
+from tilescope.workbench.switches import open_switches
 
 
 def test_it_opens_on_working_examples_in_tabs_with_states_of_their_own(home):
@@ -76,6 +77,38 @@ def test_missing_shapes_and_names_become_fields(view):
     assert bench.geometry("tensor")["shape"] == [64, 32]
     bench.fill("Layout text", "row * 8 + (col ^ row)")
     assert wanted() == ["row", "col"]
+
+
+def test_a_name_that_an_if_tests_gets_a_field_even_if_it_hides_the_layout(view):
+    wide, narrow = (f"auto tile = make_layout(make_shape(4, {n}));" for n in (16, 8))
+    bench = view(SWIZZLE)
+    bench.fill("Layout text", f"#if WIDE\n{wide}\n#else\n{narrow}\n#endif")
+    assert bench.geometry("tensor")["shape"] == [4, 8]
+    bench.fill("WIDE", "1")
+    assert (bench.geometry("tensor")["shape"], bench.text(".notes")) == ([4, 16], "")
+    bench.fill("Layout text", f"#ifdef HIDDEN\n{narrow}\n#endif")
+    assert bench.text(".problem")
+    bench.fill("HIDDEN", "1")
+    assert (bench.geometry("tensor")["shape"], bench.text(".problem")) == ([4, 8], "")
+
+
+def test_only_names_that_the_user_can_set_are_offered():
+    header = """
+        #ifndef POLICY_HPP
+        #define POLICY_HPP
+        #define OWN 1
+        #ifndef PAD  // in elements
+        #define PAD 8
+        #endif
+        #if defined(__gfx950__) && __has_include(<tile.h>)
+        #  if OWN && PAD > 0x10 && \\
+              not defined ASYNC
+        #  endif
+        #elif __CUDA_ARCH__ >= 800 /* or NEWER */
+        #endif  // NOTHING
+        #endif"""
+    assert open_switches(header) == ["PAD", "ASYNC", "__CUDA_ARCH__"]
+    assert open_switches("# if rows are long\nlayout = make_layout((4, 8))") == []
 
 
 def test_a_paste_that_is_too_large_gets_an_error_and_the_next_works(view, monkeypatch):

@@ -20,7 +20,7 @@ from tilescope.workbench import gallery, in_browser
 TESTS = Path(__file__).parents[1]
 pytestmark = pytest.mark.browser
 _ASK = """async ([route, request]) =>
-  JSON.stringify(await tilescope.tab.post(app.server, route, request))"""
+  JSON.stringify(await tilescope.post.post(route, request))"""
 _IN_PYODIDE = """async ([code, rows]) => {
   const { loadPyodide } = await import("./pyodide.mjs");
   const python = await loadPyodide();

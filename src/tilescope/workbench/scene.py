@@ -20,6 +20,7 @@ from tilescope.workbench.sources import (
     picked_in,
     source_from,
 )
+from tilescope.workbench.switches import open_switches
 
 _DESCRIBED = 100
 """Layouts of a list that are built in order to describe them."""
@@ -30,13 +31,10 @@ _BANK_QUESTIONS = ("banks", "steps", "fix")
 
 def scene(reader: Reader, request: Json) -> Json:
     source = source_from(request.get("source"))
-    document = reader.document(source)
-    listed = {
-        "layouts": listing(document),
-        "picked": source.name,
-        "guessed": getattr(document, "guessed", ()),
-    }
+    listed: Json = {"guessed": open_switches(source.text)}
     try:
+        document = reader.document(source)
+        listed |= {"layouts": listing(document), "picked": source.name}
         name = followed(document, source.name, request.get("among"))
         listed["picked"] = picked = picked_in(document, name)
         subject = reader.subject(source._replace(name=name))

@@ -75,11 +75,10 @@ export class Tab {
         ? await post("scene", { source, among: this.among })
         : (this.answers.get(keyOf("scene", source.name)) ?? OFFLINE);
     if (turn !== this.turn) return;
-    Object.assign(this, { loading: false, error: reply.error ?? null });
+    Object.assign(this, { loading: false, error: reply.error ?? null, guessed: reply.guessed });
     if (reply.error?.gone && this.read)
       reply.error.span ??= changedSpan(this.read.text.replaceAll(/\r\n?/g, "\n"), source.text);
-    if (reply.layouts || blank)
-      Object.assign(this, { listing: reply.layouts, picked: reply.picked, guessed: reply.guessed });
+    if (reply.layouts || blank) Object.assign(this, { listing: reply.layouts, picked: reply.picked });
     if (reply.page || blank || (reply.layouts && reply.error.missing)) this.hold(reply, source);
     if (reply.page || blank) this.accept(blank ? null : reply, source);
     this.app.refresh();
