@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from support.random_functions import chain, layout_and_rows, offsets
 from tinygrad import Tensor, dtypes
-from tinygrad.codegen import full_rewrite_to_sink
+from tinygrad.codegen import full_rewrite_to_sink, line_rewrite, linearize, pm_linearize_cleanups
 from tinygrad.dtype import Invalid
 from tinygrad.helpers import Context, Target
 from tinygrad.renderer.cstyle import OpenCLRenderer
 from tinygrad.uop.ops import Ops, UOp, exec_alu
+from tinygrad.uop.render import print_uops
 
 import tilescope as ts
 
@@ -127,6 +128,19 @@ def test_tinygrad_builds_our_text_to_the_same_table(seed, tmp_path):
     script.write_text(ts.convert(layout, "uop"))
     root = runpy.run_path(script, {"UOp": UOp})["ast"]
     assert {(a, b): value_at(root, {"r0": a, "r1": b}) for a, b in rows} == rows
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_rows_of_a_kernel_in_order_give_the_layouts_of_its_graph(seed, tmp_path, capsys):
+    shape, text, _ = chain(random.Random(seed))
+    with Context(DEV="PYTHON"):
+        tensor = moved(shape, text, tmp_path) + 1
+        # A long sum is shared among threads, and only one of them stores it.
+        tensor = tensor.sum() + Tensor.empty(256).sum() if seed % 2 else tensor.contiguous()
+        schedule = tensor.schedule_linear()
+    kernel = full_rewrite_to_sink(schedule.src[-1].src[0], OpenCLRenderer(Target("CL")))
+    print_uops(line_rewrite(linearize(kernel), pm_linearize_cleanups))
+    assert dict(ts.read(capsys.readouterr().out).layouts) == dict(ts.read(repr(kernel)).layouts)
 
 
 def test_a_live_graph_takes_the_dtype_and_target_as_its_text_does():

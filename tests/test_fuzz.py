@@ -50,6 +50,8 @@ def other_texts():
     )
     notations = ("tilelang_kernel.py", "tma_call.cu", "xla_memory.log", "iree_matmul.mlir")
     yield "notations", [((EXAMPLES / name).read_text("utf-8"), {}) for name in notations]
+    logs = (TESTS / "dialects/uop/data" / name for name in ("three_kernels.log", "print_uops.txt"))
+    yield "logs", [(path.read_text("utf-8"), {}) for path in logs]
     yield "loose", [(text, {}) for text in LOOSE]
     classes = (
         "TensorOpMultiplicandCrosswise<16, 32>",

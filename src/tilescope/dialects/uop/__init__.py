@@ -1,4 +1,4 @@
-"""UOp graphs: morok's trees, and tinygrad's repr, pyrender and render text."""
+"""UOp graphs: morok's trees, and tinygrad's repr, pyrender, render and print_uops text."""
 
 # tinygrad's render is one line, in brackets, with spaces only after commas and around `if`.
 _RENDER = (
@@ -10,8 +10,9 @@ TREE_ROOT = (
     r"\[\d{1,20}\] [A-Z]\w{0,40}(?:\([^\n]{0,999}?\))? : "
     r"(?:Scalar\(|Vector \{|Ptr \{|Image \{|dtypes\.|index)"
 )
+LISTED_OP = r"Ops\.(?<=\d Ops\.)[A-Z_\d]{2,30}+ {0,20}+: [\dm_, ]{0,200}+dtypes\."
 SIGNS = (
     r"UOp(?:\(\s{0,99}U?Ops\.|\.(?:range|const|special|variable|new_buffer|sink)\()"
-    rf"|{TREE_ROOT}"
+    rf"|{TREE_ROOT}|{LISTED_OP}"
     rf"|\A\s*+(?:{_RENDER})"
 )

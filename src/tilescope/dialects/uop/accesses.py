@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from tilescope import limits
 from tilescope.dialects.uop.graphs import Graph
-from tilescope.dialects.uop.lower import scalar_name
+from tilescope.dialects.uop.lower import picks, scalar_name, vector_width
 from tilescope.dialects.uop.movement import MOVEMENTS
 from tilescope.dialects.uop.variables import slot
 from tilescope.ir.node import UOp
 
-_INDEXES = ("INDEX", "INDEX_GATED")
+INDEXES = ("INDEX", "INDEX_GATED", "PTR_INDEX")
 _WRAPPERS = ("AFTER", "CAST", "BITCAST", "MSELECT", *MOVEMENTS)
 _BUFFERS = {
     "PARAM": "p", "DEFINE_GLOBAL": "p", "BUFFER": "b", "DEFINE_LOCAL": "local", "DEFINE_REG": "reg",
@@ -26,10 +27,15 @@ class MemoryOp(NamedTuple):
     gates: tuple[UOp, ...] = ()
     width: int = 1
     """The elements of a vector pointer that the address is cast to."""
+    gathered: tuple[tuple[UOp, int], ...] = ()
+    """For each element of morok's vector of pointers, an address and the step from it."""
 
 
-def buffer_of(node: UOp) -> UOp:
-    while node.op in _WRAPPERS and node.src:
+def buffer_at(address: UOp) -> UOp:
+    while address.op == "PTR_INDEX" and address.src[0].op in INDEXES and address.src[0].src:
+        address = address.src[0]
+    node = address.src[0]
+    while node.src and (node.op in _WRAPPERS or (node.op, len({*node.src})) == ("VECTORIZE", 1)):
         node = node.src[0]
     return node
 
@@ -64,7 +70,7 @@ def accesses(graph: Graph) -> list[MemoryOp]:
 
 
 def _indexes_a_buffer(node: UOp) -> bool:
-    return node.op in _INDEXES and bool(node.src) and buffer_of(node.src[0]).op in _BUFFERS
+    return node.op in INDEXES and bool(node.src) and buffer_at(node).op in _BUFFERS
 
 
 def _used_as_values(graph: Graph, explicit: dict[UOp, MemoryOp]) -> Iterator[UOp]:
@@ -72,7 +78,9 @@ def _used_as_values(graph: Graph, explicit: dict[UOp, MemoryOp]) -> Iterator[UOp
         if node in explicit:
             own = explicit[node].address
             yield from (s for at, s in enumerate(node.src) if s is not own or _is_stored(node, at))
-        elif not (node.op == "CAST" and "ptr" in (node.dtype or "").lower()):
+        elif node.op == "PTR_INDEX":
+            yield from node.src[1:]
+        elif not (node.op in ("CAST", "PTR_CAT") and "ptr" in (node.dtype or "").lower()):
             yield from node.src
 
 
@@ -84,14 +92,43 @@ def _explicit(node: UOp) -> MemoryOp:
     """morok has LOAD(buffer, index, alt); tinygrad LOAD(index, alt, gate), and STORE alike."""
     direction = node.op.lower()
     for position, source in enumerate(node.src[: 1 + (direction == "load")]):
-        width = 1
-        while source.op == "CAST" and source.src:
-            vector = re.search(r"(?:\.vec\(|\bcount: )(\d{1,4})", source.dtype or "")
-            width, source = int(vector[1]) if vector else width, source.src[0]
-        if (source.op in _INDEXES and source.src) or (source.op == "SHRINK" and _is_vector(source)):
-            gates = () if position else tuple(filter(is_gate, node.src[2:]))
-            return MemoryOp(direction, node, source, gates, width)
+        gates = () if position else tuple(filter(is_gate, node.src[2:]))
+        if gathered := _gathered(source):
+            return MemoryOp(direction, node, gathered[0][0], gates, gathered=gathered)
+        source, width = _uncast(source)
+        if source.op in INDEXES and source.src:
+            return MemoryOp(direction, node, source, gates, max(width, _moved_width(node, source)))
+        if source.op == "SHRINK" and _is_vector(source):
+            return MemoryOp(direction, node, source, gates)
     return MemoryOp(direction, node, None)
+
+
+def _uncast(pointer: UOp) -> tuple[UOp, int]:
+    """What is under a pointer's casts, and the elements that it points to."""
+    width = 1
+    while pointer.op == "CAST" and pointer.src:
+        width, pointer = max(width, vector_width(pointer.dtype)), pointer.src[0]
+    return pointer, width
+
+
+def _moved_width(node: UOp, address: UOp) -> int:
+    """morok moves a whole vector at an address that names only its first element."""
+    moved = node.src[1] if node.op == "STORE" and len(node.src) > 1 else node
+    is_scalar = all(vector_width(part.dtype) == 1 for part in address.src)
+    return vector_width(moved.dtype) if is_scalar and "Vector {" in (moved.dtype or "") else 1
+
+
+def _gathered(pointer: UOp) -> tuple[tuple[UOp, int], ...]:
+    """The elements of a PTR_CAT, in the order of the GEP over it if there is one."""
+    joined = pointer.src[0] if pointer.op == "GEP" and pointer.src else pointer
+    parts = list(map(_uncast, joined.src)) if joined.op == "PTR_CAT" else []
+    if not all(address.op in INDEXES and address.src for address, _ in parts):
+        return ()
+    if sum(width for _, width in parts) > limits.NODES:
+        return ()
+    places = [(address, step) for address, width in parts for step in range(width)]
+    order = range(len(places)) if joined is pointer else picks(pointer, len(places))
+    return tuple(places[i] for i in order)
 
 
 def _is_vector(shrink: UOp) -> bool:

@@ -1,7 +1,7 @@
 """A graph as a reader leaves it. Its nodes hold their argument, dtype and shape as printed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tilescope.errors import Error, Span, quoted
@@ -18,6 +18,14 @@ class Graph:
     declared: tuple[UOp, ...] = ()
     """Variables that the user named, which are axes in this order even if nothing uses them."""
     notes: tuple[str, ...] = ()
+    whole: "Graph | None" = None
+    """The log that this is one graph of."""
+
+    def parts(self) -> "list[Graph]":
+        """The different graphs of a log."""
+        if self.root.op != "GRAPHS" or not self.root.src:
+            return [self]
+        return [replace(self, root=root, whole=self) for root in dict.fromkeys(self.root.src)]
 
     @cached_property
     def order(self) -> list[UOp]:
@@ -26,7 +34,7 @@ class Graph:
     @cached_property
     def ids(self) -> dict[UOp, int]:
         """The numbers that `tilescope tree` prints."""
-        return numbered(self.order)
+        return self.whole.ids if self.whole else numbered(self.order)
 
     def refusal(self, node: UOp, reason: str, hint: str | None = None) -> Error:
         name = quoted(label(node)) if len(label(node)) > 60 else label(node)

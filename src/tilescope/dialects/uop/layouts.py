@@ -1,5 +1,6 @@
 """The layouts in a graph: one for each load, store and movement chain, or the index that it is."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,12 +13,27 @@ from tilescope.core.gpus import Op
 from tilescope.core.layout import Layout, output_axes
 from tilescope.core.motion import Motion
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.uop.accesses import MemoryOp, accesses, buffer_name, buffer_of, is_gate
+from tilescope.dialects.uop.accesses import (
+    INDEXES,
+    MemoryOp,
+    accesses,
+    buffer_at,
+    buffer_name,
+    is_gate,
+)
 from tilescope.dialects.uop.graphs import Graph
-from tilescope.dialects.uop.lower import VECTORS, Lowering, element, integer_type, scalar_name
+from tilescope.dialects.uop.lower import (
+    VECTORS,
+    Lowering,
+    element,
+    integer_type,
+    lane,
+    scalar_name,
+    vector,
+)
 from tilescope.dialects.uop.movement import MOVEMENTS, Views, base_of
 from tilescope.dialects.uop.variables import axis_named, axis_order, counter_name
-from tilescope.ir.masked import Masked, combined, gated, valid_together
+from tilescope.ir.masked import Masked, combined, constant, gated, valid_together
 from tilescope.ir.node import UOp, all_of, variables_of
 
 _Builder = Callable[[], Layout]
@@ -25,14 +41,35 @@ _COLLECTIONS = ("SINK", "GROUP", "GRAPHS")
 
 
 def document(graph: Graph, options: Options) -> Document:
-    builders: dict[str, _Builder] = {}
-    counts: Counter[str] = Counter()
-    for name, builder in _Finder(graph, options).found():
-        counts[name] += 1
-        builders[name if counts[name] == 1 else f"{name}_{counts[name]}"] = builder
+    kernels = {part.root: list(_Finder(part, options).found()) for part in graph.parts()}
+    users = Counter(name for found in kernels.values() for name in _numbered(found))
+    builders = _numbered(
+        ("index", builder)
+        if name.startswith("index")
+        else (f"{title}.{name}" if users[name] > 1 else name, builder)
+        for title, found in zip(_kernel_titles(list(kernels)), kernels.values(), strict=True)
+        for name, builder in _numbered(found).items()
+    )
     indexes = tuple(name for name in builders if name.startswith("index"))
     in_memory = tuple(name for name in builders if "_reg" not in name)
     return Document(LazyLayouts(builders), indexes or in_memory, graph=graph.root, dialect="uop")
+
+
+def _numbered(found: Iterable[tuple[str, _Builder]]) -> dict[str, _Builder]:
+    builders: dict[str, _Builder] = {}
+    counts: Counter[str] = Counter()
+    for name, builder in found:
+        counts[name] += 1
+        builders[name if counts[name] == 1 else f"{name}_{counts[name]}"] = builder
+    return builders
+
+
+def _kernel_titles(roots: Sequence[UOp]) -> list[str]:
+    """Their own names, if those tell them apart. tinygrad calls all `test` until it lowers them."""
+    uncoloured = (re.sub(r"\\x1b\[\d+m", "", root.arg or "") for root in roots)
+    names = [re.match(r"KernelInfo\(name='(?!test')(\w+)'", arg) for arg in uncoloured]
+    own = [name[1] for name in names if name]
+    return own if len(set(own)) == len(roots) else [f"k{i + 1}" for i in range(len(roots))]
 
 
 class _Finder:
@@ -49,7 +86,7 @@ class _Finder:
         graph = self.graph
         in_kernel = accesses(graph)
         for access in in_kernel:
-            buffer = buffer_of((access.address or access.node).src[0]) if access.node.src else None
+            buffer = buffer_at(access.address or access.node) if access.node.src else None
             name = buffer_name(buffer or access.node, graph)
             yield f"{access.direction}_{name}", partial(self.access, access)
         chains = self._chain_ends({access.address for access in in_kernel})
@@ -103,23 +140,42 @@ class _Finder:
     def access(self, access: MemoryOp) -> Layout:
         if (address := access.address) is None:
             raise self.graph.refusal(access.node, "its address is not an INDEX")
-        buffer, *rest = address.src
-        gates, width = list(access.gates), access.width
-        if address.op == "SHRINK":
-            width = self.lowering.number(rest.pop())
-        elif len(rest) > 1 and (address.op == "INDEX_GATED" or is_gate(rest[-1])):
-            gates.append(rest.pop())
-        index = self._through(buffer, address, [self.lowering.value(part) for part in rest])
-        if width > 1:
-            index[-1] = combined("+", index[-1], Masked(element(width)))
-        for gate in gates:
+        buffer = buffer_at(address)
+        if access.gathered:
+            index = [vector([self._gathered(buffer, *place) for place in access.gathered])]
+        else:
+            index = self._pointed(address)
+            width = self.lowering.number(address.src[2]) if address.op == "SHRINK" else access.width
+            if width > 1:
+                index[-1] = combined("+", index[-1], Masked(element(width)))
+        for gate in access.gates:
             index[0] = gated(index[0], self.lowering.value(gate))
         layout = self._layout(index, (), in_kernel=True)
-        dtype = find_dtype(scalar_name(buffer_of(buffer).dtype))
+        dtype = find_dtype(scalar_name(buffer.dtype))
         op: Op = "store" if access.direction == "store" else "load"
         return replace(
             layout, dtype=dtype, motion=Motion(f"the graph's {op}", op, _vector_of(layout))
         )
+
+    def _gathered(self, buffer: UOp, address: UOp, step: int) -> Masked:
+        first, *others = self._pointed(address)
+        if buffer_at(address) is not buffer or others or lane(first, 0) != first:
+            raise self.graph.refusal(address, "a PTR_CAT joins single offsets into one buffer")
+        return combined("+", first, constant(step))
+
+    def _pointed(self, address: UOp) -> list[Masked]:
+        """Where an address points, under its own gate."""
+        buffer, *rest = address.src[:2] if address.op == "SHRINK" else address.src
+        if address.op == "PTR_INDEX" and (len(rest) != 1 or buffer.op in ("CAST", "BITCAST")):
+            raise self.graph.refusal(address, "it is not one step in its buffer's own elements")
+        has_gate = len(rest) > 1 and (address.op == "INDEX_GATED" or is_gate(rest[-1]))
+        gate = rest.pop() if has_gate else None
+        index = [self.lowering.value(part) for part in rest]
+        if address.op == "PTR_INDEX" and buffer.op in INDEXES and buffer.src:
+            *outer, last = self._pointed(buffer)
+            return [*outer, combined("+", last, index[0])]
+        index = self._through(buffer, address, index)
+        return [gated(index[0], self.lowering.value(gate)), *index[1:]] if gate else index
 
     def _through(self, buffer: UOp, address: UOp, index: list[Masked]) -> list[Masked]:
         """The offset of `index`, if the buffer is a view or has a shape; else the index itself."""

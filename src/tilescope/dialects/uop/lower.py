@@ -22,7 +22,7 @@ from tilescope.dialects.uop.variables import Declared, counter_name, declared
 from tilescope.errors import Error, TooLarge
 from tilescope.ir import masked
 from tilescope.ir.masked import INVALID, Masked, chosen, combined, constant
-from tilescope.ir.node import UOp, all_of, lookup, var
+from tilescope.ir.node import UOp, all_of, lookup, substitute, var, variables_of
 
 # For each of `masked.OPERATORS`: its operands, and its names in morok, tinygrad and our own trees.
 _SPELLINGS = {
@@ -79,6 +79,28 @@ def element(width: int) -> UOp:
     return var("element", width)
 
 
+def vector_width(dtype: str | None) -> int:
+    found = re.search(r"(?:\.vec\(|\bcount: )(\d{1,4})", dtype or "")
+    return max(int(found[1]), 1) if found else 1
+
+
+def vector(items: Sequence[Masked]) -> Masked:
+    return _picked(Masked(element(len(items))), items)
+
+
+def lane(value: Masked, place: int) -> Masked:
+    """One element of a vector."""
+    nodes = value.value, value.valid
+    places = {v: place for v in variables_of(nodes) if v.arg[0] == "element"}
+    return Masked(*substitute(nodes, places))
+
+
+def picks(gep: UOp, width: int) -> list[int]:
+    """The places that a GEP takes from a vector so wide; none if one lies outside it."""
+    places = [int(number) for number in re.findall(r"-?\d{1,9}", gep.arg or "")]
+    return places if all(0 <= place < width for place in places) else []
+
+
 class Lowering:
     """The values of one graph's nodes, each worked out once."""
 
@@ -133,7 +155,7 @@ class Lowering:
             src = src[1].src[1:]  # tinygrad binds a variable by storing into it.
         if op in ("RANGE", "SPECIAL", "AFTER", "IF", "BIND") and src:
             return src[-1:] if op == "BIND" else src[:1]
-        if (op in VECTORS and src) or (op in _ALU and len(src) == _ALU[op][1]):
+        if (op in (*VECTORS, "CAT", "GEP") and src) or (op in _ALU and len(src) == _ALU[op][1]):
             return src
         if op in _ALU or op in ("RANGE", "SPECIAL"):
             raise self.graph.refusal(node, f"it has {len(src)} sources", "is the text cut short?")
@@ -145,7 +167,15 @@ class Lowering:
         if node.op in ("RANGE", "SPECIAL"):
             return self._counter(counter_name(node), operands[0])
         if node.op in VECTORS:
-            return _picked(Masked(element(len(operands))), operands)
+            return vector(operands)
+        if node.op == "CAT":
+            parts = zip(operands, (vector_width(s.dtype) for s in node.src), strict=True)
+            return vector([lane(part, i) for part, width in parts for i in range(width)])
+        if node.op == "GEP":
+            if not (places := picks(node, vector_width(node.src[0].dtype))):
+                raise Error("it takes an element that its vector does not have")
+            picked = [lane(operands[0], place) for place in places]
+            return vector(picked) if len(picked) > 1 else picked[0]
         if node.op == "INDEX":
             return _picked(operands[0], operands[1:])
         if operands:

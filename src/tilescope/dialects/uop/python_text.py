@@ -16,9 +16,9 @@ from typing import Any
 from tilescope import limits
 from tilescope.dialects.uop import calls
 from tilescope.dialects.uop.calls import Word
-from tilescope.dialects.uop.graphs import Graph
+from tilescope.dialects.uop.graphs import Graph, one_root
 from tilescope.errors import Error, Missing, Span, TooLarge, did_you_mean, located, quoted
-from tilescope.ir.node import UOp
+from tilescope.ir.node import UOp, toposort
 from tilescope.syntax.arithmetic import compute
 from tilescope.syntax.tokens import Cursor, Token, integer_literal
 from tilescope.syntax.tree import Steps, finish
@@ -67,8 +67,9 @@ class _Reader:
         self.cursor = Cursor(text, python=True)
 
     def program(self) -> Any:
-        """The last graph that a statement gives. Lines that are about no graph are a log's."""
+        """Each kernel, and the last graph. Lines that are about no graph are a log's."""
         result, at = None, 0
+        finished: list[UOp] = []
         while found := _STATEMENT.search(self.text, at):
             start, name = found.end(), found[1]
             at = self.text.find("\n", start) % (len(self.text) + 1)
@@ -77,10 +78,18 @@ class _Reader:
                 continue
             at = self._statement_end(start)
             value = self.names[name] = self.whole(start, at)
-            result = value if isinstance(value, UOp) else result
+            if isinstance(value, UOp):
+                result = value
+                if name == "ast" or (name is None and value.op == "SINK"):
+                    finished.append(value)
+                if name == "ast" and value.op == "SINK":
+                    # The next kernel numbers its nodes afresh, and must not borrow these.
+                    self.names = {name: value}
         if result is None:
             raise Error("there is no UOp graph in the text", Span(self.text, 0, len(self.text)))
-        return result
+        roots = list(dict.fromkeys([*finished, result]))
+        used = {s for node in toposort(roots) for s in node.src} if len(roots) > 1 else set()
+        return one_root([root for root in roots if root not in used])
 
     def _matters(self, line: str, assigned: bool) -> bool:
         if assigned and (_NUMBER_LINE.fullmatch(line) or "UOp" in line or line == "("):
