@@ -95,9 +95,16 @@ def test_the_threads_variable_is_named(cli):
         in cli("check", "--load", "i + 32 * j", *ranges).out
     )
     assert (
-        "the thread: tid; a thread's own elements: j"
+        "threads are counted by tid; a thread's own elements are counted by j"
         in cli("check", "--load", "tid + 32 * j", *ranges[2:]).out
     )
+
+
+def test_tx_and_ty_are_both_the_thread(cli):
+    ranges = ("--range", "ty=8", "--range", "tx=32", "--dtype", "f32")
+    status, out, _ = cli("check", "--load", "ty * 32 + tx", *ranges)
+    assert (status, "threads are counted by tx, ty (first fastest)" in out) == (0, True)
+    assert "32-way" in cli("check", "--load", "tx * 32 + ty", *ranges).out
 
 
 def test_offsets_may_count_bytes(cli):
@@ -126,6 +133,13 @@ def test_triton_keeps_its_vectors_whatever_the_padding(cli, padding, threads, re
             assert cli("check", kernel(buffer["text"], threads)).status == 0
 
 
+def test_a_small_padding_alone_is_no_all_clear_for_tritons_vectors(cli):
+    said = "no thread holds more than 1 adjacent element"
+    assert said in cli("check", padded("32:+1"), "--dtype", "f32").out
+    assert "no thread holds" not in cli("check", padded("32:+4"), "--dtype", "f32").out
+    assert "no thread holds" not in cli("check", "(64,32):(33,1)", "--dtype", "f32").out
+
+
 def test_what_only_the_compiled_kernel_can_tell_is_named(cli):
     assert "aligned enough" not in cli("check", MATMUL).out
     out = cli("check", MATMUL.replace("{contiguity = 8 : i32}", "")).out
@@ -147,6 +161,7 @@ def test_a_verdict_that_rests_on_disputed_banks_says_so():
 def test_an_unknown_chip_is_cannot_tell_under_its_own_name(cli):
     status, out, _ = cli("check", TRANSPOSE.replace("cuda:80", "cuda:107"))
     assert (status, "no model of the shared memory of sm_107" in out) == (3, True)
+    assert "0 conversions, cannot tell for 2" in out
 
 
 def test_each_kernel_of_a_log_is_read_from_its_last_whole_dump(cli):
@@ -163,6 +178,19 @@ def test_each_kernel_of_a_log_is_read_from_its_last_whole_dump(cli):
     assert [text.split("Before ")[1][:2] for text in found["assumptions"][:2]] == ["P1", "P3"]
     (buffer,) = answer(cli, "fix", log)["buffers"]
     assert buffer["name"].endswith(": #shared")
+
+
+@pytest.mark.parametrize("between", ["llvm.func @transpose() {}", "tt.func public @transpose() {}"])
+def test_each_compilation_of_one_kernel_in_a_log_is_checked(cli, between):
+    """An autotuner's log. A compilation ends in LLVM's dialect, and the next starts in TTIR."""
+    mended = TRANSPOSE.replace("maxPhase = 1,", "maxPhase = 32,")
+    dumps = [TRANSPOSE, TRANSPOSE, between, mended, mended.replace("cuda:80", "cuda:90")]
+    log = "".join(f"// -----// IR Dump Before P{i} //----- //\n{d}\n" for i, d in enumerate(dumps))
+    status, out, _ = cli("check", log)
+    assert (status, "sm_80, sm_90: 1 bank conflict in 4 shared" in out) == (1, True)
+    assert "transpose (2), kernels.py:40:14" in out
+    assert "transpose (2) is read from its last dump with layouts: IR Dump Before P4" in out
+    assert [b["name"] for b in answer(cli, "fix", log)["buffers"]] == ["transpose: #shared"]
 
 
 def test_a_triton_kernels_source_is_told_where_it_is_compiled(cli):

@@ -48,6 +48,8 @@ class Conversion(NamedTuple):
     """The place in the user's own program, such as `matmul.py:41:20`."""
     required_equal: bool = False
     """The text says that the two must be the same, as a compiler's complaint does."""
+    kernel: str = ""
+    """As for a `Transfer`."""
 
 
 class Transfer(NamedTuple):

@@ -114,6 +114,8 @@ def _pill(access: Costed) -> Json:
         text = fault_word(access)
     elif ways > 1:
         text = f"{ways}-way" + ", not counted" * access.advisory
+    elif access.undecided:
+        text = "cannot tell"
     else:
         text = "no conflict" if ways else "not possible" if access.impossible else "not modelled"
     return {"text": text, "tone": "bad" if access.finding else "good" if ways == 1 else "plain"}

@@ -1,6 +1,7 @@
 """Read a TTGIR dump, a fragment of one, an attribute, or a printed `LinearLayout`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -47,25 +48,38 @@ def _document(dump: Dump, text: str, options: Options) -> Document:
 
 
 def _last_dumps(text: str, options: Options) -> list[tuple[str, Dump]]:
-    """MLIR_ENABLE_DUMP prints before each pass. Each kernel's last before lowering."""
+    """MLIR_ENABLE_DUMP prints before each pass. Each compilation's last before lowering."""
     headers = list(re.finditer(_PASS_HEADER, text)) if "IR Dump" in text else []
-    ends = [header.start() for header in headers[1:]] + [len(text)]
-    kernels: dict[str, tuple[re.Match[str], int]] = {}
-    for header, end in zip(headers if len(headers) > 1 else [], ends, strict=False):
-        if re.compile(_ENCODED_TYPE).search(text, header.end(), end):
-            function = re.compile(_KERNEL).search(text, header.end(), end)
-            lowered = text.find("llvm.func", header.end(), end) >= 0 and not function
-            if not (lowered and kernels):
-                kernels.pop(name := function[1] if function else "", None)
-                kernels[name] = header, end
-    found = []
+    if len(headers) < 2 or not (kernels := _compilations(text, headers)):
+        return [("", Dump(Module(text), options))]
+    found, bare = [], Module(text, 0, 0).text  # Comments are blanked once, not for each kernel.
     for name, (header, end) in kernels.items():
         which = f"{header[1]}, line {Span(text, *header.span()).line}"
         note = f"of {len(headers)} dumps, this is the last with layouts: {which}"
         if len(kernels) > 1:
             note = f"{name} is read from its last dump with layouts: {which}"
-        found.append((name, Dump(Module(text, header.start(), end), options, (note,))))
-    return found or [("", Dump(Module(text), options))]
+        found.append((name, Dump(Module(bare, header.start(), end), options, (note,))))
+    return found
+
+
+def _compilations(text: str, headers: list[re.Match[str]]) -> dict[str, tuple[re.Match[str], int]]:
+    """An autotuner compiles one kernel many times: `matmul`, `matmul (2)` and so on."""
+    kernels: dict[str, tuple[re.Match[str], int]] = {}
+    times: Counter[str] = Counter()
+    under_way: set[str] = set()
+    ends = [header.start() for header in headers[1:]] + [len(text)]
+    for header, end in zip(headers, ends, strict=True):
+        function = re.compile(_KERNEL).search(text, header.end(), end)
+        name = function[1] if function else ""
+        if not function and kernels and text.find("llvm.func", header.end(), end) >= 0:
+            under_way.clear()
+        elif not re.compile(_ENCODED_TYPE).search(text, header.end(), end):
+            under_way.discard(name)
+        else:
+            times[name] += name not in under_way
+            under_way.add(name)
+            kernels[name + f" ({times[name]})" * (times[name] > 1)] = header, end
+    return kernels
 
 
 def _joined(kernels: Mapping[str, Document]) -> Document:
@@ -79,7 +93,9 @@ def _joined(kernels: Mapping[str, Document]) -> Document:
         aliases |= {f"{name}: {alias}": f"{name}: {key}" for alias, key in own.aliases.items()}
         transfers += [transfer._replace(kernel=name) for transfer in own.transfers]
         conversions += [
-            c._replace(source=f"{name}: {c.source}", destination=f"{name}: {c.destination}")
+            c._replace(
+                source=f"{name}: {c.source}", destination=f"{name}: {c.destination}", kernel=name
+            )
             for c in own.conversions
         ]
     bare = {key: key for key in own.layouts} | dict(own.aliases)

@@ -17,12 +17,13 @@ from tilescope.errors import Error, quoted
 from tilescope.ir.node import ZERO
 
 _MEANINGS = {
-    Role.THREAD: "the thread",
-    Role.LANE: "the lane",
-    Role.WARP: "the warp",
-    Role.REGISTER: "a thread's own elements",
-    Role.BLOCK: "the block, of which the first is counted",
+    Role.THREAD: "threads are",
+    Role.LANE: "lanes are",
+    Role.WARP: "warps are",
+    Role.REGISTER: "a thread's own elements are",
+    Role.BLOCK: "blocks, of which the first is checked, are",
 }
+_NICKNAMES = ("tx", "ty", "tz")
 
 
 def as_rows(access: Access, memory: Layout | None, dtype: DType) -> Access:
@@ -48,6 +49,7 @@ def fitted(layout: Layout, tile: tuple[int, ...] | None) -> Layout:
     motion = layout.motion
     if tile and motion.repeats:
         layout = _repeated(layout, tile)
+    layout = _with_thread_nicknames(layout)
     kind, notes = kind_of(layout), layout.warnings
     if kind == "memory" or not layout.in_axes:
         raise Error(
@@ -80,6 +82,19 @@ def fitted(layout: Layout, tile: tuple[int, ...] | None) -> Layout:
     if (notes, motion) == (layout.warnings, layout.motion):
         return layout
     return replace(layout, notes=notes, origin=None, motion=motion)
+
+
+def _with_thread_nicknames(layout: Layout) -> Layout:
+    """Where nothing else is the thread, `tx`, `ty` and `tz` are `threadIdx`'s three."""
+    if kind_of(layout) == "distribution" or not set(layout.inputs) & set(_NICKNAMES):
+        return layout
+    axes = tuple(
+        axis._replace(role=Role.THREAD, significance=_NICKNAMES.index(axis.name))
+        if axis.name in _NICKNAMES
+        else axis
+        for axis in layout.in_axes
+    )
+    return replace(layout, in_axes=axes, notes=layout.warnings, origin=None)
 
 
 def _split(layout: Layout, tile: tuple[int, ...], ambiguous: bool) -> Layout:
@@ -118,12 +133,12 @@ def _roles(layout: Layout) -> tuple[str, ...]:
         return ()
     groups = by_role(axes)
     parts = [
-        f"{meaning}: {', '.join(axis.name for axis in groups[role][::-1])}"
+        f"{meaning} counted by {', '.join(axis.name for axis in groups[role][::-1])}"
         + " (first fastest)" * (len(groups[role]) > 1)
         for role, meaning in _MEANINGS.items()
         if groups[role]
     ]
-    return (f"the variables count {'; '.join(parts)}",)
+    return ("; ".join(parts),)
 
 
 def _repeated(layout: Layout, tile: tuple[int, ...]) -> Layout:

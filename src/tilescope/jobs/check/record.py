@@ -109,7 +109,7 @@ def with_alignment(access: Costed) -> Costed:
     if not (cost := access.banks) or not (fault := misaligned(cost)):
         return access
     if cost.target.vendor == "nvidia":
-        return replace(access, fault=f"{fault}: the GPU stops there")
+        return replace(access, fault=f"{fault}: the kernel stops with an error")
     return replace(access, fault=f"{fault}: what that costs on this GPU is not modelled")
 
 

@@ -13,7 +13,7 @@ from tilescope.analysis.memory.default_accesses import WINDOW, usual_accesses
 from tilescope.analysis.memory.matrices import NoMatrices
 from tilescope.analysis.memory.stated import no_instruction
 from tilescope.analysis.memory.triton_choices import is_padded
-from tilescope.analysis.memory.vectors import vectorized
+from tilescope.analysis.memory.vectors import vectorized, widest_vector
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import MATRIX_OPS
 from tilescope.core.layout import Layout
@@ -30,6 +30,7 @@ from tilescope.jobs.check.report import (
     heading,
     picked_lines,
 )
+from tilescope.wording import counted
 
 if TYPE_CHECKING:
     from tilescope.render.scene import Scene
@@ -101,10 +102,12 @@ def costed(question: Question, in_global: bool = False, most: int | None = None)
     """The question's accesses, or the usual ones if it has none. `most` caps the vectors."""
     if question.accesses or question.memory is None:
         return [_record(question, access, in_global, most) for access in question.accesses]
-    question = _with_window_note(question, question.memory)
-    assert question.memory
+    memory = question.memory
+    question = _with_window_note(question, memory)
+    if not (question.aligns_vectors or in_global):
+        question = _with_padding_note(question, memory, most)
     found = []
-    for usual in usual_accesses(question.memory, question.dtype, question.target, most):
+    for usual in usual_accesses(memory, question.dtype, question.target, most):
         if not (in_global and (usual.advisory or usual.op in MATRIX_OPS)):
             own = _record(question, Access(usual.name, usual.op, usual.threads), in_global, most)
             found.append(replace(own, advisory=usual.advisory or own.impossible, limit=usual.limit))
@@ -116,6 +119,22 @@ def _with_window_note(question: Question, memory: Layout) -> Question:
     if max(shape, default=0) <= WINDOW and sum(size > 1 for size in shape) <= 2:
         return question
     note = f"the first {WINDOW} indices of two dimensions stand for the whole tile"
+    return question._replace(notes=(*question.notes, note))
+
+
+def _with_padding_note(question: Question, memory: Layout, most: int | None) -> Question:
+    """The usual accesses narrow their vectors to suit the padding, which Triton does not."""
+    if not is_padded(memory):
+        return question
+    dtype, target = question.dtype, question.target
+    along = usual_accesses(memory, dtype, target, most)[0]
+    vector = along.threads.in_sizes[0]
+    if not along.limit or vector >= widest_vector(dtype.bits):
+        return question
+    note = (
+        f"no thread holds more than {counted(vector, 'adjacent element')}; Triton would move more "
+        "in one vector, even where this padding misaligns it, so give --store and --load"
+    )
     return question._replace(notes=(*question.notes, note))
 
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from tilescope.render.scene import Scene
 
 COLUMNS = ("line", "source", "operation", "tile", "result", "cost")
-_NOT_MODELLED = "not modelled"
+_NOT_MODELLED, _CANNOT_TELL = "not modelled", "cannot tell"
 
 
 class TtgirReport(Report):
@@ -61,9 +61,13 @@ class TtgirReport(Report):
         ]
         if faults := sum(bool(access.fault) for access in self.accesses):
             parts.append(f"{faults:,} misaligned")
-        if unseen := sum(bool(access.why_not) for access in self.accesses):
+        if unseen := sum(bool(a.why_not) and not a.undecided for a in self.accesses):
             parts.append(f"{unseen:,} {_NOT_MODELLED}")
-        return f"{self.target}: " * bool(self.target) + ", ".join(parts)
+        if untold := sum(access.undecided for access in self.accesses):
+            parts.append(f"{_CANNOT_TELL} for {untold:,}")
+        gpus = [a.counts.target for a in self.accesses if a.counts] + [self.target]
+        names = ", ".join(sorted({gpu.name for gpu in gpus if gpu}))
+        return f"{names}: " * bool(names) + ", ".join(parts)
 
     @property
     def not_checked(self) -> list[str]:
@@ -172,8 +176,9 @@ class _Linter:
 
     def conversion(self, conversion: Conversion) -> Costed:
         record = partial(
-            Costed, "convert_layout", line=conversion.line, location=conversion.location
-        )
+            Costed, "convert_layout", line=conversion.line, location=conversion.location,
+            kernel=conversion.kernel,
+        )  # fmt: skip
         key = conversion.source, conversion.destination
         try:
             source, destination = (self.document.layouts[name] for name in key)
@@ -227,8 +232,9 @@ def row_cells(access: Costed) -> list[str]:
     elif access.conversion:
         result, detail = conversion_cells(access.conversion)
     else:
-        result, detail = _NOT_MODELLED, access.why_not
+        result, detail = _CANNOT_TELL if access.undecided else _NOT_MODELLED, access.why_not
     source = access.location.replace("\\", "/").rpartition("/")[2]
+    source = ", ".join(filter(None, [access.kernel, source]))
     return [str(access.line), source or "-", access.name, access.tile or "-", result, detail]
 
 
