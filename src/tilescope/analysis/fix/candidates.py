@@ -26,9 +26,43 @@ MOST_PADDING = 0.25
 """Of the tile's own size."""
 
 
+class XorTerm(NamedTuple):
+    """Some `bits` of one index, from `source_bit` up, go into another from `bit` up."""
+
+    axis: int
+    bit: int
+    source_axis: int
+    source_bit: int
+    bits: int
+
+
+class IndexXor(NamedTuple):
+    """An XOR among the indices of a row-major array, whose extents need be no powers of two.
+
+    >>> IndexXor((2, 6), (XorTerm(1, 0, 0, 0, 1),))(6)
+    7
+    """
+
+    shape: tuple[int, ...]
+    terms: tuple[XorTerm, ...]
+
+    def __call__(self, number: Offset) -> Offset:
+        def index(axis: int) -> Any:
+            own = number // math.prod(self.shape[axis + 1 :])
+            return own % self.shape[axis] if axis else own
+
+        moved = number
+        for axis in {term.axis for term in self.terms}:
+            new = old = index(axis)
+            for _, bit, source_axis, source_bit, bits in (t for t in self.terms if t.axis == axis):
+                new = new ^ index(source_axis) // (1 << source_bit) % (1 << bits) * (1 << bit)
+            moved = moved + (new - old) * math.prod(self.shape[axis + 1 :])
+        return moved
+
+
 class Candidate(NamedTuple):
     order: Order
-    swizzle: Swizzle | None = None
+    swizzle: Swizzle | IndexXor | None = None
     interval: int = 0
     padding: int = 0
     """Unused elements after every `interval`."""
@@ -99,7 +133,9 @@ def swizzled(shape: Sequence[int], order: Order, bits: int, banks: int) -> list[
     return [Candidate(order, swizzle) for swizzle in found]
 
 
-def padded(shape: Sequence[int], order: Order, bits: int, banks: int) -> list[Candidate]:
+def padded(
+    shape: Sequence[int], order: Order, bits: int, banks: int, most: float = MOST_PADDING
+) -> list[Candidate]:
     """Padding after each line, or after each few short ones, the least memory first."""
     elements, line = math.prod(shape), _line(shape, order)
     sweep = offset_bits(banks * BANK_BYTES, bits & -bits)
@@ -111,5 +147,5 @@ def padded(shape: Sequence[int], order: Order, bits: int, banks: int) -> list[Ca
     if is_power_of_two(line) or line == elements:
         intervals = sorted({*intervals, 1 << sweep, 2 << sweep} - {line})
     found += [Candidate(order, None, n, amount) for n in intervals for amount in powers]
-    affordable = [c for c in found if 0 < c.extra(elements) < MOST_PADDING * elements]
+    affordable = [c for c in found if 0 < c.extra(elements) < most * elements]
     return sorted(affordable, key=lambda candidate: candidate.extra(elements))

@@ -8,7 +8,7 @@ strictly better one replaces the best so far, so ties go to the simpler.
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -48,6 +48,8 @@ class Demand(NamedTuple):
     """For a matrix instruction: each lane is given a whole row."""
     vectors: range
     """The vector lengths allowed."""
+    repeats: Array | None = None
+    """For requests that were recorded, one to a warp of `held`: how often each is made."""
 
 
 class Trial(NamedTuple):
@@ -56,6 +58,7 @@ class Trial(NamedTuple):
     """Elements of memory beyond the tile's own."""
     form: str
     build: Callable[[], Layout]
+    candidate: Candidate | None = None
 
 
 class Search:
@@ -87,7 +90,7 @@ class Search:
         sound = (
             all(map(is_power_of_two, (*self.shape, self.bits))) and self.bits <= 8 * WIDEST_BYTES
         )
-        if not sound or None in all_bases:
+        if not sound or None in all_bases or any(d.repeats is not None for d in self.demands):
             return []
         found = []
         for demand, bases in zip(self.demands, all_bases, strict=True):
@@ -124,6 +127,14 @@ class Search:
         others = chain([classical], self.constructions(), self.paddings(orders))
         return classical, self.best(others, allowed)
 
+    def better(self, current: Candidate, others: Iterable[Candidate]) -> Trial | None:
+        """The best of `others`, if it takes fewer wavefronts than `current`."""
+        if (now := self.tried(current)) is None:
+            return None
+        self.whole = [now.tally.instructions]
+        best = self.best(map(self.tried, others), None)
+        return best if best and best.tally.wavefronts < now.tally.wavefronts else None
+
     def best(self, finds: Iterable[Trial | None], allowed: Allowed) -> Trial | None:
         """The first of the most preferred. It stops at one that nothing can beat."""
         best = None
@@ -151,7 +162,13 @@ class Search:
             if demand.op not in MATRIX_OPS and found.vector not in demand.vectors:
                 return None
             passes = count(found.addresses, found.active, found.width, demand.op, self.chip)
-            total = total.plus(Score(passes.wavefronts, passes.ideal, (len(found.addresses),)))
+            if demand.repeats is None:
+                score = Score(passes.wavefronts, passes.ideal, (len(found.addresses),))
+            else:
+                times, groups = demand.repeats[found.warps], passes.by_group
+                ideal = np.count_nonzero(groups, axis=1) @ times
+                score = Score(int(groups.sum(axis=1) @ times), int(ideal), (int(times.sum()),))
+            total = total.plus(score)
         return total
 
     def _placed(self, order: Order, place: Callable[[Array], Array]) -> Iterator[Reach]:
@@ -183,7 +200,8 @@ class Search:
         else:
             tally = self.counted(self._placed(candidate.order, candidate.place))
         extra = candidate.extra(self.elements)
-        return tally and Trial(tally, extra, candidate.form, lambda: candidate.layout(self.shape))
+        build = partial(candidate.layout, self.shape)
+        return tally and Trial(tally, extra, candidate.form, build, candidate)
 
     def swizzles(self, orders: Sequence[Order]) -> Iterator[Trial | None]:
         for order in orders:
@@ -261,4 +279,4 @@ class Search:
         active = None if reach.active is None else reach.active.reshape(warps, -1)
         bits = distinct(reach.offsets.reshape(warps, -1), active) * self.bits
         sweep = 8 * BANK_BYTES * self.chip.rule(demand.op, WIDEST_BYTES).banks
-        return int((-(-bits // sweep)).sum())
+        return int((-(-bits // sweep) * (1 if demand.repeats is None else demand.repeats)).sum())

@@ -8,6 +8,7 @@ from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.inputs import checked_vector, question_in
 from tilescope.jobs.fix.repair import Repair, Wishes
 from tilescope.jobs.fix.report import FixReport, KernelFixReport
+from tilescope.jobs.kernel.choice import kernel_report
 
 __all__ = ["Asked", "FixReport", "fix"]
 
@@ -22,6 +23,12 @@ def fix(
     wishes = Wishes(dialect if to or style else None, style, most, keep_vectors)
     if asked.source is None and not (asked.accesses or asked.one_tile):
         raise Error("there is nothing to fix", hint="give a memory layout, or --store and --load")
+    if (asked.is_whole or asked.launch.flags) and (checked := kernel_report(asked)):
+        from tilescope.jobs.fix.kernel.report import ArrayFixReport
+        from tilescope.jobs.kernel.report import KernelReport
+
+        if isinstance(checked, KernelReport):
+            return ArrayFixReport(checked, asked, wishes)
     if kernel := asked.kernel():
         from tilescope.jobs.fix.ttgir import buffer_repairs
 

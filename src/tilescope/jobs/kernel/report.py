@@ -96,7 +96,7 @@ class KernelReport(Report):
             "finding": self.status == FINDING,
             "status": self.status,
             "kernels": [_kernel_json(kernel) for kernel in self.kernels],
-            "accesses": [_access_json(access) for access in self.accesses],
+            "accesses": [access_json(access) for access in self.accesses],
             "bugs": [bug._asdict() for bug in self.bugs],
             "assumptions": list(self.assumptions),
             "not_checked": [{"name": name, "reason": str(why)} for name, why in self.failures],
@@ -196,7 +196,7 @@ def _counts_json(access: KernelAccess) -> dict[str, Any]:
     return {key: getattr(access, key) for key in ("status", "requests", "cost", "ideal", "reason")}
 
 
-def _access_json(access: KernelAccess) -> dict[str, Any]:
+def access_json(access: KernelAccess) -> dict[str, Any]:
     return {
         **{key: getattr(access, key) for key in ("kernel", "file", "line", "space", "op", "width")},
         "column": access.place.column,

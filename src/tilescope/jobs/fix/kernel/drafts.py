@@ -1,0 +1,148 @@
+"""The changes that the search finds for one buffer, in words and as edits, before any is tried."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal, NamedTuple
+
+from tilescope.analysis.fix.arrays import ArraySearch
+from tilescope.analysis.fix.candidates import Candidate, IndexXor
+from tilescope.analysis.fix.search import Trial
+from tilescope.core.swizzle import Swizzle
+from tilescope.ir.bits import bit_count
+from tilescope.jobs.fix.kernel.answer import ArrayChange
+from tilescope.jobs.fix.kernel.buffers import SharedBuffer
+from tilescope.jobs.fix.kernel.spelling import ArraySource, RowLength, Spelt, gapped, xored
+from tilescope.kernels.trace import Addresses
+
+_STATIC_BYTES = {"nvidia": 48 << 10, "amd": 64 << 10}
+"""What the compilers let a kernel declare."""
+
+
+class Draft(NamedTuple):
+    change: ArrayChange
+    """With predicted counts."""
+    candidate: Candidate
+    unit: int
+
+    def move(self, addresses: Addresses) -> Addresses:
+        return self.candidate.place(addresses // self.unit) * self.unit + addresses % self.unit
+
+
+class Drafter:
+    """Each kind of change comes best first. The later ones are for when the compiler objects."""
+
+    def __init__(
+        self,
+        buffer: SharedBuffer,
+        source: ArraySource | None,
+        row: RowLength | None,
+        keep_vectors: bool,
+    ) -> None:
+        self.keep_vectors = keep_vectors
+        self.buffer, self.source, self.row = buffer, source, row
+        declared = buffer.declaration
+        if declared and declared.shape and declared.element_bytes:
+            self.shape, self.element = declared.shape, declared.element_bytes
+        else:
+            self.element = math.gcd(*(trace.site.width for trace in buffer.traces))
+            self.shape = (-(-buffer.size // self.element),)
+        self._in_rows = (self.shape[0] // row.value, row.value) if row else self.shape
+        self._recorded = cache(buffer.recorded)
+
+    def _search(
+        self, shape: tuple[int, ...], merging: bool = True, splitting: bool = True
+    ) -> ArraySearch:
+        target = self.buffer.kernel.run.target
+        splitting &= not self.keep_vectors
+        return ArraySearch(self._recorded(merging, splitting), shape, self.element, target)
+
+    @property
+    def room(self) -> float:
+        run = self.buffer.kernel.run
+        fixed = sum(r.size or 0 for r in run.trace.regions if r.space == "shared" and not r.dynamic)
+        left = _STATIC_BYTES[run.target.vendor] - fixed
+        return math.inf if self.buffer.region.dynamic or left < 0 else left
+
+    def paddings(self) -> Iterator[Draft]:
+        for splitting in (True, False)[: 1 + self.buffer.is_merged]:
+            found = []
+            if len(self._in_rows) > 1:
+                search = self._search(self._in_rows, splitting=splitting)
+                found.append((search.padding(search.wider_extents(), self.room), search))
+            cured = any(t and t.tally.wavefronts == t.tally.ideal for t, _ in found)
+            drafts = [self._padding(trial, search) for trial, search in found if trial]
+            yield from drafts * cured
+            if len(self.shape) == 1:
+                search = self._search(self.shape, splitting=splitting)
+                if trial := search.padding(search.gaps(), self.room):
+                    drafts.append(self._padding(trial, search))
+            yield from sorted(drafts, key=lambda draft: draft.change.wavefronts)
+
+    def _padding(self, trial: Trial, search: ArraySearch) -> Draft:
+        assert trial.candidate
+        interval, gap = (n * search.unit for n in trial.candidate[2:])
+        extra, source = self.buffer.size // interval * gap, self.source
+        if not source:
+            extra = trial.extra * search.unit
+            return self._of_bytes("padding", gapped("a", interval, gap), trial, search, extra)
+        interval, gap, shape = interval // self.element, gap // self.element, search.shape[:-1]
+        if len(shape) == 1:
+            spelt = source.with_gaps(interval, gap)
+        elif self.row:
+            spelt = source.with_longer_rows(self.row, gap)
+        else:
+            axis = max(a for a in range(len(shape)) if math.prod(shape[a:]) == interval)
+            spelt = source.wider(axis, gap // math.prod(shape[axis + 1 :]))
+        return self._draft("padding", spelt, trial, search, extra)
+
+    def xors(self) -> Iterator[Draft]:
+        for shape in dict.fromkeys([self._in_rows, self.shape]):
+            for merging in (True, False)[: 1 + self.buffer.is_merged]:
+                search = self._search(shape, merging)
+                if trial := search.xor():
+                    yield self._xor(trial, search, merging)
+
+    def _xor(self, trial: Trial, search: ArraySearch, merging: bool) -> Draft:
+        xor = trial.candidate and trial.candidate.swizzle
+        assert isinstance(xor, IndexXor)
+        if self.source:
+            spelt = self.source.with_xor(xor, self.row if search.shape[:-1] != self.shape else None)
+            return self._draft("xor", spelt, trial, search, 0, merging)
+        low = bit_count(self.element)
+        terms = [t._replace(bit=t.bit + low, source_bit=t.source_bit + low) for t in xor.terms]
+        names = " and ".join(str(Swizzle(t.bits, t.bit, t.source_bit - t.bit)) for t in terms)
+        # The mask is always written, so that the function holds whatever the buffer's size.
+        code = xored(["a"], [1 << 62], terms)[0]
+        return self._of_bytes("xor", code, trial, search, 0, f", which is {names} on bytes")
+
+    def _of_bytes(
+        self,
+        kind: Literal["padding", "xor"],
+        code: str,
+        trial: Trial,
+        search: ArraySearch,
+        extra: int,
+        aside: str = "",
+    ) -> Draft:
+        first = self.buffer.start - self.buffer.region.start
+        counting = f", counting from byte {first:,}" * bool(first)
+        spelt = Spelt(f"move byte `a` to `{code}`{counting}{aside}", ())
+        draft = self._draft(kind, spelt, trial, search, extra)
+        return draft._replace(change=draft.change._replace(code=code))
+
+    def _draft(
+        self,
+        kind: Literal["padding", "xor"],
+        spelt: Spelt,
+        trial: Trial,
+        search: ArraySearch,
+        extra: int,
+        merging: bool = True,
+    ) -> Draft:
+        assert trial.candidate
+        remarks = (spelt.remark,) * bool(spelt.remark)
+        change = ArrayChange(kind, spelt.advice, extra, (), edits=spelt.edits, remarks=remarks)
+        draft = Draft(change, trial.candidate, search.unit)
+        after = self.buffer.predicted(draft.move, merging)
+        return draft._replace(change=change._replace(after=after))
