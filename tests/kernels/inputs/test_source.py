@@ -246,6 +246,29 @@ def test_headers_are_found_cut_and_named(tmp_path):
     assert {a.frames[0].file for a in entry.sass} == {str(header)}
 
 
+def test_a_needed_header_is_found_in_the_repository_unless_two_are_as_near(tmp_path):
+    for folder in (".git", "utils", "other", "src/gemm"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "utils" / "sizes.h").write_text("#define SIZE 64")
+    text = '#include "sizes.h"\n__global__ void k(int* p) { *p = SIZE; }'
+    (compiled,) = load(text, tmp_path / "src/gemm/k.cu")
+    assert f"taken from {tmp_path / 'utils'}," in compiled.notes[-1]
+    (tmp_path / "other" / "sizes.h").write_text("#define SIZE 32")
+    with pytest.raises(Error, match="-I DIR"):
+        load(text, tmp_path / "src/gemm/k.cu")
+
+
+def test_a_header_for_the_host_is_stood_in_for():
+    (compiled,) = load(f"#include <cuda_gl_interop.h>\n{KERNEL}")
+    assert compiled.notes[1].startswith("Empty headers stood in for")
+    assert "cuda_gl_interop.h" in compiled.notes[1]
+
+
+def test_an_instruction_of_a_newer_chip_chooses_that_chip():
+    text = '__global__ void k() { asm volatile("fence.proxy.async;"); }'
+    assert load(text)[0].target == "sm_90a"
+
+
 def test_a_broken_kernel_does_not_stop_the_others_and_its_cause_is_given():
     text = "__device__ int f() {\n return oops; }\n__global__ void b(int* p) { *p = f(); }\n"
     compiled, failure = load(text + KERNEL)
@@ -263,6 +286,7 @@ def test_a_broken_kernel_does_not_stop_the_others_and_its_cause_is_given():
         (KERNEL[:-3], {}, r"expected a .}"),
         (f"#if 0\n{KERNEL}#endif", {}, "compiles to no kernel"),
         (KERNEL, {"kernel": "kk"}, "no kernel is called 'kk'; the kernels are k"),
+        (STAGE + STAGE.replace("stage", "next"), {}, "the kernels are stage, next"),
         (STAGE, {"kernel": "stage<nothing>"}, "nothing"),
         (STAGE, {"kernel": "stage<1>;\n#include <x>"}, "is no kernel's name"),
         (KERNEL, {"target": "sm_12"}, "cannot compile"),

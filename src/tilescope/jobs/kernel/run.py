@@ -16,6 +16,7 @@ from tilescope.jobs.kernel.ran import KernelRun
 from tilescope.jobs.kernel.report import KernelReport
 from tilescope.kernels.compiled import Compiled, CompiledEntry, LoadOptions, UnreadableKernel
 from tilescope.kernels.inputs.load import units
+from tilescope.kernels.inputs.names import none_checked
 from tilescope.syntax.paste import decoded
 
 
@@ -85,10 +86,12 @@ class KernelChecker:
         return checked_kernel(KernelRun(compiled, entry, target, code.run(launch)), notes)
 
     def report(self) -> KernelReport:
-        if len(self.failures) == 1 and not self.kernels:
-            raise self.failures[0].error
-        if not (self.kernels or self.failures):
-            raise Error("there is no kernel to check")
+        if not self.kernels:
+            raise (
+                none_checked(self.failures)
+                if self.failures
+                else Error("there is no kernel to check")
+            )
         for key in self.options.args if self._names else ():
             if not any(position_of(key, names) for names in self._names):
                 raise no_such_argument(key, [name for names in self._names for name in names])

@@ -1,5 +1,6 @@
 """Reading the files that an input leads to."""
 
+import os
 from pathlib import Path
 
 from tilescope import limits
@@ -9,6 +10,11 @@ from tilescope.kernels.compiled import LoadOptions
 
 def plain_lines(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def is_file(path: Path) -> bool:
+    """False also in a folder that may not be read, and for a name that no file can have."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 def read_text(path: Path, options: LoadOptions) -> str:

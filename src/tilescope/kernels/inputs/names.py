@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 
 from tilescope.errors import Error, did_you_mean, quoted
-from tilescope.kernels.compiled import CompiledEntry
+from tilescope.kernels.compiled import CompiledEntry, UnreadableKernel
 
 _TYPES = {
     "b": "bool",
@@ -90,7 +90,20 @@ def chosen(entries: Sequence[CompiledEntry], asked: str | None) -> tuple[Compile
 
 
 def no_such_kernel(asked: str, names: Sequence[str]) -> Error:
+    listed = f"; {_listed(names)}" if names else ""
+    return Error(f"no kernel is called {quoted(asked)}{listed}", hint=did_you_mean(asked, names))
+
+
+def none_checked(failures: Sequence[UnreadableKernel]) -> Error:
+    """The first one's error, with the names of all."""
+    error = failures[0].error
+    if len(failures) > 1:
+        listed = f"none could be checked, and {_listed([one.name for one in failures])}"
+        error.hint = "; ".join(filter(None, [error.hint, listed]))
+    return error
+
+
+def _listed(names: Sequence[str]) -> str:
     names = list(dict.fromkeys(names))
     more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    listed = f"; the kernels are {', '.join(names[:_MOST_LISTED])}{more}" if names else ""
-    return Error(f"no kernel is called {quoted(asked)}{listed}", hint=did_you_mean(asked, names))
+    return f"the kernels are {', '.join(names[:_MOST_LISTED])}{more}"

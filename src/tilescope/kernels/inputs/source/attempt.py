@@ -166,7 +166,15 @@ class CompileAttempt:
         for frame in error.frames:
             if file := self.file_of(frame):
                 return self._cut(file, frame.line, error)
-        return False
+        return self._do_without(error.frames[0].file)
+
+    def _do_without(self, path: str) -> bool:
+        """Stands in for a library's header that is for host code, and does not compile."""
+        named = {name for file in self.project.files for name in file.includes.values()}
+        hosts = {name for name in named if isinstance(name, str) and path.endswith(f"/{name}")}
+        new = hosts - self.copies.host_headers if self.driver.name == "NVRTC" else set()
+        self.copies.host_headers |= new
+        return bool(new)
 
     def _cut(self, file: SourceFile, line: int, error: CompilerError) -> bool:
         tables = self.copies.shapes[file]

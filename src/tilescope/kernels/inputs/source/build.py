@@ -1,7 +1,9 @@
 """From source to a compiled unit: which compiler, for which chip, and what came of it."""
 
 import re
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from tilescope.errors import Error, quoted
 from tilescope.kernels.compiled import Compiled, LoadOptions, UnreadableKernel
@@ -10,11 +12,13 @@ from tilescope.kernels.compilers.installed import INSTALL_CUDA
 from tilescope.kernels.compilers.process import workspace
 from tilescope.kernels.compilers.sass import disassembled
 from tilescope.kernels.inputs.assembly import with_machine_code
-from tilescope.kernels.inputs.names import no_such_kernel
+from tilescope.kernels.inputs.names import no_such_kernel, none_checked
 from tilescope.kernels.inputs.source.attempt import CompileAttempt
 from tilescope.kernels.inputs.source.describe import CompiledSource
-from tilescope.kernels.inputs.source.project import SourceProject
+from tilescope.kernels.inputs.source.nearby import folders_holding
+from tilescope.kernels.inputs.source.project import SourceProject, is_binding
 
+_SEARCHES = 3  # A header that is found may include others that are not.
 _NEWER_CHIPS = {
     "sm_100a": r"tcgen05|SM100_",
     "sm_90a": r"wgmma\.|cp\.async\.bulk|stmatrix\.|setmaxnreg|__cluster_dims__|this_cluster|SM90_",
@@ -32,13 +36,28 @@ def compile_source(
         raise _no_compiler(is_hip)
     target = _target(project, is_hip)
     outcome = _tried(project, first, target, None)
+    for _ in range(_SEARCHES):
+        absent = [x for x in outcome.attempt.missing_by_name() if not is_binding(x)]
+        folders = folders_holding(absent, Path(name)) if name and not outcome.is_complete else []
+        if not (new := [folder for folder in folders if folder not in project.options.include]):
+            break
+        wider = replace(options, include=(*project.options.include, *new))
+        project = SourceProject(text, name, wider)
+        outcome = _tried(project, first, target, None)
+    if not (is_hip or options.target) and (newer := _chip_wanted(outcome, target)):
+        target, outcome = newer, _tried(project, first, newer, None)
     if not is_hip and not outcome.is_complete and (host_compiler := drivers.nvcc()):
         second = _tried(project, host_compiler, target, outcome)
-        outcome = second if len(second.kernels) > len(outcome.kernels) else outcome
+        # With no kernel from either, nvcc's objection is to the file as the user builds it.
+        objects = not outcome.kernels and second.attempt.failures and not outcome.attempt.failures
+        outcome = second if objects or len(second.kernels) > len(outcome.kernels) else outcome
     if outcome.compiled and outcome.kernels:
-        return [outcome.compiled, *outcome.unreadable]
+        found = project.options.include[len(options.include) :]
+        notes = [f"Headers were taken from {folder}, in the same repository." for folder in found]
+        compiled = replace(outcome.compiled, notes=(*outcome.compiled.notes, *notes))
+        return [compiled, *outcome.unreadable]
     if outcome.unreadable:
-        raise outcome.unreadable[0].error
+        raise none_checked(outcome.unreadable)
     if options.kernel:
         raise no_such_kernel(options.kernel, outcome.names)
     raise Error(
@@ -87,6 +106,17 @@ def _target(project: SourceProject, is_hip: bool) -> str:
     return next(
         (c for c, sign in _NEWER_CHIPS.items() if re.search(sign, project.main.text)), "sm_80"
     )
+
+
+def _chip_wanted(outcome: CompiledSource, tried: str) -> str | None:
+    """A newer chip, if the compiler says that an instruction needs it."""
+    said = " ".join(one.error.message for one in outcome.unreadable)
+    if re.search(r"requires \.target sm_10\d|tcgen05", said):
+        return "sm_100a" if tried != "sm_100a" else None
+    older = re.search(
+        r"requires \.target sm_(?:89|90)|not supported (?:on \.target|for this)", said
+    )
+    return "sm_90a" if older and tried == "sm_80" else None
 
 
 def _no_compiler(is_hip: bool) -> Error:

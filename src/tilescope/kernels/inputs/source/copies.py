@@ -36,6 +36,7 @@ class SourceCopies:
     """Host functions that probes may call. NVRTC takes them for device code unasked."""
     type_headers: list[str] = field(default_factory=list)
     """Those of the narrow floats that the source uses, which some missing headers would bring."""
+    host_headers: set[str] = field(default_factory=set)
     probe_lines: list[ProbeLine] = field(default_factory=list)
 
     def numbered(self, lines: list[ProbeLine]) -> str:
@@ -87,7 +88,8 @@ class SourceCopies:
         if _BRINGS_TYPES.match(header):
             for name in self.type_headers:
                 absent += f"\n#if __has_include(<{name}>) && !__HIP__\n#include <{name}>\n#endif"
-        if is_binding(header) or (self.for_nvrtc and _HOST_ONLY.match(header)):
+        for_host = header in self.host_headers or _HOST_ONLY.match(header)
+        if is_binding(header) or (self.for_nvrtc and for_host):
             return absent
         names = _FOR_NVRTC.get(header, [header]) if self.for_nvrtc else [header]
         included = "".join(f"#include <{name}>\n" for name in names)

@@ -83,7 +83,7 @@ def _may_change(type_: str) -> bool:
     return "&" in type_ and "const" not in re.findall(r"\w+", type_)
 
 
-class _Definition(NamedTuple):
+class _KeptVariable(NamedTuple):
     name: str
     line: ProbeLine
     homes: dict[str, int]
@@ -102,7 +102,7 @@ class ProbeVariables:
         """Variables that code which is kept changes."""
         self.scopes: list[dict[str, str]] = []
         """For each name in sight: 'constant', 'variable' or 'unknown'."""
-        self.definitions: list[_Definition] = []
+        self.definitions: list[_KeptVariable] = []
         """Of the variables in sight."""
         self.written: list[ProbeLine] = []
 
@@ -205,7 +205,7 @@ class ProbeVariables:
     def _define(self, name: str, part: Lexemes) -> None:
         """Notes the declaration that was just written."""
         homes = {word: self._home(word) for word in self._names_in(part)}
-        self.definitions.append(_Definition(name, self.written[-1], homes))
+        self.definitions.append(_KeptVariable(name, self.written[-1], homes))
 
     def _again_with(self, name: str, value: str) -> Iterator[ProbeLine]:
         """Declares again all that was worked out from `name`, now that its value is known."""

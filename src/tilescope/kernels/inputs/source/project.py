@@ -115,7 +115,7 @@ class SourceProject:
         return file
 
     def _header(self, name: str, beside: list[Path], depth: int) -> SourceFile | str:
-        if _LIBRARIES.match(name) or is_binding(name) or len(name) > 250:
+        if _LIBRARIES.match(name) or is_binding(name) or len(name.encode(errors="replace")) > 250:
             return name
         for folder in [*beside, *self.options.include]:
             path = folder / name
