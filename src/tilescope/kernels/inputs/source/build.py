@@ -49,7 +49,7 @@ def compile_source(
     if not is_hip and not outcome.is_complete and (host_compiler := drivers.nvcc()):
         second = _tried(project, host_compiler, target, outcome)
         # With no kernel from either, nvcc's objection is to the file as the user builds it.
-        objects = not outcome.kernels and second.attempt.failures and not outcome.attempt.failures
+        objects = not (outcome.kernels or outcome.attempt.failures) and second.compiled
         outcome = second if objects or len(second.kernels) > len(outcome.kernels) else outcome
     if outcome.compiled and outcome.kernels:
         found = project.options.include[len(options.include) :]

@@ -53,7 +53,8 @@ class CompiledSource:
         ]
         self.names = [entry.name for entry in entries] + self.names
         self.kernels = tuple(map(self._described, self._chosen(entries)))
-        self.unreadable = list(self._unreadable())
+        # A template that nothing uses is the least of what stands in the way.
+        self.unreadable = sorted(self._unreadable(), key=lambda one: not self._is_needed(one.name))
         self.compiled = Compiled(
             attempt.driver.isa,
             self._renamed(text),
@@ -67,14 +68,18 @@ class CompiledSource:
     @property
     def is_complete(self) -> bool:
         """Whether a compiler that reads host code has nothing to add."""
-        return bool(self.kernels) and not any(
-            name in self.attempt.failures or name in self._used_by_host
-            for name, _ in self.unreadable
-        )
+        return bool(self.kernels) and not any(self._is_needed(name) for name, _ in self.unreadable)
+
+    def _is_needed(self, name: str) -> bool:
+        return name in self.attempt.failures or name in self._used_by_host
 
     @cached_property
     def _used_by_host(self) -> set[str]:
-        return set().union(*(words(item.lexemes) for item in self.attempt.host))
+        return set().union(*(words(item.lexemes) for item in self._lost))
+
+    @property
+    def _lost(self) -> list[SourceItem]:
+        return [item for item in self.attempt.copies.cut if not item.is_kernel]
 
     def real_name(self, name: str) -> str:
         if found := re.search(r"tilescope_file_(\d+)_", name):
@@ -176,6 +181,11 @@ class CompiledSource:
         hint = f"give them: --kernel '{item.name}<{listed}>', with values in place of the names"
         if item.name in self._used_by_host and not cuda_tools("nvcc"):
             hint += "; or put nvcc on the PATH, which follows types that host code makes"
+        users = sorted(x.name for x in self._lost if item.name in words(x.lexemes))
+        if cause := next(filter(None, map(self.attempt.refused.get, users)), None):
+            hint += f"; the code that gives them did not compile: {cause.message}"
+            hint += f" (line {cause.span.line})" if cause.span else ""
+            hint += f"; {cause.hint}" if cause.hint else ""
         message = f"{item.name} is a template, and its arguments are not known"
         message += f", in {file.name}" * (file is not self.project.main)
         return Error(message, file.span(file.line_at(item.start)), hint)
