@@ -269,6 +269,12 @@ def test_an_instruction_of_a_newer_chip_chooses_that_chip():
     assert load(text)[0].target == "sm_90a"
 
 
+def test_kernels_of_one_name_are_numbered():
+    text = KERNEL + KERNEL.replace("float", "double")
+    assert list(blocks(text, kernel="k")) == ["k@1", "k@2"]
+    assert [k.symbol for k in load(text, kernel="k@2")[0].kernels] == ["_Z1kPdi"]
+
+
 def test_a_broken_kernel_does_not_stop_the_others_and_its_cause_is_given():
     text = "__device__ int f() {\n return oops; }\n__global__ void b(int* p) { *p = f(); }\n"
     compiled, failure = load(text + KERNEL)

@@ -29,11 +29,11 @@ def kernel_report(asked: Asked) -> Report | None:
     if _about_tiles(asked):
         if not isinstance(source, str):
             raise Error(f"{_TILE_FLAGS} are for one text, not for Triton's compiled kernels")
-        return _tile_report(asked, kind)
+        return _tile_report(asked)
     if kind in _DECLARES_LAYOUTS and not (flags or asked.launch.insist):
         with suppress(Error):
             if _declares_its_layout(asked):
-                return _tile_report(asked, kind)
+                return _tile_report(asked)
     from tilescope.jobs.kernel.run import checked_kernels
 
     asked.require_no_tile_options()
@@ -52,13 +52,20 @@ def _declares_its_layout(asked: Asked) -> bool:
     return not dialects.read(asked.content, asked.options).main_is_a_guess
 
 
-def _tile_report(asked: Asked, kind: str) -> Report:
+def kernel_advice(source: object, name: str = "") -> str | None:
+    """How to check the kernel in a text that was read for its tiles. None if it holds none."""
+    if not (kind := kind_of(source, name)):
+        return None
+    how = "--kernel NAME or --block SIZES, and no flag about tiles"
+    if kind == "triton source":
+        how = "the folder of Triton's cache that holds it"
+    return f"to check the kernel itself, run `tilescope check` with {how}"
+
+
+def _tile_report(asked: Asked) -> Report:
     from tilescope.jobs.check.tile import TileReport
 
-    how = "give its name with --kernel, or its launch with --block, and no flag about tiles"
-    if kind == "triton source":
-        how = "give the folder of Triton's cache that holds it"
-    advice = f"to check the kernel itself, {how}"
+    advice = kernel_advice(asked.content, str(asked.path or ""))
     try:
         report = TileReport(asked)
     except Error as error:

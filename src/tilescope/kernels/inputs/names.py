@@ -5,7 +5,9 @@
 """
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.kernels.compiled import CompiledEntry, UnreadableKernel
@@ -74,15 +76,29 @@ def plain_name(symbol: str) -> str:
 
 def bare_name(name: str) -> str:
     """Without namespaces and template arguments."""
-    return plain_name(name.strip()).partition("<")[0].rpartition("::")[2].strip()
+    return _without_arguments(plain_name(name.strip())).rpartition("::")[2].strip()
+
+
+def _without_arguments(name: str) -> str:
+    return re.split("[<@]", name)[0]
+
+
+def told_apart(entries: Sequence[CompiledEntry]) -> Iterator[CompiledEntry]:
+    """Overloads, and instances whose types are not spelled out, become `name@1`, `name@2`."""
+    times, seen = Counter(entry.name for entry in entries), Counter[str]()
+    for entry in entries:
+        seen[entry.name] += 1
+        yield replace(entry, name=entry.name + f"@{seen[entry.name]}" * (times[entry.name] > 1))
 
 
 def is_called(entry: CompiledEntry, asked: str) -> bool:
     name, wanted = ("::" + "".join(text.split()).removeprefix("::") for text in (entry.name, asked))
-    return entry.symbol == asked or any(n.endswith(wanted) for n in (name, name.partition("<")[0]))
+    forms = name, name.partition("@")[0], _without_arguments(name)
+    return entry.symbol == asked or any(form.endswith(wanted) for form in forms)
 
 
 def chosen(entries: Sequence[CompiledEntry], asked: str | None) -> tuple[CompiledEntry, ...]:
+    entries = list(told_apart(entries))
     found = tuple(entry for entry in entries if asked is None or is_called(entry, asked))
     if asked is not None and not found:
         raise no_such_kernel(asked, [entry.name for entry in entries])

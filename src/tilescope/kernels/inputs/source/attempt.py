@@ -60,7 +60,7 @@ class CompileAttempt:
         self.kept = set().union(*(words(x.lexemes) for x in items if x not in cut))
         gone = {x.name for x in self.host} - {x.name for x in items if x not in cut and x.body}
         # clang's probes cannot tell instances apart, so only the one that was asked for is made.
-        instantiates = driver.isa == "ptx" or "<" not in (asked or "")
+        instantiates = driver.isa == "ptx" or not _spells_arguments(asked or "")
         launched = set() if whole else self.wanted
         self.probes = LaunchProbes(project, launched, self.kept - gone, instantiates)
         self.copies = SourceCopies(self.probes, dict(self.shared), driver.name == "NVRTC", cut)
@@ -138,7 +138,7 @@ class CompileAttempt:
         asked = self.project.options.kernel or ""
         for name in sorted(self.wanted):
             file, item = self.project.kernels[name][0]
-            if "<" in asked and item.template and ASKED not in self.probes.refused:
+            if _spells_arguments(asked) and item.template and ASKED not in self.probes.refused:
                 scoped = "::".join([*item.scope, name]) + asked[asked.index("<") :]
                 site = record(len(self.probes.sites), [])
                 self.probes.sites.append(LaunchSite(ASKED, file.place(item.start), (), False))
@@ -222,6 +222,11 @@ class CompileAttempt:
     def missing_by_name(self) -> list[str]:
         """The missing headers that are worth naming: not the standard's."""
         return [name for name in self.missing if not _STANDARD.fullmatch(name)]
+
+
+def _spells_arguments(name: str) -> bool:
+    """Names that reports give may leave them out: `gemm<...>@2`."""
+    return "<" in name and "..." not in name and "@" not in name
 
 
 def _is_host_code(item: SourceItem) -> bool:

@@ -86,7 +86,7 @@ def _check(options: LoadOptions) -> None:
     """These go into the text that is compiled, or onto a command line."""
     if options.target and not re.fullmatch(r"sm_\d{2,3}[af]?|gfx[\da-f]{3,4}", options.target):
         raise Error(f"no compiler knows {quoted(options.target)}", hint="write sm_90 or gfx942")
-    if options.kernel and not re.fullmatch(r"[\w$ :<>,*&+()/%.-]+", options.kernel):
+    if options.kernel and not re.fullmatch(r"[\w$ :<>,*&+()/%.@-]+", options.kernel):
         raise Error(f"{quoted(options.kernel)} is no kernel's name", hint="write 'gemm<128, 8>'")
     for name, value in options.defines.items():
         if not re.fullmatch(r"[A-Za-z_]\w*", name) or re.search(r"[\n\r\0]|\\$", str(value)):

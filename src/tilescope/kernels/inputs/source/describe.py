@@ -9,7 +9,7 @@ from tilescope.errors import Error, TooLarge
 from tilescope.kernels.compiled import Compiled, CompiledEntry, UnreadableKernel
 from tilescope.kernels.compilers.installed import cuda_tools
 from tilescope.kernels.inputs.assembly import entries_in
-from tilescope.kernels.inputs.names import bare_name, is_called
+from tilescope.kernels.inputs.names import bare_name, is_called, told_apart
 from tilescope.kernels.inputs.source.attempt import ASKED, CompileAttempt
 from tilescope.kernels.inputs.source.lexemes import words
 from tilescope.kernels.inputs.source.outline import SourceItem
@@ -48,9 +48,8 @@ class CompiledSource:
         self._functions = dict(_PTX_FUNCTION.findall(text))
         self._shared = measured_shared([x for one in attempt.shared.values() for x in one], text)
         self._aliases = dict(re.findall(r'\.file\s+(\d+)\s+"(.*)"', text))
-        entries = [
-            e for e in entries_in(text, attempt.driver.isa) if "tilescope_probe" not in e.name
-        ]
+        made = entries_in(text, attempt.driver.isa)
+        entries = list(told_apart([e for e in made if "tilescope_probe" not in e.name]))
         self.names = [entry.name for entry in entries] + self.names
         self.kernels = tuple(map(self._described, self._chosen(entries)))
         # A template that nothing uses is the least of what stands in the way.
@@ -128,9 +127,7 @@ class CompiledSource:
         if len(self.project.kernels.get(name, ())) != 1:
             return []
         # clang's records have no symbols. They hold if all agree, for what they instantiated.
-        from_source = self.attempt.driver.isa == "amdgcn" and "<" not in (
-            self.project.options.kernel or ""
-        )
+        from_source = self.attempt.driver.isa == "amdgcn" and self.attempt.probes.instantiates
         named = [record for record in own if from_source and not record.site.any_instance]
         return named or [record for record in own if record.site.any_instance]
 
