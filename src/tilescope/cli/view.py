@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tilescope.cli.common import Reading, reading_options, say
+from tilescope.cli.common import Reading, reading_options, say, warn
 from tilescope.cli.main import FINE
 from tilescope.errors import Error, quoted
 
@@ -58,9 +58,12 @@ def _tab(source: str, reading: Reading) -> dict[str, Any]:
     """A text that cannot be read still gets its tab, where the editor shows what is wrong."""
     from tilescope import dialects
     from tilescope.jobs.files import is_file_name, source_text
+    from tilescope.jobs.kernel.choice import kernel_advice
     from tilescope.workbench.sources import option_fields
 
     text = source_text(source)
+    if advice := kernel_advice(text, source if is_file_name(source) else ""):
+        warn([f"the workbench shows only the layouts of a kernel's file: {advice}"])
     name = reading.name and dialects.read(text, reading.options).resolve(reading.name)
     return {
         "title": Path(source).name if is_file_name(source) else "",
