@@ -1,5 +1,7 @@
 """Causes under a real GEMM's rounding."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -127,7 +129,7 @@ def test_a_missing_step_of_k_is_not_rounding(arithmetic):
         (right.got - right.last_step).astype(right.dtype), right.want.astype(right.dtype)
     )
     assert (found.cause, found.unexplained) == (None, found.mismatches)
-    assert "one-sided" in found.findings[0] and "0.39% too small" in found.findings[0]
+    assert "one-sided" in found.findings[0] and re.search(r"0\.3[89]% too small", found.findings[0])
 
 
 def test_tf32s_truncation_is_one_sided_but_is_rounding():

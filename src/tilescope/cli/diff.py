@@ -75,7 +75,7 @@ def command(
     ours, theirs = open_tensors(got, hints), open_tensors(want, hints)
     if len(ours) == len(theirs) == 1 and ("" in {*ours, *theirs} or set(ours) == set(theirs)):
         a, b = _same_rank(*(load() for load in (*ours.values(), *theirs.values())))
-        return _report(compared(a, b), (a, b), output, as_json)
+        return _report(compared(a, b), (a, b), (got, want), output, as_json)
     if output or "" in {*ours, *theirs}:
         raise Error("one tensor of each file is needed here", hint="pick it with FILE:KEY")
     return _report_keys(ours, theirs, compared, as_json)
@@ -93,7 +93,13 @@ def _same_rank(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     return a, b
 
 
-def _report(found: Diff, tensors: tuple[Tensor, Tensor], output: str | None, as_json: bool) -> int:
+def _report(
+    found: Diff,
+    tensors: tuple[Tensor, Tensor],
+    names: tuple[str, str],
+    output: str | None,
+    as_json: bool,
+) -> int:
     if as_json:
         say_json(_as_json(found))
     else:
@@ -101,12 +107,13 @@ def _report(found: Diff, tensors: tuple[Tensor, Tensor], output: str | None, as_
     if output or (found.mismatches and not as_json and found.elements > 1):
         from tilescope.api.pictures import draw
         from tilescope.cli.show import present
-        from tilescope.jobs.diff import mismatch_scene
+        from tilescope.jobs.diff import mismatch_scene, page_scene
 
         is_page = (output or "").lower().endswith((".html", ".htm"))
-        scene = mismatch_scene(found, tensors if is_page else None)
+        scene = page_scene(found, *tensors) if is_page else mismatch_scene(found)
         if output:
-            scene = scene._replace(notes=(*found.findings, *scene.notes))
+            report = [line.strip() for line in str(found).splitlines()]
+            scene = scene._replace(notes=(*report, *scene.notes), title=" against ".join(names))
         else:
             say("")
         present(draw(scene), output)

@@ -82,18 +82,21 @@ def _inferred(file: str, owners: bool, shape: tuple[int, ...] | None) -> tuple[I
     import numpy as np
 
     from tilescope.core.infer import infer_coordinates, infer_offsets
-    from tilescope.jobs.tensor_files import Hints, grid_text, is_text, open_tensor, reshaped
+    from tilescope.jobs.tensor_files import Hints, content, open_tensor, reshaped, text_tensor
     from tilescope.tensors.files import owner_grids
-    from tilescope.tensors.files.grids import read_grid
-    from tilescope.tensors.tensor import Tensor
+    from tilescope.tensors.files.triton_views import read_view
 
-    text = grid_text(file) if is_text(file) else None
-    if text is not None and owner_grids.names_owners(text):
-        held = owner_grids.read_owners(text)
-    else:
-        grid = None if text is None else read_grid(text)
-        warn(grid.notes if grid else ())
-        tensor = Tensor(grid.values) if grid else open_tensor(file, Hints())
+    found = content(file, warn)
+    held = None
+    if isinstance(found, str):
+        is_grid = owner_grids.names_owners(found)
+        held = owner_grids.read_owners(found) if is_grid else read_view(found)
+    if held is None:
+        tensor = (
+            text_tensor(found, None, lambda note: warn([note]))
+            if isinstance(found, str)
+            else open_tensor(str(found), Hints(warn=warn))
+        )
         table = np.asarray(reshaped(tensor, shape) if shape else tensor)
         if not owners:
             return infer_offsets(table), lambda index: (int(table[index]),)
@@ -111,7 +114,8 @@ def _written(layout: Layout, dialect: str | None, style: str | None) -> tuple[st
     from tilescope.core.views import kind_of
     from tilescope.dialects.convert import convert
 
-    usual = ["triton", "cute"] if kind_of(layout) == "distribution" and not style else ["cute"]
+    as_triton = kind_of(layout) in ("distribution", "memory") and not style
+    usual = ["triton", "cute"] if as_triton else ["cute"]
     for choice in usual if dialect is None else ():
         try:
             return choice, convert(layout, choice, style)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from tilescope.cli.common import Reading, output_option, reading_options, say, wants_color, warn
 from tilescope.errors import Error, printable
@@ -14,6 +16,12 @@ from tilescope.errors import Error, printable
 if TYPE_CHECKING:
     from tilescope.jobs.tensor_files import Hints
     from tilescope.tensors.tensor import Tensor
+
+_NOT_FOR_PICTURES = {
+    "select": ("--select", "shows the whole tensor"),
+    "precision": ("--precision", "writes as many digits as fit a cell"),
+    "as_hex": ("--hex", "shows values and not their bits"),
+}
 
 layout_option = click.option(
     "--layout", metavar="SOURCE", help="Who holds each element, or how a raw dump is stored."
@@ -62,7 +70,7 @@ def command(
         for tensors in groups.values():
             tensors[:] = [t if _is_read_through(t, hints) else through(t, memory) for t in tensors]
     if output:
-        _save(groups, hints, select, output)
+        _save(groups, files, hints, bool(mark), output)
         return
     screen = shutil.get_terminal_size()
     fitted = sys.stdout.isatty() and not full
@@ -97,18 +105,22 @@ def file_hints(reading: Reading, layout: str | None, shape: tuple[int, ...] | No
     return Hints(options.dtype, options.shape, read, warn)
 
 
-def _save(groups: dict[str, list[Tensor]], hints: Hints, select: str | None, output: str) -> None:
-    import numpy as np
-
+def _save(
+    groups: dict[str, list[Tensor]], files: Sequence[str], hints: Hints, mark: bool, output: str
+) -> None:
     from tilescope.api.pictures import draw
     from tilescope.cli.show import present
-    from tilescope.jobs.draw.values import values_scene
+    from tilescope.jobs.diff import tensor_scenes
 
-    if select:
-        raise Error("a picture shows the whole tensor, so --select cannot go with -o")
+    source = click.get_current_context().get_parameter_source
+    for name, (flag, why) in _NOT_FOR_PICTURES.items():
+        if source(name) is not ParameterSource.DEFAULT:
+            raise Error(f"a picture {why}, so {flag} cannot go with -o")
+    if mark and len(files) == 1:
+        raise Error("--mark shows where files differ, so it needs two or more")
     scenes = [
-        values_scene(np.asarray(tensor), hints.layout, title=key)
+        scene
         for key, tensors in groups.items()
-        for tensor in tensors
+        for scene in tensor_scenes(tensors, [key] if key else files, hints.layout, mark)
     ]
     present(draw(*scenes), output)

@@ -48,12 +48,14 @@ def _value_of_each_code(dtype: DType) -> Array:
 class Buffer:
     """`stored` holds the values themselves, or with `encoded` their bit patterns.
 
-    4-bit elements come two to a byte, the first in the low half, as CUDA and PyTorch pack them.
+    `packed` elements come two to a byte, the first in the low half, as in CUDA and PyTorch.
     """
 
-    def __init__(self, stored: Array, dtype: DType, encoded: bool = False) -> None:
+    def __init__(
+        self, stored: Array, dtype: DType, encoded: bool = False, packed: bool = False
+    ) -> None:
         self.stored, self.dtype, self.encoded = stored, dtype, encoded
-        self._packed = encoded and dtype.bits == 4
+        self._packed = packed
         owner: Any = stored
         while (base := getattr(owner, "base", getattr(owner, "obj", None))) is not None:
             owner = base
@@ -83,7 +85,15 @@ class Buffer:
             raise Error(f"{len(data):,} bytes are not a whole number of {dtype} elements")
         if dtype.name in _NATIVE:
             return Buffer(data.view(_NATIVE[dtype.name]), dtype)
-        return Buffer(data.view("<u2") if dtype.name == "bf16" else data, dtype, encoded=True)
+        return Buffer(
+            data.view("<u2") if dtype.name == "bf16" else data, dtype, True, dtype.bits == 4
+        )
+
+    @staticmethod
+    def of_codes(data: Array, dtype: DType) -> Buffer:
+        """As `from_bytes`, but a 4-bit element has a byte to itself."""
+        flat = Buffer.from_bytes(data, dtype)
+        return Buffer(flat.stored, dtype, flat.encoded)
 
     def as_type(self, dtype: DType) -> Buffer:
         """Integers and raw bits are read as `dtype`; floats keep their values, at its precision."""
@@ -106,6 +116,9 @@ class Buffer:
             return stored
         if self.dtype.name == "bf16":
             return (stored.astype(np.uint32) << 16).view(np.float32)
+        if self.dtype.bits == 4 and stored.max(initial=0) > 15:
+            hint = "4-bit elements that come two to a byte are read from an array of uint8"
+            raise Error(f"a byte holds more than one {self.dtype} element", hint=hint)
         decoded: Array = _value_of_each_code(self.dtype)[stored]
         return decoded
 

@@ -198,12 +198,13 @@ def _flattened(thing: Any, dtype: DType | None, whole_memory: bool) -> tuple[Buf
         flat = Buffer.from_bytes(thing, dtype) if dtype else Buffer.of(thing)
         return flat, strided([len(flat)])
     is_torch = hasattr(thing, "as_strided") and "torch" in sys.modules
-    array: Any = thing if is_torch else _as_array(thing)
+    array, own = (thing, None) if is_torch else _as_array(thing)
     if whole_memory and len(array.shape) == 1:  # The visible elements are the buffer.
         array = array.contiguous() if is_torch else np.ascontiguousarray(array)
     flat, strides, start = _torch_memory(array) if is_torch else _numpy_memory(array, dtype)
     shape, count = tuple(array.shape), len(flat.stored)
-    flat = flat.as_type(dtype) if dtype else flat
+    for wanted in filter(None, (own, dtype)):
+        flat = flat.as_type(wanted)
     if len(flat) != count:  # Two elements to a byte, along the last axis.
         if not shape or (strides[-1] != 1 and shape[-1] > 1):
             raise Error("packed 4-bit elements need a contiguous last axis")
@@ -211,16 +212,19 @@ def _flattened(thing: Any, dtype: DType | None, whole_memory: bool) -> tuple[Buf
     return flat, strided(shape, strides, start * len(flat) // max(count, 1))
 
 
-def _as_array(thing: Any) -> Array:
+def _as_array(thing: Any) -> tuple[Any, DType | None]:
+    """The array; and if it holds bit patterns, their type."""
     try:
         if not hasattr(thing, "__dlpack__") or isinstance(thing, np.ndarray):
-            return np.asarray(thing)
+            return np.asarray(thing), None
+        from tilescope.tensors.dlpack import from_dlpack
+
         try:
-            return np.from_dlpack(thing)
+            return from_dlpack(thing)
         except (BufferError, RuntimeError, TypeError):  # On a GPU, or of a type that NumPy lacks.
             if hasattr(thing, "__array__") and not hasattr(thing, "__cuda_array_interface__"):
-                return np.asarray(thing)
-            return np.from_dlpack(thing, device="cpu", copy=True)
+                return np.asarray(thing), None
+            return from_dlpack(thing, device="cpu", copy=True)
     except (BufferError, RuntimeError, TypeError, ValueError) as error:
         raise Error(f"cannot read a {type(thing).__name__} as an array: {error}") from None
 
@@ -244,8 +248,9 @@ def _numpy_memory(array: Array, dtype: DType | None) -> tuple[Buffer, list[int],
         extent = _extent(array.shape, strides)
         flat = np.lib.stride_tricks.as_strided(forwards, (extent,), (array.itemsize,))
     start = sum((size - 1) * -s for size, s in zip(array.shape, strides, strict=True) if s < 0)
+    # This is how NumPy saves the types of ml_dtypes, whose 4-bit values take a byte each.
     if dtype and flat.dtype.type is np.void and flat.itemsize * 8 == max(dtype.bits, 8):
-        return Buffer.from_bytes(flat.view(np.uint8), dtype), strides, start
+        return Buffer.of_codes(flat.view(np.uint8), dtype), strides, start
     return Buffer.of(flat), strides, start
 
 

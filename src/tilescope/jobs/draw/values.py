@@ -51,9 +51,7 @@ def class_scene(
     grid = np.asarray(classes)
     root = _named_axes(grid.shape, axes)
     flat = flatten([axis.variable for axis in root], grid.shape)
-    fields = _grid_fields(root, layout)
-    name = fields.add("class", len(legend), lookup(grid, flat))
-    scene = _grid_scene(root, fields, _classes(name, legend))
+    scene = map_scene(root, lookup(grid, flat), legend, layout)
     along = tuple((ticks or {}).get(axis.name) for axis in root)
     panel = scene.panels[0]._replace(ticks=along, wrap=0 if ticks else scene.panels[0].wrap)
     return scene._replace(
@@ -62,8 +60,20 @@ def class_scene(
         notes=tuple(notes),
         panels=(panel,),
         values=None if labels is None else np.broadcast_to(labels, grid.shape),
-        layout=layout,
     )
+
+
+def map_scene(
+    root: Sequence[Axis],
+    classes: UOp,
+    legend: Sequence[str] | Mapping[str, int],
+    layout: Layout | None = None,
+) -> Scene:
+    """As `class_scene`, of any size, since each cell's class is an expression."""
+    _require_elements([axis.size for axis in root])
+    fields = _grid_fields(root, layout)
+    paint = _classes(fields.add("class", len(legend), classes), legend)
+    return _grid_scene(root, fields, paint)._replace(layout=layout)
 
 
 def difference_scene(
@@ -104,9 +114,19 @@ def values_scene(values: ArrayLike, layout: Layout | None = None, *, title: str 
     return scene._replace(title=title, subtitle=subtitle, values=array, layout=layout)
 
 
-def _named_axes(shape: Sequence[int], names: Sequence[str]) -> tuple[Axis, ...]:
+def alike(scenes: Sequence[Scene]) -> list[Scene]:
+    """Scenes of values on one scale, so that a colour means the same in each."""
+    ends = [end for s in scenes for end in _finite_ends(s.values)]
+    return [scene._replace(paint=_heat(np.array(ends))) for scene in scenes]
+
+
+def _require_elements(shape: Sequence[int]) -> None:
     if 0 in shape:
         raise Error(f"a {shape_text(shape)} array has no elements to draw")
+
+
+def _named_axes(shape: Sequence[int], names: Sequence[str]) -> tuple[Axis, ...]:
+    _require_elements(shape)
     if not names:
         return coordinate_axes(shape)
     return tuple(Axis(name, size, Role.COORD) for name, size in zip(names, shape, strict=True))
@@ -143,13 +163,19 @@ def _grid_fields(root: Sequence[Axis], layout: Layout | None) -> Fields:
     return fields
 
 
-def _heat(array: Array) -> Heat:
-    """One hue for values of one sign, and two that meet at zero otherwise."""
+def _finite_ends(array: Any) -> list[float]:
+    """The least and the greatest finite value, if there is any."""
     low, high = math.inf, -math.inf
-    for chunk in np.nditer(array, ["external_loop", "buffered"], buffersize=_CHUNK):
+    for chunk in np.nditer(array, ["external_loop", "buffered", "zerosize_ok"], buffersize=_CHUNK):
         finite = np.asarray(chunk)[np.isfinite(chunk)]
         if finite.size:
             low, high = min(low, float(finite.min())), max(high, float(finite.max()))
+    return [low, high] * (low <= high)
+
+
+def _heat(array: Array) -> Heat:
+    """One hue for values of one sign, and two that meet at zero otherwise."""
+    low, high = _finite_ends(array) or (0.0, 0.0)
     if low < 0 < high:
         return Heat(-max(-low, high), max(-low, high), color.SIGNED)
-    return Heat(low, high, color.RISING) if low <= high else Heat(0.0, 0.0, color.RISING)
+    return Heat(low, high, color.RISING)

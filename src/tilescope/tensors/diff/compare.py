@@ -42,6 +42,7 @@ class Diff:
     findings: tuple[str, ...]
     _tally: Tally = field(compare=False)
     _layout: Layout | None = field(compare=False)
+    _tolerance: Tolerance = field(compare=False)
     cause: Cause | None = None
     """The main finding."""
     unexplained: int = 0
@@ -95,5 +96,5 @@ def compare(
         tally.count, tally.size, tolerance.rtol, tolerance.atol, tally.nans, tally.infinities,
         tally.worst_absolute, tally.worst_relative, inquiry.bits if inquiry else {},
         found.source if found else None, tuple(found.sentences if found else ()), tally, layout,
-        found.cause if found else None, found.unexplained if found else 0,
+        tolerance, found.cause if found else None, found.unexplained if found else 0,
     )  # fmt: skip

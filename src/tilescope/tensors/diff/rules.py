@@ -17,6 +17,7 @@ from tilescope.tensors.tensor import coordinates, gather
 _PROBES = 64
 _WITNESSES = 31
 """Elements of a row or a column from which its number is taken."""
+_COARSE = 2**-4
 _MOST_LINES = 1 << 16
 _LINES_SHARE = 0.6
 """Less than for one number, since some lines' numbers are as small as the rounding."""
@@ -57,7 +58,7 @@ def _fits(sample: Pairs, expected: Array, share: float, spacing: float = 0) -> b
     """A rule must fit far better than no rule, or any small error would pass for a factor."""
     before, after = np.abs(sample.got - sample.want), np.abs(sample.got - expected)
     allowed = np.fmax(before, np.median(before)) / (4 if len(expected) >= _PROBES else 16)
-    if len(expected) >= _PROBES and after.mean() * 2 <= before.mean():
+    if spacing > _COARSE and len(expected) >= _PROBES and after.mean() * 2 <= before.mean():
         allowed = np.fmax(allowed, np.abs(expected) * spacing)  # In fp8, rounding alone is large.
     return bool((after <= allowed).mean() >= share)
 

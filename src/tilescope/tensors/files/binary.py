@@ -1,5 +1,6 @@
 """Binary tensor files, mapped and never loaded whole. Nothing is ever unpickled."""
 
+import io
 import json
 import math
 import shutil
@@ -25,21 +26,30 @@ from tilescope.tensors.tensor import Tensor, strided
 
 Loaders = dict[str, Callable[[], Tensor]]
 
+_NPY, _ZIP = b"\x93NUMPY", b"PK\x03\x04"
+_LONGEST_HEADER = 1 << 14
+_IN_MEMORY = 1 << 20
 _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt")
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
-def open_binary(path: Path, dtype: DType | None) -> Tensor | Loaders | None:
+def says_what_it_holds(head: bytes) -> bool:
+    return head.startswith((_NPY, _ZIP)) or head[8:10] == b'{"'
+
+
+def open_binary(
+    path: Path, dtype: DType | None, warn: Callable[[str], None]
+) -> Tensor | Loaders | None:
     """One tensor, or a loader for each key; None if the file does not say what it holds."""
     with path.open("rb") as file:
         head = file.read(16)
-    if head.startswith(b"\x93NUMPY") or path.suffix == ".npy":
-        return _npy(path, dtype)
+    if head.startswith(_NPY) or path.suffix == ".npy":
+        return _npy(_mapped_bytes(path), dtype)
     if path.suffix in _PICKLE_SUFFIXES:
         raise _pickle_refusal()
-    if head.startswith(b"PK\x03\x04") or path.suffix == ".npz":
-        return _npz(path, dtype)
-    if head[8:10] == b'{"' or path.suffix == ".safetensors":
+    if head.startswith(_ZIP) or path.suffix == ".npz":
+        return _npz(path, dtype, warn)
+    if says_what_it_holds(head) or path.suffix == ".safetensors":
         return _safetensors(path, dtype)
     return None
 
@@ -52,39 +62,62 @@ def _pickle_refusal() -> Error:
     )
 
 
-def _npy(path: Path, dtype: DType | None) -> Tensor:
+def _npy(data: Array, dtype: DType | None) -> Tensor:
+    head = data[:_LONGEST_HEADER].tobytes()
+    # ml_dtypes writes e5m2 as a float of one byte, which NumPy itself cannot read back.
+    is_e5m2 = b"'descr': '<f1'" in head[:32]
+    file = io.BytesIO(head.replace(b"'<f1'", b"'|V1'", 1) if is_e5m2 else head)
+    npy: Any = np.lib.format
     try:
-        array = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call,unused-ignore]
+        is_first = npy.read_magic(file) == (1, 0)
+        read = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, is_fortran, kind = read(file)
+        if kind.hasobject:
+            raise _pickle_refusal()
+        array = np.ndarray(shape, kind, data, file.tell(), order="F" if is_fortran else "C")
+    except Error:
+        raise
     except (ValueError, SyntaxError, TokenError, OverflowError, TypeError) as error:
-        if "Python objects" in str(error):
-            raise _pickle_refusal() from None
         raise Error(f"this is not a whole .npy file: {error}") from None
-    return Tensor(array, dtype=dtype)
+    if extra := len(data) - file.tell() - array.nbytes:
+        hint = "np.save writes one array; put several in an .npz with np.savez"
+        raise Error(f"{extra:,} more bytes follow the {shape_text(shape)} array", hint=hint)
+    return Tensor(array, dtype=dtype or (dtype_named("f8e5m2") if is_e5m2 else None))
 
 
-def _npz(path: Path, dtype: DType | None) -> Loaders:
+def _npz(path: Path, dtype: DType | None, warn: Callable[[str], None]) -> Loaders:
     try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
+        archive = zipfile.ZipFile(path)  # Opened once, since that reads every member's entry.
     except _DAMAGED_ZIP as error:
         raise Error(f"this is not a whole .npz file: {error}") from None
-    if any(member.filename.endswith(".pkl") for member in members):
-        raise _pickle_refusal()
-    arrays = [member for member in members if member.filename.endswith(".npy")]
-    return {member.filename[:-4]: partial(_npz_member, path, member, dtype) for member in arrays}
+    loaders: Loaders = {}
+    for member in archive.infolist():
+        key = member.filename.removesuffix(".npy")
+        if key.endswith(".pkl"):
+            raise _pickle_refusal()
+        if key in loaders:
+            raise Error(f"the key {quoted(key)} appears twice")
+        if key != member.filename:
+            loaders[key] = partial(_npz_member, archive, member, dtype)
+        elif not member.is_dir():
+            warn(f"{quoted(key)} is not a .npy, and was skipped")
+    return loaders
 
 
-def _npz_member(path: Path, member: zipfile.ZipInfo, dtype: DType | None) -> Tensor:
-    if member.file_size > limits.UNPACKED_BYTES:
-        raise TooLarge(f"{quoted(member.filename)} unpacks to over {limits.UNPACKED_BYTES:,} bytes")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        unpacked = Path(folder, "array.npy")
-        try:
-            with zipfile.ZipFile(path) as archive, unpacked.open("wb") as file:
-                shutil.copyfileobj(archive.open(member), file, 1 << 20)
-        except _DAMAGED_ZIP as error:
-            raise Error(f"{quoted(member.filename)} is damaged: {error}") from None
-        return _npy(unpacked, dtype)
+def _npz_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, dtype: DType | None) -> Tensor:
+    try:
+        with archive.open(member) as file:
+            if member.file_size <= _IN_MEMORY:
+                return _npy(np.frombuffer(file.read(), np.uint8), dtype)
+            if member.file_size > limits.UNPACKED_BYTES:
+                most = f"{limits.UNPACKED_BYTES:,} bytes"
+                raise TooLarge(f"{quoted(member.filename)} unpacks to over {most}")
+            with tempfile.TemporaryFile() as unpacked:
+                shutil.copyfileobj(file, unpacked, 1 << 20)
+                unpacked.flush()
+                return _npy(np.memmap(unpacked, np.uint8, "r"), dtype)
+    except _DAMAGED_ZIP as error:
+        raise Error(f"{quoted(member.filename)} is damaged: {error}") from None
 
 
 def _safetensors(path: Path, dtype: DType | None) -> Loaders:
@@ -116,7 +149,8 @@ def _safetensors(path: Path, dtype: DType | None) -> Loaders:
 
 
 def _mapped_bytes(path: Path) -> Array:
-    return np.memmap(path, np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
+    empty = not path.stat().st_size
+    return np.zeros(0, np.uint8) if empty else np.asarray(np.memmap(path, np.uint8, "r"))
 
 
 def open_raw(

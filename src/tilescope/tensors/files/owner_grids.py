@@ -20,7 +20,7 @@ _CELL = re.compile(rf"{_OWNER.pattern}(?:\s*\|\s*{_OWNER.pattern})*", re.ASCII)
 
 
 class OwnerTable(NamedTuple):
-    """For each (thread, register[, block]), the coordinates held; -1 if it never appears."""
+    """For each owner or offset, the coordinates held; -1 if it never appears."""
 
     axes: tuple[Axis, ...]
     shape: tuple[int, ...]
@@ -35,7 +35,7 @@ def read_owners(text: str) -> OwnerTable:
     # Inside brackets, as Triton prints, a bar joins the owners of one cell. Elsewhere it is a rule.
     bracketed = re.search(r"\[\s*[BT]\s*\d", text)
     cells = list((_CELL if bracketed else _OWNER).finditer(text))
-    shape = _shape(text, cells, bool(bracketed))
+    shape = grid_shape(text, cells, bool(bracketed))
     slots = [
         (int(thread), int(register), int(block or 0), position)
         for position, cell in enumerate(cells)
@@ -44,7 +44,7 @@ def read_owners(text: str) -> OwnerTable:
     return owners_from(np.array(slots), shape)
 
 
-def _shape(text: str, cells: list[re.Match[str]], bracketed: bool) -> tuple[int, ...]:
+def grid_shape(text: str, cells: list[re.Match[str]], bracketed: bool) -> tuple[int, ...]:
     """From how many brackets (or line ends) lie between each cell and the next."""
     gaps = (text[a.end() : b.start()] for a, b in pairwise(cells))
     depths = [gap.count("]") if bracketed else int("\n" in gap) for gap in gaps]
