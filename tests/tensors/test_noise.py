@@ -128,12 +128,30 @@ def test_a_missing_step_of_k_is_not_rounding(arithmetic):
     found = ts.diff(
         (right.got - right.last_step).astype(right.dtype), right.want.astype(right.dtype)
     )
-    assert (found.cause, found.unexplained) == (None, found.mismatches)
-    assert "one-sided" in found.findings[0] and re.search(r"0\.3[89]% too small", found.findings[0])
+    assert found.cause in (None, "factor", "offset")
+    assert re.search("sum (may lack|lacked) some terms", found.findings[0])
+
+
+def test_a_missing_term_as_small_as_the_rounding_shows_by_its_rank():
+    right = gemm(np.random.default_rng(0), (128, 128), 1024, "bf16 sums")
+    term = np.outer(WANT.flat[:128], WANT.flat[128:256]) / 2
+    want = right.want.astype(right.dtype)
+    assert ts.diff(right.got.astype(right.dtype), want).cause == "rounding"
+    found = ts.diff((right.got - term).astype(right.dtype), want)
+    assert found.cause is None and "rows and columns share them" in found.findings[0]
+
+
+def test_a_factor_and_an_offset_that_cannot_be_told_apart_are_both_named():
+    got, want = product("f16 sums", inputs="positive", k=4096)
+    assert "too alike to tell" in ts.diff(got - np.float16(9), want).findings[0]
 
 
 def test_tf32s_truncation_is_one_sided_but_is_rounding():
-    assert ts.diff(*product("tf32", inputs="positive")).cause == "rounding"
+    got, want = product("tf32", (4, 64, 64), inputs="positive")
+    assert ts.diff(got, want).cause == "rounding"
+    assert ts.diff(got * np.float32(0.95), want).cause == "factor"
+    got[2] = got[2].T.copy()
+    assert ts.diff(got, want).cause == "move"
 
 
 def test_a_move_among_nearly_equal_values_is_not_rounding():

@@ -30,7 +30,7 @@ _MOST_COPIES = 1 << 10
 _WIDEST_PITCH = 1 << 16
 
 
-class Candidate(NamedTuple):
+class Move(NamedTuple):
     source: Callable[[Sequence[Any]], Sequence[Any]]
     """Coordinates to coordinates, on arrays and on index nodes alike."""
     words: Callable[[], str]
@@ -43,14 +43,14 @@ def candidates(
     tile: tuple[int, ...] | None,
     fault: Sequence[int],
     tolerances: Sequence[Tolerance],
-) -> Iterator[Candidate]:
+) -> Iterator[Move]:
     """For the elements of `box`. The last are solved for around one `fault`, at each tolerance."""
     shape, space = scan.shape, BitSpace.of(scan.shape, tile)
     is_held = layout is not None and kind_of(layout) == "distribution"
     hardware = space.hardware_frame(distribution(layout)) if layout and is_held else None
     if (own := tuple(map(len, box))) != shape:
         for moves in (_transposes(own, space, None), _shifts(own), _reversals(own)):
-            yield from (Candidate(partial(_within, box, one.source), one.words) for one in moves)
+            yield from (Move(partial(_within, box, one.source), one.words) for one in moves)
         yield from _copies(box, shape)
     # Past one tile, a transpose is no fault of the registers, and listing them says nothing.
     yield from _transposes(shape, space, hardware if tile and tile[-2:] == shape[-2:] else None)
@@ -61,14 +61,14 @@ def candidates(
     yield from _tile_grids(shape, tile)
     yield from _pitches(scan)
     for move in _bit_moves(space, hardware):
-        yield Candidate(partial(space.moved, move), partial(described, move, space, hardware))
+        yield Move(partial(space.moved, move), partial(described, move, space, hardware))
     yield from _reversals(shape)
     block, window = _block_around(space, fault, box)
     ours, theirs = (values_in(tensor, window).ravel() for tensor in (scan.got, scan.want))
     for tolerance in tolerances if len(ours) > 1 else ():
         for solved in bit_moves.solved_moves(ours, theirs, tolerance):
             move = bit_moves.embedded(solved, block, space)
-            yield Candidate(partial(space.moved, move), partial(described, move, space, hardware))
+            yield Move(partial(space.moved, move), partial(described, move, space, hardware))
 
 
 def _within(box: Box, source: Callable[..., Sequence[Any]], index: Sequence[Any]) -> list[Any]:
@@ -76,7 +76,7 @@ def _within(box: Box, source: Callable[..., Sequence[Any]], index: Sequence[Any]
     return [i + part.start for i, part in zip(moved, box, strict=True)]
 
 
-def _copies(box: Box, shape: tuple[int, ...]) -> Iterator[Candidate]:
+def _copies(box: Box, shape: tuple[int, ...]) -> Iterator[Move]:
     """The box holds what belongs in another of its size: the wrong batch, or the wrong tile."""
 
     def shifted(by: Sequence[int], index: Sequence[Any]) -> list[Any]:
@@ -90,20 +90,20 @@ def _copies(box: Box, shape: tuple[int, ...]) -> Iterator[Candidate]:
         by = [s - r.start for s, r in zip(corner, box, strict=True)]
         if any(by):
             words = partial("it holds what belongs in {}".format, box_text(other, shape))
-            yield Candidate(partial(shifted, by), words)
+            yield Move(partial(shifted, by), words)
 
 
-def _zero_strides(shape: tuple[int, ...]) -> Iterator[Candidate]:
+def _zero_strides(shape: tuple[int, ...]) -> Iterator[Move]:
     def first_along(axis: int, index: Sequence[Any]) -> list[Any]:
         return [*index[:axis], index[axis] * 0, *index[axis + 1 :]]
 
     for axis in (axis for axis, size in enumerate(shape) if size > 1):
         kind = "batch" if axis < len(shape) - 2 else "index"
         words = f"the stride of dim{axis} is 0, so that every {kind} repeats the first"
-        yield Candidate(partial(first_along, axis), partial(str, words))
+        yield Move(partial(first_along, axis), partial(str, words))
 
 
-def _tile_grids(shape: tuple[int, ...], tile: tuple[int, ...] | None) -> Iterator[Candidate]:
+def _tile_grids(shape: tuple[int, ...], tile: tuple[int, ...] | None) -> Iterator[Move]:
     """Whole tiles in the wrong order, as when a program id is split the wrong way round."""
 
     def regridded(sides: Sequence[int], grid: Sequence[int], back: bool, index: Any) -> list[Any]:
@@ -123,10 +123,10 @@ def _tile_grids(shape: tuple[int, ...], tile: tuple[int, ...] | None) -> Iterato
         if min(grid) > 1 and max(sides) <= 4 * min(sides):
             words = f"the {shape_text(grid)} grid of {shape_text(sides)} tiles is transposed"
             for back in (False, True)[: 1 + (grid[0] != grid[1])]:
-                yield Candidate(partial(regridded, sides, grid, back), partial(str, words))
+                yield Move(partial(regridded, sides, grid, back), partial(str, words))
 
 
-def _pitches(scan: Scan) -> Iterator[Candidate]:
+def _pitches(scan: Scan) -> Iterator[Move]:
     """Rows written or read at another pitch. Where the second row turns up says which."""
     shape = scan.shape
     if len(shape) < 2 or shape[-2] < 2 or not 4 <= shape[-1] <= _WIDEST_PITCH:
@@ -148,7 +148,7 @@ def _pitches(scan: Scan) -> Iterator[Candidate]:
         words = f"its rows were {verb} with a pitch of {pitch}, not {columns}"
         pitches = (columns, pitch) if verb == "written" else (pitch, columns)
         for first in {0, len(shape) - 2} if pitch != columns else ():
-            yield Candidate(partial(repitched, *pitches, first), partial(str, words))
+            yield Move(partial(repitched, *pitches, first), partial(str, words))
 
 
 def _split(flat: Any, shape: Sequence[int]) -> list[Any]:
@@ -182,7 +182,7 @@ def _reordered(order: Sequence[int], index: Sequence[Any]) -> list[Any]:
 
 def _transposes(
     shape: tuple[int, ...], space: BitSpace, hardware: NamedBasis | None
-) -> Iterator[Candidate]:
+) -> Iterator[Move]:
     rank = len(shape)
     swap_last = (*range(rank - 2), rank - 1, rank - 2)
     orders = list(permutations(range(rank)))[1:] if rank <= 4 else [swap_last]
@@ -196,7 +196,7 @@ def _transposes(
             if hardware and order == swap_last and space.sizes[-1] == space.sizes[-2] > 1:
                 move = block_transpose(space, space.sizes[-1].bit_length() - 1)
                 words += f": {misplaced_bits(move, space, hardware)}"
-            yield Candidate(partial(_reordered, order), partial(str, words))
+            yield Move(partial(_reordered, order), partial(str, words))
     if rank > 1 and shape[-1] != shape[-2]:
         rows, columns = shape[-2:]
 
@@ -209,11 +209,11 @@ def _transposes(
             return [*index[:-2], flat // columns, flat % columns]
 
         other = shape_text([columns, rows])
-        yield Candidate(stored_transposed, lambda: f"its memory holds the {other} transpose")
-        yield Candidate(read_transposed, lambda: f"it is the transpose of memory read as {other}")
+        yield Move(stored_transposed, lambda: f"its memory holds the {other} transpose")
+        yield Move(read_transposed, lambda: f"it is the transpose of memory read as {other}")
 
 
-def _shifts(shape: tuple[int, ...]) -> Iterator[Candidate]:
+def _shifts(shape: tuple[int, ...]) -> Iterator[Move]:
     def shifted(axis: int, by: int, wraps: bool, index: Sequence[Any]) -> list[Any]:
         moved = (index[axis] + by) % shape[axis] if wraps else index[axis] + by
         return [*index[:axis], moved, *index[axis + 1 :]]
@@ -226,24 +226,24 @@ def _shifts(shape: tuple[int, ...]) -> Iterator[Candidate]:
         for by in (sign * step for step in _SHIFTS for sign in (1, -1)):
             if len(shape) > 1 and not wraps and abs(by) < shape[-1]:
                 words = f"memory is shifted, and got.flat[i] is want.flat[i{by:+}]"
-                yield Candidate(partial(slid, by), partial(str, words))
+                yield Move(partial(slid, by), partial(str, words))
             for axis, size in enumerate(shape):
                 if abs(by) * 2 < size:
                     ours = ", ".join("i" if a == axis else ":" for a in range(len(shape)))
                     theirs = ours.replace("i", f"(i{by:+}) % {size}" if wraps else f"i{by:+}")
                     words = f"it is shifted along dim{axis}, and got[{ours}] is want[{theirs}]"
-                    yield Candidate(partial(shifted, axis, by, wraps), partial(str, words))
+                    yield Move(partial(shifted, axis, by, wraps), partial(str, words))
 
 
-def _reversals(shape: tuple[int, ...]) -> Iterator[Candidate]:
+def _reversals(shape: tuple[int, ...]) -> Iterator[Move]:
     def reversed_along(axis: int, index: Sequence[Any]) -> list[Any]:
         return [*index[:axis], shape[axis] - 1 - index[axis], *index[axis + 1 :]]
 
     for axis in range(len(shape)):
-        yield Candidate(partial(reversed_along, axis), partial(str, f"dim{axis} is reversed"))
+        yield Move(partial(reversed_along, axis), partial(str, f"dim{axis} is reversed"))
 
 
-def _through_memory(layout: Layout, shape: tuple[int, ...]) -> Iterator[Candidate]:
+def _through_memory(layout: Layout, shape: tuple[int, ...]) -> Iterator[Move]:
     """The layout's own permutation, left in or applied twice."""
     stored = storage(layout)
     if (
@@ -269,4 +269,4 @@ def _through_memory(layout: Layout, shape: tuple[int, ...]) -> Iterator[Candidat
         )
 
     for words, roots in sources.items():
-        yield Candidate(partial(applied, roots), partial(str, words))
+        yield Move(partial(applied, roots), partial(str, words))

@@ -11,14 +11,20 @@ from tilescope.tensors.diff import rules
 from tilescope.tensors.diff.blame import Blame, blame, wrong_tiles
 from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Cause, Finding
 from tilescope.tensors.diff.moves import find_move
-from tilescope.tensors.diff.noise import Gauge, Noise, live
+from tilescope.tensors.diff.noise import Gauge, Noise, are_shared, live
 from tilescope.tensors.diff.regions import region, without_strays
 from tilescope.tensors.diff.scan import Pairs, Scan
 from tilescope.tensors.diff.tally import Faults
 from tilescope.tensors.diff.tolerance import distance, widened
+from tilescope.tensors.tensor import values_in
 from tilescope.wording import counted
 
 UNEXPLAINED = "No pattern explains them: no common bit, region, move or factor, nor rounding."
+_SHARED = (
+    "The errors are as small as {}, but rows and columns share them, which rounding does not "
+    "explain. A sum may lack a term or have one too many: check the loop over K."
+)
+_CORNER = 128
 
 
 class Inquiry:
@@ -38,6 +44,8 @@ class Inquiry:
         few = faults.count < max(FEWEST_FAULTS, self.total / 1000)
         if few and noise is not silence and (found := self._hidden_in(noise)):
             return _concluded(found)
+        if few and self.gauge.needs_narrow_sums(noise) and are_shared(self._corner_errors()):
+            return Finding(None, [_SHARED.format(noise.words)], silence, 0, self.total)
         if not faults.count:
             return Finding("rounding", [self._rounding_alone(noise)], noise, self.total, 0)
         return _concluded(self._explained(faults, noise))
@@ -50,6 +58,14 @@ class Inquiry:
                 yield batch.only(keep(batch)) if keep and batch.flat.size else batch
 
         return Faults(self.scan.shape, self.tile, beyond_noise())
+
+    def _corner_errors(self) -> Array:
+        """Of the last two axes, at their start."""
+        *batches, rows, columns = (1, 1, *self.scan.shape)
+        sides = [*[1] * len(batches), min(rows, _CORNER), min(columns, _CORNER)]
+        corner = list(map(range, sides[2:]))
+        got, want = (widened(values_in(t, corner)) for t in (self.scan.got, self.scan.want))
+        return np.reshape((got - want).real, sides[-2:])
 
     def _hidden_in(self, noise: Noise) -> Finding | None:
         """A fault as small as rounding, which shows by following a rule or keeping to a place."""

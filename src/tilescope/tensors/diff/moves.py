@@ -16,7 +16,7 @@ from tilescope.core.layout import Layout
 from tilescope.ir.evaluate import Array
 from tilescope.ir.node import all_of, where, within
 from tilescope.ir.simplify import simplify_all
-from tilescope.tensors.diff.candidates import Candidate, candidates
+from tilescope.tensors.diff.candidates import Move, candidates
 from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Finding
 from tilescope.tensors.diff.noise import Gauge, Noise
 from tilescope.tensors.diff.regions import Box, box_text, dense_box, inside
@@ -123,7 +123,7 @@ class _Search:
         own = coordinates(flat, [len(part) for part in self.box])
         return [i + part.start for i, part in zip(own, self.box, strict=True)]
 
-    def best(self, layout: Layout | None) -> tuple[Candidate, Noise, _Account] | None:
+    def best(self, layout: Layout | None) -> tuple[Move, Noise, _Account] | None:
         if not self.faulty.size:
             return None
         sample = list(np.hstack([self.faulty, self.anywhere]))
@@ -132,7 +132,7 @@ class _Search:
         tolerances = [tolerance._replace(equal_nan=True) for tolerance in tolerances]
         fault = self.faulty[:, 0].tolist()
         tried = candidates(self.scan, self.box, layout, self.tile, fault, tolerances)
-        verified: list[tuple[Candidate, Noise, _Account]] = []
+        verified: list[tuple[Move, Noise, _Account]] = []
         least = math.inf
         for candidate in islice(self._plausible(tried), _MOST_SAMPLED):
             seen = _Seen(got, want, *_at_source(self.scan.want, candidate.source(sample)))
@@ -147,7 +147,7 @@ class _Search:
                     break
         return min(verified, key=lambda found: found[2].cost, default=None)
 
-    def _plausible(self, tried: Iterator[Candidate]) -> Iterator[Candidate]:
+    def _plausible(self, tried: Iterator[Move]) -> Iterator[Move]:
         """Those that take most of the error out of a few faults, and put little into the rest."""
         count = min(_PROBES, self.faulty.shape[1])
         index = list(np.hstack([self.faulty[:, :count], self.anywhere[:, :_PROBES]]))
@@ -163,7 +163,7 @@ class _Search:
             fits &= (misses.mean(axis=1) <= 1 / 6) & (has_source[:, :count].mean(axis=1) > 0.2)
             yield from (batch[i] for i in np.flatnonzero(fits).tolist())
 
-    def _verified(self, candidate: Candidate, left: Noise) -> _Account:
+    def _verified(self, candidate: Move, left: Noise) -> _Account:
         def parts() -> Iterable[_Account]:
             for start in range(0, _volume(self.box), _VERIFIED_AT_ONCE):
                 stop = min(start + _VERIFIED_AT_ONCE, _volume(self.box))
@@ -203,14 +203,14 @@ def _at_source(want: Tensor, source: Sequence[Array]) -> tuple[Array, Array]:
     return gather(want, clipped)[0], inside(tuple(map(range, want.shape)), source)
 
 
-def _sentence(candidate: Candidate, box: Box, shape: tuple[int, ...], sourceless: int) -> str:
+def _sentence(candidate: Move, box: Box, shape: tuple[int, ...], sourceless: int) -> str:
     is_part = _volume(box) < math.prod(shape)
     opening = f"Only in {box_text(box, shape)}, the" if is_part else "The"
     edge = f" The {sourceless:,} wrong elements at the edge have no source." * bool(sourceless)
     return f"{opening} right values are in the wrong places: {candidate.words()}.{edge}"
 
 
-def _as_layout(candidate: Candidate, box: Box, shape: Sequence[int]) -> Layout:
+def _as_layout(candidate: Move, box: Box, shape: Sequence[int]) -> Layout:
     axes = coordinate_axes(shape)
     index = [axis.variable for axis in axes]
     sources = candidate.source(index)

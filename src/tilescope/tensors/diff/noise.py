@@ -120,6 +120,10 @@ class Gauge:
         wider = (self._allowing(reach, reach * float(np.median(sizes))) for reach in reaches)
         return [self.silence.tolerance, *wider]
 
+    def needs_narrow_sums(self, noise: Noise) -> bool:
+        """Whether it is more than rounding the inputs and the output of a 16-bit type can give."""
+        return not noise.narrower and self.spacing > _F32.spacing and noise.level > self.spacing / 3
+
     def _allowing(self, rtol: float, atol: float) -> Tolerance:
         given = self.silence.tolerance
         return Tolerance(max(rtol, given.rtol), max(atol, given.atol), given.equal_nan)
@@ -137,6 +141,21 @@ def live(got: Array, expected: Array) -> Array:
             break
         kept = rest
     return kept
+
+
+def are_shared(errors: Array) -> bool:
+    """Whether a matrix of errors has a part of low rank, as the missing terms of a product do.
+
+    A running sum's rounding is each element's own. Scaled to 1, such errors have no singular value
+    much above sqrt(rows) + sqrt(columns).
+    """
+    errors = np.nan_to_num(errors, posinf=0, neginf=0)
+    errors = errors[errors.any(axis=1)][:, errors.any(axis=0)]
+    if min(errors.shape) < _ENOUGH:
+        return False
+    for axis in (0, 1) * 3:
+        errors = errors / np.sqrt(np.mean(errors**2, axis, keepdims=True))
+    return bool(np.linalg.norm(errors, 2) > 1.4 * sum(np.sqrt(errors.shape)))
 
 
 def _settled(errors: Array, most: float, own: _Format) -> tuple[float, Array]:
@@ -160,13 +179,16 @@ def _unevenness(values: Array, scale: float) -> float:
 
 def _is_tf32(errors: Array, values: Array) -> bool:
     """Whether the values have shrunk just as they do when both inputs are cut to tf32."""
-    shrink = -float(np.sum(errors * np.sign(values)) / np.abs(values).sum())
-    if not _TF32_SHRINKS[0] < shrink < _TF32_SHRINKS[1]:
-        return False
-    rest = errors + shrink * values
+    least, most = _TF32_SHRINKS
     if abs(np.sign(values).mean()) > 0.9:  # A positive sum shrinks evenly; one cut short does not.
-        return bool(rest.std() < shrink / 16)
-    return bool(abs(rest.mean()) < rest.std() / 2)
+        # By medians, since among such like values a misplaced one is nearly as close as the rest.
+        shrink = -float(np.median(errors[values != 0] / values[values != 0]))
+        return least < shrink < most and bool(
+            np.median(abs(errors + shrink * values)) < shrink / 24
+        )
+    shrink = -float(np.sum(errors * np.sign(values)) / np.abs(values).sum())
+    rest = errors + shrink * values
+    return least < shrink < most and bool(abs(rest.mean()) < rest.std() / 2)
 
 
 def _is_one_sided(errors: Array, values: Array, own: _Format) -> bool:

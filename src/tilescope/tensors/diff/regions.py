@@ -18,7 +18,7 @@ _FEWEST_TO_TRIM = 40
 _BINS = 64
 
 
-class Region(NamedTuple):
+class FaultRegion(NamedTuple):
     sentences: list[str]
     volume: int
     ragged: bool
@@ -39,7 +39,7 @@ def inside(box: Box, index: Sequence[Array]) -> Array:
     return within
 
 
-def region(faults: Faults) -> Region | None:
+def region(faults: Faults) -> FaultRegion | None:
     """The ragged edge or the box that holds every fault, if luck cannot account for it."""
     # One axis may fall short of its ends by luck, while another is truly confined.
     box = tuple(
@@ -58,11 +58,11 @@ def region(faults: Faults) -> Region | None:
     )
     # A small box that happens to be near the end is no tail.
     if edge and volume >= edge.volume / 4:
-        return Region([*edge.sentences, sentence], min(volume, edge.volume), True)
-    return Region([sentence], volume, False)
+        return FaultRegion([*edge.sentences, sentence], min(volume, edge.volume), True)
+    return FaultRegion([sentence], volume, False)
 
 
-def _ragged_edge(faults: Faults) -> Region | None:
+def _ragged_edge(faults: Faults) -> FaultRegion | None:
     axes, block = tiled_axes(faults.shape), 1 << faults.edge_depth
     starts = {axis: faults.shape[axis] // block * block for axis in axes}
     ragged = {a: start for a, start in starts.items() if start < faults.shape[a]}
@@ -74,7 +74,7 @@ def _ragged_edge(faults: Faults) -> Region | None:
     where = " or ".join(f"dim{axis} from {starts[axis]}" for axis in edges)
     share = 1 - math.prod(starts[axis] / faults.shape[axis] for axis in edges)
     sentence = f"Only the ragged last tile is wrong ({where}): check the mask or the bounds test."
-    return Region([sentence], round(share * faults.size), True)
+    return FaultRegion([sentence], round(share * faults.size), True)
 
 
 def dense_box(faults: Faults) -> Box:

@@ -79,15 +79,8 @@ def _checked(scan: Scan, rule: _Rule, before: Noise, after: Noise) -> tuple[int,
 
 
 def _rules(scan: Scan, sample: Pairs, count: int) -> Iterator[_Rule]:
-    """From the simplest. Of a factor and an offset that both fit, the closer comes first."""
-    factor, offset = _factor(sample), _plain(sample.got - sample.want)
-    short = 0.75 < factor < 1 and (sample.want > 0).all()
-    times = f"times {factor:.6g}" + ", as if a sum lacked some terms" * bool(short)
-    both = [
-        _Rule("factor", times, lambda some: widened(some.want) * factor),
-        _Rule("offset", f"plus {offset:.6g}", lambda some: widened(some.want) + offset),
-    ]
-    yield from sorted(both, key=lambda rule: np.median(np.abs(sample.got - rule.predict(sample))))
+    """From the simplest."""
+    yield from _by_one_number(sample)
     if count >= scan.size / 256:
         for axes in _line_axes(scan.shape):
             for cause in ("offset", "factor"):
@@ -95,26 +88,48 @@ def _rules(scan: Scan, sample: Pairs, count: int) -> Iterator[_Rule]:
                     yield rule
 
 
-def _factor(sample: Pairs) -> float:
+def _by_one_number(sample: Pairs) -> Iterator[_Rule]:
+    """Of a factor and an offset, the one that leaves less scatter comes first."""
     # Values near zero are mostly noise, and give wild ratios.
-    large = sample.only(
-        (np.abs(sample.want) >= np.median(np.abs(sample.want))) & (sample.want != 0)
-    )
-    return _plain(large.got / large.want) if large.flat.size else 1.0
+    sizes = np.abs(sample.want)
+    large = sample.only((sizes >= np.median(sizes)) & (sizes != 0))
+    factors = _estimated(large.got / large.want) if large.flat.size else [1.0]
+    kinds = [
+        [_constant("factor", number) for number in factors],
+        [_constant("offset", number) for number in _estimated(sample.got - sample.want)],
+    ]
+    scatters = [_scatter(sample.got - kind[0].predict(sample)) for kind in kinds]
+    closer, other = kinds[::-1] if scatters[1] < scatters[0] else kinds
+    is_open = max(scatters) <= min(scatters) * 1.25 and _fits(sample, other[0].predict(sample), 0.9)
+    doubt = f" (or {other[0].words}: the values are too alike to tell)" * is_open
+    is_short = 0.75 < factors[0] < 1 and bool((sample.want > 0).all())
+    hint = ", as if a sum lacked some terms" * is_short
+    yield from (rule._replace(words=rule.words + doubt + hint) for rule in closer)
+    yield from (rule._replace(words=rule.words + hint) for rule in other)
 
 
-def _plain(estimates: Array) -> float:
-    """The shortest number that these scattered estimates of it allow."""
+def _constant(cause: Cause, number: float) -> _Rule:
+    if cause == "factor":
+        return _Rule(cause, f"times {number:.6g}", lambda some: widened(some.want) * number)
+    return _Rule(cause, f"plus {number:.6g}", lambda some: widened(some.want) + number)
+
+
+def _scatter(errors: Array) -> float:
+    return float(np.quantile(np.abs(errors - np.median(errors)), 0.75))
+
+
+def _estimated(estimates: Array) -> list[float]:
+    """The shortest number that these scattered estimates of it allow, and then the likeliest."""
     middle = float(np.median(estimates))
     near = estimates[np.abs(estimates - middle) <= 4 * np.quantile(abs(estimates - middle), 0.8)]
     if not near.size or not math.isfinite(spread := float(near.std())) or not spread:
-        return middle
+        return [middle]
     # The mean, since in fp8 the estimates take only a few values. Truncation biases it a little.
     mean = float(near.mean())
     slack = max(4 * spread / len(near) ** 0.5, min(3 * spread, abs(mean) / 1000, abs(mean - 1) / 8))
     rounded = (float(f"{mean:.{digits}g}") for digits in range(1, 17))
     powers = [math.copysign(2.0 ** round(math.log2(abs(mean))), mean)] if mean else []
-    return next((x for x in (*powers, *rounded) if abs(x - mean) <= slack), mean)
+    return [next((x for x in (*powers, *rounded) if abs(x - mean) <= slack), mean), mean]
 
 
 def _line_axes(shape: Sequence[int]) -> list[tuple[int, ...]]:
@@ -150,8 +165,9 @@ def _by_line(scan: Scan, sample: Pairs, axes: tuple[int, ...], cause: Cause) -> 
     }
     line = names.get(axes) or "index of " + " and ".join(f"dim{axis}" for axis in axes)
     span = f"for each {line}, from {numbers.min():.3g} to {numbers.max():.3g}"
+    is_short = bool((numbers < 0).all() and (sample.want > 0).all())
     words = (
-        f"plus a number {span}: check the bias"
+        f"plus a number {span}: check the bias{', or whether a sum lacked some terms' * is_short}"
         if cause == "offset"
         else f"times a number {span}: check the scales"
     )
