@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 
@@ -155,3 +156,38 @@ def test_a_mapped_file_is_read_in_pieces_in_any_order(cli, folder, monkeypatch):
     np.save("got.npy", np.ascontiguousarray(want.T))
     status, out, _ = cli("diff", "got.npy", "want.npy")
     assert status == 1 and "it is transposed" in out
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.npz", "x.safetensors"])
+def test_a_binary_file_from_a_pipe(name, cli, folder, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO((folder / name).read_bytes())))
+    assert cli("diff", "-", name).status == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags"),
+    [
+        (ml_dtypes.float8_e5m2, []),
+        (ml_dtypes.float8_e4m3fn, ["--dtype", "f8e4m3"]),
+        (ml_dtypes.float4_e2m1fn, ["--dtype", "f4"]),
+        (ml_dtypes.int4, ["--dtype", "i4"]),
+    ],
+)
+def test_narrow_types_in_npy_have_one_value_to_a_byte(kind, flags, cli, folder):
+    np.save("narrow.npy", np.array([1, -2, 3]).astype(kind))
+    last_line = cli("print", "narrow.npy", *flags).out.splitlines()[-1]
+    assert list(map(float, last_line.split()[2:])) == [1, -2, 3]
+
+
+def test_a_second_array_in_a_npy_is_not_passed_over(cli, folder):
+    with (folder / "x.npy").open("ab") as file:
+        np.save(file, VALUES)
+    assert "more bytes follow" in cli("diff", "x.npy", "fortran.npy").err
+
+
+@pytest.mark.parametrize(
+    "flags", [["--hex"], ["--precision", "2"], ["--select", "0,."], ["--mark"]]
+)
+def test_a_picture_refuses_what_it_cannot_honour(flags, cli, folder):
+    status, _, message = cli("print", "x.npy", "-o", "x.svg", *flags)
+    assert status == 2 and flags[0] in message

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import sys
 import types
@@ -80,6 +81,28 @@ def test_dlpack_alone_is_enough():
         __dlpack__, __dlpack_device__ = BASE.T.__dlpack__, BASE.T.__dlpack_device__
 
     assert np.array_equal(ts.Tensor(Foreign()), BASE.T)
+
+
+@pytest.mark.parametrize("version", [None, (1, 0)])
+def test_bfloat16_through_dlpack(version):
+    bits = np.uint16([[0x3F80, 0x4000], [0xC040, 0]]).T
+    name, offset = (b"dltensor_versioned", 32) if version else (b"dltensor", 0)
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+
+    class Foreign:
+        __dlpack_device__ = bits.__dlpack_device__
+
+        def __dlpack__(self, **_):
+            capsule = bits.__dlpack__(**({"max_version": version} if version else {}))
+            code = ctypes.c_uint8.from_address(pointer_in(capsule, name) + offset + 20)
+            assert code.value == 1  # kDLUInt becomes kDLBfloat.
+            code.value = 4
+            return capsule
+
+    tensor = ts.Tensor(Foreign())
+    assert (tensor.dtype.name, np.asarray(tensor).tolist()) == ("bf16", [[1, -3], [2, 0]])
 
 
 def test_a_torch_tensor_is_copied_with_its_padding(monkeypatch):

@@ -15,10 +15,10 @@ from tilescope.jobs.draw.values import alike, class_scene, map_scene, values_sce
 from tilescope.render.scene import Scene
 from tilescope.tensors.diff.compare import Diff
 from tilescope.tensors.diff.scan import Pairs, Scan
-from tilescope.tensors.diff.tally import MAP_CLASSES, Tally, block_of, classes_of, pooling
+from tilescope.tensors.diff.tally import MAP_CLASSES, Tally, block_of, blocks, classes_of, pooling
 from tilescope.tensors.diff.tolerance import distance
 from tilescope.tensors.tables import differing
-from tilescope.tensors.tensor import Tensor, coordinates
+from tilescope.tensors.tensor import Tensor, coordinates, gather
 
 _EVERY_VALUE = 1 << 18
 """Up to this size, a page has the values of matching elements too."""
@@ -41,25 +41,31 @@ def page_scene(found: Diff, got: Tensor, want: Tensor) -> Scene:
     """For the browser: each element's own class and owners, and its values as far as they fit."""
     tally, index = found._tally, [axis.variable for axis in coordinate_axes(got.shape)]
     flat, legend, notes = flatten(index, got.shape), _legend(tally), []
-    held, every_class = _collected(Scan(got, want, found._tolerance), tally)
+    first, lonely, every_class = _collected(Scan(got, want, found._tolerance), tally)
+    held = first
+    if (later := lonely[lonely > first.flat.max(initial=-1)]).size:
+        values = (gather(tensor, coordinates(later, got.shape))[0] for tensor in (got, want))
+        held = Pairs.joined([first, Pairs(later, *values)])
     row = _row_of(flat, held.flat, tally.size)
     if every_class is not None:
         classes = lookup(every_class, flat)
     else:
         classes = lookup(np.append(np.uint8(0), classes_of(held)), row + 1)
-    if len(held.flat) < tally.count:
-        notes.append(f"The page holds the values of the first {len(held.flat):,} mismatches.")
+    if len(held.flat) < tally.count and tally.size > _EVERY_VALUE:
+        notes.append(f"The page holds the values of the first {len(first.flat):,} mismatches.")
     if len(held.flat) < tally.count and every_class is None:
         block = shape_text(tally.map_steps)
         notes.append(f"After those, it knows only which blocks of {block} have a mismatch.")
         unknown = (_block_class(tally) > 0) * len(legend)
-        classes, legend = where(flat > int(held.flat[-1]), unknown, classes), (*legend, _UNKNOWN)
+        classes = where((flat > int(first.flat[-1])) & (row < 0), unknown, classes)
+        legend = (*legend, _UNKNOWN)
     scene = _scene(found, classes, legend, found._layout)
     if tally.size <= _EVERY_VALUE:
         scene = scene._replace(values=_readings(np.asarray(got), np.asarray(want)))
     elif tally.count:
         scene = scene._replace(values=_readings(held.got, held.want), value_row=row)
-    if rings := _hard_to_see(held, tally):
+    rings = tuple(zip(*(axis.tolist() for axis in coordinates(lonely, got.shape)), strict=True))
+    if rings:
         notes.append("Rings mark mismatches that are too small to see from afar.")
     return scene._replace(panels=(scene.panels[0]._replace(rings=rings),), notes=tuple(notes))
 
@@ -83,20 +89,39 @@ def _readings(got: Array, want: Array) -> Array:
     return np.rec.fromarrays([distance(got, want), got, want], formats=None, names="error,got,want")
 
 
-def _collected(scan: Scan, tally: Tally) -> tuple[Pairs, Array | None]:
-    """The first mismatches; and every element's class, if those are not all and it fits a page."""
-    parts, room = [], _HELD_MISMATCHES
+def _collected(scan: Scan, tally: Tally) -> tuple[Pairs, Array, Array | None]:
+    """The first mismatches, the places of those to ring, and every element's class if need be."""
+    parts, room, crowds = [], _HELD_MISMATCHES, _Crowds(tally.shape)
     is_needed = room < tally.count and tally.size <= limits.PAGE_VALUES
     classes = np.zeros(tally.size, np.uint8) if is_needed or tally.size <= _EVERY_VALUE else None
     for wrong in scan if tally.count else ():
         if room:
             parts.append(wrong.only(slice(room)))
             room -= len(parts[-1].flat)
+        crowds.add(wrong.flat, own := classes_of(wrong))
         if classes is not None:
-            classes[wrong.flat] = classes_of(wrong)
-        elif not room:
-            break
-    return Pairs.joined(parts or [Pairs(*[np.zeros(0, np.int64)] * 3)]), classes
+            classes[wrong.flat] = own
+    return Pairs.joined(parts or [Pairs(*[np.zeros(0, np.int64)] * 3)]), crowds.lonely(), classes
+
+
+class _Crowds:
+    """For each class and each block of the tensor: how many mismatches, and where one is."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._shape, self._steps = shape, pooling(shape, _PLAIN_TO_SEE // 4)
+        sizes = len(MAP_CLASSES), math.prod(blocks(shape, self._steps))
+        self._counts, self._places = np.zeros(sizes, np.int64), np.zeros(sizes, np.int64)
+
+    def add(self, flat: Array, classes: Array) -> None:
+        cells = classes, block_of(flat, self._shape, self._steps)
+        np.add.at(self._counts.reshape(-1), np.ravel_multi_index(cells, self._counts.shape), 1)
+        self._places[cells] = flat
+
+    def lonely(self) -> Array:
+        """In order, those with few of their class nearby, unless such ones are everywhere."""
+        sparse = (self._counts > 0) & (self._counts * 16 <= max(math.prod(self._steps), 16))
+        sparse &= sparse.sum(axis=1, keepdims=True) <= _MOST_RINGS
+        return np.sort(self._places[sparse & (math.prod(self._shape) > _PLAIN_TO_SEE)])
 
 
 def _row_of(flat: UOp, positions: Array, size: int) -> UOp:
@@ -108,23 +133,6 @@ def _row_of(flat: UOp, positions: Array, size: int) -> UOp:
     for bit in reversed(range(int(np.diff(starts).max(initial=0)).bit_length())):
         row = row + (lookup(table, row + (1 << bit)) <= flat) * (1 << bit)
     return where(lookup(table, row).eq(flat), row, -1)
-
-
-def _hard_to_see(held: Pairs, tally: Tally) -> tuple[tuple[int, ...], ...]:
-    """Of each class, the mismatches with few of their kind nearby, unless they are everywhere."""
-    if tally.size <= _PLAIN_TO_SEE or len(held.flat) < tally.count:
-        return ()
-    steps, classes = pooling(tally.shape, _PLAIN_TO_SEE // 4), classes_of(held)
-    rings: list[int] = []
-    for kind in np.unique(classes):
-        flat = held.flat[classes == kind]
-        _, first, counts = np.unique(
-            block_of(flat, tally.shape, steps), return_index=True, return_counts=True
-        )
-        lonely = flat[first[counts * 16 <= max(math.prod(steps), 16)]]
-        rings += lonely.tolist() * (len(lonely) <= _MOST_RINGS)
-    index = coordinates(np.array(rings, np.int64), tally.shape)
-    return tuple(zip(*(axis.tolist() for axis in index), strict=True))
 
 
 def tensor_scenes(

@@ -1,6 +1,7 @@
 """One number in text, and nested lists of them as an array."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,8 @@ def array_of(nested: Any, bits: int | None = None) -> tuple[Array, bool]:
             return exact.astype(np.uint64), False
         except OverflowError:
             raise Error("the integers do not fit any one 64-bit type") from None
-    return values.astype(float) if values.dtype.kind == "O" else values, False
+    wide = {"O": np.float64, "i": np.int64}.get(values.dtype.kind)  # Pyodide's integer is narrower.
+    return values.astype(wide or values.dtype), False
 
 
 class Notes:
@@ -83,12 +85,11 @@ class Notes:
         if re.compile(r"\d").search(place.text, place.start, place.end):
             self.add(f"was skipped as {as_what}", place)
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         for what, (first, *more) in self._places.items():
             if first is None:
                 yield what
             else:
                 text = quoted(first.text[first.start : first.end].strip())
-                yield f"line {first.line}: {text} {what}" + f" (and {len(more):,} more)" * bool(
-                    more
-                )
+                others = f" (and {len(more):,} more)" if more else ""
+                yield f"line {first.line}: {text} {what}{others}"

@@ -47,7 +47,7 @@ def read_grid(text: str, float_bits: int | None = None) -> TextGrid:
     if (gap := text.find("...")) >= 0:
         hint = "print it whole, or save a .npy"
         raise Error("the print leaves entries out", Span(text, gap, gap + 3), hint)
-    text = without_settings(text, notes)
+    text = _without_boxes(without_settings(text, notes), notes)
     if (nested := read_prints(text, notes)) is not None:
         values, are_bits = array_of(nested, float_bits)
         return TextGrid(values, tuple(notes), are_bits)
@@ -62,6 +62,16 @@ def read_grid(text: str, float_bits: int | None = None) -> TextGrid:
     nested = [[number(cell, row.span) for cell in row.cells] for row in rows]
     values, are_bits = array_of(nested, float_bits)
     return TextGrid(values.ravel() if 1 in values.shape else values, tuple(notes), are_bits)
+
+
+def _without_boxes(text: str, notes: Notes) -> str:
+    """A data frame as Polars draws it, with plain bars, and blanks for its heading."""
+    top, rule = text.find("┌"), text.find("╡")
+    if not 0 <= top < rule:
+        return text
+    notes.add("the names and types above the double line were read as a heading")
+    text = text[:top] + re.sub(r"\S", " ", text[top:rule]) + text[rule:]
+    return text.translate(str.maketrans("│┆╡└┴┘─", "||     "))
 
 
 def _text(span: Span) -> str:
@@ -137,6 +147,8 @@ def _delimited(lines: list[Span], notes: Notes) -> list[_Row]:
     if is_series and all(len(row.cells) == 2 for row in rows):
         notes.add("the first column was read as labels")
         return [_Row(row.cells[1:], row.span) for row in rows]
+    if delimiter is None and len(headings) > 1 and len(_text(headings[-1]).split()) == 1:
+        headings.pop()  # pandas gives the name of an index a line of its own.
     named = _Row(_split(headings[-1], delimiter), headings[-1]) if headings else None
     return _without_index(rows, named, notes)
 

@@ -13,7 +13,8 @@ _START = re.compile(
     rf"(?<![\w\].])(?:{_CALL}|[\[{{](?=\s*+(?:[][{{}}]|[-+.]*\d|[-+]?(?i:nan|inf|true|false)\b|{_CALL})))"
 )
 _SHAPE = (
-    r"(?:torch\.Size\(\[[\d, ]*+\]\)|\b(?:shape|size)=\([\d, ]*+\)|\[ C\w{2,30}Type\{[\d,]*+\} \])"
+    r"(?:torch\.Size\(\[[\d, ]*+\]\)|\b(?:shape|size)(?:=|: )\([\d, ]*+\)"
+    r"|\[ C\w{2,30}Type\{[\d,]*+\} \]|\[\d++ rows x \d++ columns\])"
 )
 _SETTING = re.compile(
     r"(?:,\s*+)?\b(?:dtype=(?:'[^'\n]{1,9}'|[\w.]++)|device='[\w:]++'|requires_grad=\w++"
