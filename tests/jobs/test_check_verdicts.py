@@ -78,6 +78,19 @@ def test_a_tile_is_not_its_own_access(cli):
         assert (status, "cannot also be the store" in err) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--name", "Tile", "--ldmatrix", "Copy"), "UniversalCopy, which is no ldmatrix"),
+        (("--name", "Copy"), "Copy is a copy, and not a memory layout"),
+        (("--name", "Tyle", "--store", "Copy"), "no layout is called 'Tyle'"),
+    ],
+)
+def test_a_copy_or_a_name_is_not_taken_for_what_it_is_not(cli, flags, words):
+    status, _, err = cli("check", copy("UniversalCopy<float>"), *flags)
+    assert (status, words in err) == (2, True)
+
+
 def test_a_copy_of_other_elements_is_a_finding(cli):
     status, out, _ = cli("check", copy("DefaultCopy"), *NAMES, "--dtype", "f16")
     assert (status, "copies f32 but the tile holds f16" in out) == (1, True)
@@ -110,6 +123,7 @@ def test_tx_and_ty_are_both_the_thread(cli):
 def test_offsets_may_count_bytes(cli):
     load = ("check", "--dtype", "f32", "--load")
     assert [cli(*load, "tid * 4", *flag).status for flag in ((), ("--bytes",))] == [1, 0]
+    assert "counts elements" in cli("fix", *load[1:], "0, tid", "(32,32):(128,4)", "--bytes").out
     assert "byte 2 is misaligned" in cli(*load, "tid * 2", "--bytes").err
     assert cli(*load, "0, tid", "(32,32):(128,4)", "--bytes").status == 0
 

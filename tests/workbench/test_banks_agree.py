@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tilescope.errors import Error
 from tilescope.workbench import banks
 from tilescope.workbench.sources import Reader
 
@@ -60,3 +61,41 @@ def test_the_page_is_sent_the_commands_counts(cli, text, options):
     assert [(a["name"], a["cost"].get("wavefronts")) for a in sent] == [
         (a["name"], a.get("wavefronts")) for a in printed
     ]
+
+
+def test_a_copy_is_given_by_its_name_as_in_the_terminal(view, cli):
+    text = (
+        "using Tile = Layout<Shape<_16,_32>,Stride<_32,_1>>;\n"
+        "using Copy = decltype(make_tiled_copy(Copy_Atom<UniversalCopy<float>, float>{},\n"
+        "  Layout<Shape<_16,_8>,Stride<_8,_1>>{}, Layout<Shape<_1,_4>>{}));"
+    )
+    asked = (text, "--name", "Tile", "--load", "Copy")
+    (access,), fixed = answer(cli, "check", *asked)["accesses"], answer(cli, "fix", *asked)
+    page = view(text)
+    page.tool("Banks")
+    page.fill("Your own access", "Copy")
+    assert f"{access['wavefronts']} wavefronts, ideal {access['ideal']}" in page.text(".finding")
+    page.click("Fix")
+    assert page.text(".snippet pre") == fixed["text"]
+
+
+def test_the_page_says_which_dump_of_a_log_it_counted(view):
+    page = view("".join(f"// -----// IR Dump Before P{i} //----- //\n{UNSWIZZLED}" for i in (1, 2)))
+    page.tool("Banks")
+    assert "IR Dump Before P2" in page.text(".banks")
+    assert "7 global-memory accesses" in page.text(".banks")
+
+
+def test_a_kernels_last_local_gets_no_verdict_until_it_is_picked():
+    text = "void k(int tid) { int at = tid * 32; int lane = tid % 32; }"
+    source = {"text": text, "options": {"dtype": "f32", "ranges": {"tid": "32"}}}
+    with pytest.raises(Error, match="does not say which"):
+        banks.banks(Reader({}), {"source": source})
+    (access,) = banks.banks(Reader({}), {"source": {**source, "name": "at"}})["accesses"]
+    assert access["cost"]["ways"] == 32
+
+
+def test_a_fix_lists_the_ways_that_remain():
+    source = {"text": "(32,32):(32,1)", "options": {"dtype": "f32"}}
+    request = {"source": source, "other": {"text": "tid, 0"}, "access": 0}
+    assert banks.fix(Reader({}), request)["ways"] == [["load", 1]]

@@ -17,7 +17,8 @@ from tilescope.dialects.document import Options
 from tilescope.errors import Error
 from tilescope.jobs import fix as fix_job
 from tilescope.jobs.check import Asked, check
-from tilescope.jobs.check.record import Costed
+from tilescope.jobs.check.picking import names_an_access
+from tilescope.jobs.check.record import Costed, assumptions_of
 from tilescope.jobs.check.report import fault_word
 from tilescope.jobs.draw.layouts import Fields, layout_scene
 from tilescope.jobs.draw.style import Style, channels
@@ -25,7 +26,7 @@ from tilescope.jobs.fix.report import narrowed
 from tilescope.render.scene import Page, Scene
 from tilescope.wording import counted
 from tilescope.workbench.page_data import page_json
-from tilescope.workbench.sources import Json, Reader, Source, blamed_on, source_from
+from tilescope.workbench.sources import Json, Reader, Source, blamed_on, picked_in, source_from
 
 WINDOW = 32
 """Instructions in one answer about steps."""
@@ -59,7 +60,15 @@ def _study(reader: Reader, source: Source, other: Source | None, op: str) -> _St
     document = reader.document(source)
     if document.transfers and not other:
         return _Study(Asked(document))
+    if document.main_is_a_guess and source.name is None:
+        raise Error(
+            "the text does not say which layout is the address", hint="pick it under Layouts"
+        )
     layout, own = reader.subject(source).layout, document.dialect
+    if other and source.text and names_an_access(document, other.text.strip()):
+        name = picked_in(document, source.name)
+        with blamed_on(other):
+            return _Study(Asked(source.text, [(op, other.text.strip())], source.reading, name))
     holds = kind_of(layout) == "distribution"
     options = Options(dtype=layout.dtype, target=layout.target)
     if other:
@@ -99,8 +108,10 @@ def banks(reader: Reader, request: Json) -> Json:
             {"name": access.label, "cost": _cost(access), "page": place, "fixable": fixable}
         )
     gravity = [(a.finding, not a.advisory, a.banks.ways if a.banks else 0) for a in found]
+    own = assumptions_of(found)
     return {
         "accesses": accesses,
+        "assumptions": [_sentence(text) for text in study.report.assumptions if text not in own],
         "pages": pages,
         "first": gravity.index(max(gravity)),
         "not_checked": list(map(_sentence, study.report.not_checked)),
@@ -238,6 +249,11 @@ def fix(reader: Reader, request: Json) -> Json:
         "verdict": _sentence(found.verdict),
         "code": code.text,
         "remark": " ".join(map(_sentence, remarks)),
+        "ways": [
+            [name, cost.ways]
+            for name, cost in zip(found.names, after.costs, strict=True)
+            if isinstance(cost, BankCost)
+        ],
         "after": [_pill(repair.after(a)) if repair.serves(a) else None for a in study.accesses],
         "assumptions": list(map(_sentence, found.assumptions)),
         "costs": list(map(_cost, costs)),

@@ -99,6 +99,7 @@ def gather(
     layouts = [memory_layout, *threads] if memory_layout else threads
     notes += [warning for layout in layouts for warning in layout.warnings]
     dtype = options.dtype or _dtype(layouts)
+    notes += ["offsets are given in bytes; every layout in the answer counts elements"] * in_bytes
     if in_bytes and memory_layout:
         memory_layout = in_elements(memory_layout, dtype)
     elif in_bytes:
@@ -116,6 +117,13 @@ def gather(
 
 def _accesses(held: Sequence[Given], threads: Sequence[Layout]) -> list[Access]:
     """A copy of matrices is one whether or not the user calls it so."""
+    for source, layout in zip(held, threads, strict=True):
+        motion = layout.motion
+        if source.op in MATRIX_OPS and motion.dtype and motion.op not in MATRIX_OPS:
+            raise Error(
+                f"this copy runs {motion.instruction}, which is no {source.op}",
+                hint=f"give it as --{DIRECTIONS[source.op]}",
+            )
     ops = [
         own if (own := layout.motion.op) and DIRECTIONS[own] == source.op else source.op or "load"
         for source, layout in zip(held, threads, strict=True)

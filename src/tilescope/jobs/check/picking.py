@@ -22,6 +22,11 @@ _NO_NAMES = ("layout", "index")
 _LISTED = 8
 
 
+def names_an_access(document: Document, text: str) -> bool:
+    """Whether `text` is the name of one of the document's layouts or copies."""
+    return document.holds(text) or document.holds(f"{text}.S")
+
+
 class Given:
     """Text, a live object or a layout, which may not be readable until others have been read."""
 
@@ -58,14 +63,23 @@ class Given:
 
     def _main(self, document: Document) -> str:
         names = document.main_names
+        paired = len(names) == 2 and names == (f"{names[0][:-1]}S", f"{names[0][:-1]}D")
+        if self.op and paired:
+            return names[0][:-1] + _SIDES[self.op]
+        if self.name and (len(names) > 1 or document.main_is_a_guess):
+            if names_an_access(document, self.name):
+                raise Error(
+                    f"{self.name} is a copy, and not a memory layout",
+                    hint=f"give the memory's name as --name, and --store {self.name} or "
+                    f"--load {self.name}",
+                )
+            return document.resolve(self.name)
         if document.main_is_a_guess:
             raise Error(
                 "the text does not say which of these is the address: "
                 + ", ".join(list(document.layouts)[-_LISTED:]),
                 hint="pick one with --name, or give the index itself, as in --load 'tid * 33'",
             )
-        if self.op and len(names) == 2 and names == (f"{names[0][:-1]}S", f"{names[0][:-1]}D"):
-            return names[0][:-1] + _SIDES[self.op]
         return document.resolve()
 
     @property

@@ -209,11 +209,14 @@ function findings(app, now) {
   const words = cost.ways
     ? [h("b", {}, `${plural(cost.wavefronts, "wavefront")}, ideal ${cost.ideal}. `), cost.reason]
     : cost.reason;
-  const assumptions = fix?.assumptions ?? cost.assumptions;
+  const assumptions = [
+    ...(now.report.assumptions ?? []),
+    ...(fix?.assumptions ?? cost.assumptions ?? []),
+  ];
   return [
     h(".finding", {}, banks.fixed && access.fixable ? fixView(fix) : h("p", {}, words), button),
     now.page && walk(app, now),
-    assumptions?.length > 0 &&
+    assumptions.length > 0 &&
       section(
         "Assumed",
         assumptions.map((line) => h("p.muted", {}, line)),
