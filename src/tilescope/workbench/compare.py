@@ -31,10 +31,10 @@ def compare(reader: Reader, request: Json) -> Json:
     with suppress(Error):
         document = reader.document(source)
         listed = {"layouts": listed_names(document), "picked": _picked(document, source.name)}
-    if listed and not listed["picked"] and len(listed["layouts"]) > 1:
-        return listed
     try:
         with blamed_on(source):
+            if listed and not listed["picked"] and (count := len(listed["layouts"])) > 1:
+                raise Error(f"the text holds {count} layouts", hint="pick one by its name")
             other = _other(reader, source, own)
         return {**_comparison(own, other), **listed}
     except Error as error:

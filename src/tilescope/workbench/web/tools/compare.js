@@ -16,13 +16,15 @@ const comparison = (tab) =>
     ? tab.answer("compare", { other: tab.against })
     : null;
 
+const awaitsPick = (answer) => answer?.layouts?.length > 1 && !answer.picked;
+
 function verdict(answer, tab) {
   if (answer && tab.error)
     return h(".verdict", {}, h("span.pill.plain", {}, "Not compared"), h("p", {}, "Mend the text above."));
   if (answer === undefined) return waiting();
-  if (!answer || answer.error?.in_other) return null;
-  if (!answer.error && !answer.status)
+  if (awaitsPick(answer))
     return h("p.muted", {}, `This text holds ${answer.layouts.length} layouts. Pick one.`);
+  if (!answer || answer.error?.in_other) return null;
   if (answer.error) return problem(answer.error);
   const [kind, headline] = HEADLINES[answer.status];
   return h(
@@ -85,7 +87,8 @@ export const compareTool = {
       parts = { editor, heading, section: h("section", {}, heading, editor.element) };
     }
     const answer = comparison(app.tab);
-    parts.editor.show(app.tab.against, answer?.error?.in_other ? answer.error : null);
+    const isFaulty = answer?.error?.in_other && !awaitsPick(answer);
+    parts.editor.show(app.tab.against, isFaulty ? answer.error : null);
     fill(parts.heading, "Compare with", app.server && otherTabs(app));
     // The list stays while its next answer is on the way, so that it keeps the focus.
     if (answer !== undefined || parts.tab !== app.tab)
