@@ -74,6 +74,13 @@ def test_a_page_that_opens_past_a_refused_layout_says_so():
     assert "MakeSwizzledDescriptor is not drawn" in reply["page"]["notes"][0]
 
 
+def test_a_reload_that_cannot_find_its_layout_says_so(view):
+    bench = view(POLICY, defines=CK_DEFINES, pick="MakePaddedDescriptor")
+    bench.retype("return make_naive_tensor_descriptor(", "return make_tuple(")
+    bench.goto(bench.copy("Copy a link to this view"))
+    assert "'MakePaddedDescriptor' is not a layout of this text" in bench.text(".notes")
+
+
 def test_a_slice_is_named_on_every_panel_and_in_the_figure(view, tmp_path):
     bench = view(MMA)
     bench.choose("Place of warp in hardware", "hide: one slice")

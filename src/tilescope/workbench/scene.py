@@ -6,7 +6,7 @@ from dataclasses import replace
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.views import kind_of, tensor_shape
 from tilescope.dialects.document import Document, Options
-from tilescope.errors import Error, Missing
+from tilescope.errors import Error, Missing, quoted
 from tilescope.jobs.draw.layouts import describe
 from tilescope.jobs.draw.pages import is_product, listed_names
 from tilescope.workbench.following import Gone, followed
@@ -38,10 +38,7 @@ def scene(reader: Reader, request: Json) -> Json:
         name = followed(document, source.name, request.get("among"))
         listed["picked"] = picked = picked_in(document, name)
         subject = reader.subject(source._replace(name=name))
-        return {
-            **_picture(subject, _passed_over(document, picked) if name is None else ()),
-            **listed,
-        }
+        return {**_picture(subject, _passed_over(document, name, picked)), **listed}
     except Error as error:
         return {
             "error": error_json(error, source.text) | {"gone": isinstance(error, Gone)},
@@ -49,8 +46,11 @@ def scene(reader: Reader, request: Json) -> Json:
         }
 
 
-def _passed_over(document: Document, picked: str | None) -> list[str]:
-    """Why the page does not open on the layouts that come before this one."""
+def _passed_over(document: Document, wanted: str | None, picked: str | None) -> list[str]:
+    """Why the page does not open on the layout that a link names, or on those before this one."""
+    if wanted is not None:
+        is_lost = picked is not None and not document.holds(wanted)
+        return [f"{quoted(wanted)} is not a layout of this text, so this is {picked}."] * is_lost
     names = document.main_names
     before = names[: names.index(picked)] if picked in names else ()
     return [f"{name} is not drawn ({_summary(document, name)})." for name in before[:_EXCUSED]]
