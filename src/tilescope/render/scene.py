@@ -139,6 +139,8 @@ class Scene(NamedTuple):
     """If given, `values` is a flat table for the browser: each point's row in it, or -1."""
     grain: tuple[int, ...] = ()
     """For each root axis, a power of two: a map's class is the same throughout such a block."""
+    threads: Layout | None = None
+    """For a stored tile: the distribution that moves it, or a part of it, in the access on show."""
 
     def field(self, name: str) -> Field:
         return next(field for field in self.fields if field.name == name)

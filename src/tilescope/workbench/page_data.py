@@ -32,7 +32,7 @@ from tilescope.render.color import EMPTY, MUTED, PAPER, PLAIN, Channels, Classes
 from tilescope.render.diagram import diagram_figure
 from tilescope.render.scene import Page, Panel, Scene
 from tilescope.render.shapes import Lines, Rect, Text
-from tilescope.workbench.page_spaces import is_held, scene_spaces
+from tilescope.workbench.page_spaces import holders_of, scene_spaces
 
 Json = dict[str, Any]
 
@@ -198,9 +198,7 @@ def _paint(paint: Paint) -> Json:
 
 
 def _holders(scene: Scene) -> Json | None:
-    """For a scene rooted at a tensor's elements, its distribution, which knows every owner."""
-    layout = scene.layout
-    if layout is None or not is_held(scene):
+    if (layout := holders_of(scene)) is None:
         return None
     panel = _panel(Panel("", layout, None, None))
     return {"axes": list(map(_axis, layout.in_axes)), "panels": [panel]}

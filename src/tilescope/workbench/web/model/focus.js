@@ -45,7 +45,7 @@ export function focusOf(page, view, spot) {
   const [last, values] = [scene.panels.at(-1), evaluateAt(scene.program, root)];
   const end = cellOf(last, root);
   focus.fields = new Map(scene.fields.map((field, i) => [field.name, values[i]]));
-  if (scene.holders) focus.owners = holdersOf(scene, root);
+  if (scene.holders?.panels[0].backward) focus.owners = holdersOf(scene, root);
   else if (end && last.backward && scene.panels.length > 1)
     focus.owners = { scene, ...ownersOf(last, end, LISTED_OWNERS) };
   return focus;

@@ -257,6 +257,11 @@ export class Inspector {
     this.input.disabled = !scene;
     if (!scene) return fill(this.body);
     this.input.placeholder = examples(scene.spaces);
+    if (shown.view !== this.view && document.activeElement !== this.input) {
+      this.clear();
+      this.input.value = shown.view.selection.at(-1)?.ask ?? "";
+    }
+    this.view = shown.view;
     if (focus) return fill(this.body, details(shown.page, focus, this.app.stage.items));
     if (!shown.view.selection.length) {
       return fill(
