@@ -86,6 +86,11 @@ class BugFinder:
             many = counted(limits.JUDGED_ACCESSES, "different shared access")
             self.notes.append(f"Bugs were looked for in the first {many} only.")
 
+    def written_unseen(self, addresses: Addresses, width: int) -> None:
+        """The chip writes these bytes, and no thread does."""
+        cells, inside = self._cells.find(addresses, width)
+        self._written[cells[inside] + np.arange(width)[:, None]] = True
+
     def barrier(self) -> None:
         stretch, unordered = tuple(self._stretch), self.unordered
         self._stretch, self.unordered = {}, False

@@ -18,6 +18,9 @@ PERIOD = 256
 ASSUMED_SCALAR = 256
 """The value of an integer argument that was not given."""
 
+ASSUMED_GRID = (256, 1, 1)
+"""Wide, so that one block of a persistent kernel does not do all the work; and K is not split."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -34,6 +37,8 @@ class Launch:
     """The parameters' names in the source, where known. Otherwise one is named by its position."""
     pointers: frozenset[int] | None = None
     """Positions of the pointers, where known. Otherwise their use in the code tells."""
+    guess: int = ASSUMED_SCALAR
+    """For each integer that `args` lacks."""
 
     @property
     def threads(self) -> int:

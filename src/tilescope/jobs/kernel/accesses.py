@@ -149,10 +149,14 @@ class _Costs:
         """What can still be said of a line that has no total."""
         counts = cost.counts
         if isinstance(counts, BankCost):
-            each = f"{counts.wavefronts / counts.instructions:.3g} wavefronts"
+            each = _mean(counts.wavefronts, counts.instructions, "wavefront")
         elif self.run.target.vendor == "nvidia":
-            each = f"{counts.sectors / counts.instructions:.3g} sectors"
+            each = _mean(counts.sectors, counts.instructions, "sector")
         else:
             return f"; in 32-byte sectors it is {self._reason(cost)}" if counts.excess else ""
         seen = f"; one request takes {each}, ideal {counts.ideal / counts.instructions:.3g}"
         return seen + (f" ({self._reason(cost)})" if counts.excess else "")
+
+
+def _mean(cost: int, requests: int, unit: str) -> str:
+    return f"{cost / requests:.3g} {unit}" + "s" * (cost != requests)

@@ -7,7 +7,7 @@ import numpy as np
 from tilescope.errors import Error
 from tilescope.kernels.amdgcn.read import AsmArgument, AsmKernel
 from tilescope.kernels.amdgcn.wave import WORD, LaneWord, Origins, Wave, resting, unknown
-from tilescope.kernels.trace import ASSUMED_SCALAR, Launch, Region
+from tilescope.kernels.trace import ASSUMED_GRID, Launch, Region
 
 _ARGUMENTS, _DISPATCH = 1 << 32, 2 << 32
 _BETWEEN_POINTERS = 1 << 40
@@ -29,8 +29,8 @@ class KernelStart:
         self.lanes = 32 if kernel.settings.get("wavefront_size32") else 64
         self.regions: list[Region] = []
         self._bytes: dict[int, LaneWord] = {}
-        why = 0 if launch.grid else origins.assume("grid", ASSUMED_SCALAR)
-        self._grid = [LaneWord(size, why=why) for size in launch.grid or (ASSUMED_SCALAR,) * 3]
+        why = 0 if launch.grid else origins.assume("grid", ASSUMED_GRID[0])
+        self._grid = [LaneWord(size, why=why) for size in launch.grid or ASSUMED_GRID]
         for position, parameter in enumerate(kernel.parameters):
             self._parameter(position, parameter)
         for argument in kernel.arguments:
@@ -64,8 +64,8 @@ class KernelStart:
         elif parameter.kind == "dynamic_shared_pointer":
             self._place(address, 4, unknown(self.origins.bit(f"where argument {name} points")))
         elif parameter.size <= 8 and set(given) <= {0}:
-            why = 0 if given else self.origins.assume(name, ASSUMED_SCALAR)
-            bits = _bits(given.get(0, ASSUMED_SCALAR), parameter.size)
+            why = 0 if given else self.origins.assume(name, self.launch.guess)
+            bits = _bits(given.get(0, self.launch.guess), parameter.size)
             self._place(address, parameter.size, LaneWord(bits, why=why))
         else:
             for offset in range(0, parameter.size, 4):

@@ -72,6 +72,19 @@ def _shifted_down(pair: Any, count: Any) -> Any:
     return (np.asarray(pair).astype(np.uint64) >> (count & 63).astype(np.uint64)).astype(np.int64)
 
 
+def _trailing_zeros_of_pair(pair: Any) -> Any:
+    return np.where(pair == 0, -1, np.bitwise_count(~pair & pair - 1).astype(np.int64))
+
+
+def _wide_field(pair: Any, where: Any) -> Any:
+    return _shifted_down(pair, where) & ~(np.int64(-1) << (where >> 16 & 0x7F))
+
+
+def _signed_wide_field(pair: Any, where: Any) -> Any:
+    spare = np.maximum(64 - (where >> 16 & 0x7F), 0)
+    return pair >> (where & 63) << spare >> spare
+
+
 def _permuted(high: Any, low: Any, selectors: Any) -> Any:
     pair, result = high << 32 | low, low & 0
     for place in range(0, 32, 8):
@@ -135,6 +148,11 @@ _UNARY: dict[str, Function] = {
     "cvt_f32_ubyte0": lambda a: _rounded(a & 0xFF),
     "cvt_u32_f32": _truncated(0, 2**32 - 1),
     "cvt_i32_f32": _truncated(-(2**31), 2**31 - 1),
+    "cvt_f32_ubyte1": lambda a: _rounded(a >> 8 & 0xFF),
+    "cvt_f32_ubyte2": lambda a: _rounded(a >> 16 & 0xFF),
+    "cvt_f32_ubyte3": lambda a: _rounded(a >> 24),
+    "ffbh_i32 cls_i32 flbit_i32": lambda a: _leading_zeros(a ^ signed(a) >> 31 & 0xFFFFFFFF),
+    "rndne_f32": _floats(np.rint),
     "rcp_f32 rcp_iflag_f32": _floats(lambda a: 1 / a),
     "trunc_f32": _floats(np.trunc),
     "floor_f32": _floats(np.floor),
@@ -174,6 +192,12 @@ _BINARY: dict[str, Function] = {
     "bfm_b32": lambda a, b: (1 << (a & 31)) - 1 << (b & 31),
     "bcnt_u32_b32": lambda a, b: _ones(a) + b,
     "pack_ll_b32_b16": lambda a, b: a & 0xFFFF | b << 16,
+    "pack_lh_b32_b16": lambda a, b: a & 0xFFFF | b >> 16 << 16,
+    "pack_hl_b32_b16": lambda a, b: a >> 16 | b << 16,
+    "pack_hh_b32_b16": lambda a, b: a >> 16 | b >> 16 << 16,
+    "subrev_f32": _floats(lambda a, b: b - a),
+    "min_f32": _floats(np.fmin),
+    "max_f32": _floats(np.fmax),
     "s_bfe_u32": lambda a, b: _field(a, b, b >> 16 & 0x7F),
     "s_bfe_i32": lambda a, b: _signed_field(a, b, b >> 16 & 0x7F),
     "add_f32": _floats(operator.add),
@@ -192,7 +216,14 @@ _TERNARY: dict[str, Function] = {
     "mad_u32_u24": lambda a, b, c: _u24(a, b) + c,
     "mad_i32_i24": lambda a, b, c: _i24(a, b) + c,
     "mad_u32_u16": lambda a, b, c: (a & 0xFFFF) * (b & 0xFFFF) + c,
-    "mad_legacy_u16 mad_u16": lambda a, b, c: a * b + c,
+    "mad_i32_i16": lambda a, b, c: signed(a, 16) * signed(b, 16) + c,
+    "alignbyte_b32": lambda a, b, c: (a << 32 | b) >> 8 * (c & 3),
+    "sad_u32": lambda a, b, c: abs(a - b) + c,
+    "minmax_u32": lambda a, b, c: np.maximum(np.minimum(a, b), c),
+    "maxmin_u32": lambda a, b, c: np.minimum(np.maximum(a, b), c),
+    "minmax_i32": _signing(lambda a, b, c: np.maximum(np.minimum(a, b), c)),
+    "maxmin_i32": _signing(lambda a, b, c: np.minimum(np.maximum(a, b), c)),
+    "mad_legacy_u16 mad_u16 mad_legacy_i16 mad_i16": lambda a, b, c: a * b + c,
     "bfe_u32": lambda a, b, c: _field(a, b, c & 31),
     "bfe_i32": lambda a, b, c: _signed_field(a, b, c & 31),
     "bfi_b32": lambda a, b, c: a & b | ~a & c,
@@ -231,8 +262,32 @@ OPERATIONS = {
     "lshl_add_u64": AluOperation(lambda a, b, c: (a << (b & 7)) + c, (2, 1, 2), 2),
     "mad_u64_u32": AluOperation(lambda a, b, c: a * b + c, (1, 1, 2), 2),
     "mad_i64_i32": AluOperation(lambda a, b, c: signed(a) * signed(b) + c, (1, 1, 2), 2),
+    "s_bfe_u64": AluOperation(_wide_field, (2, 1), 2, True),
+    "s_bfe_i64": AluOperation(_signed_wide_field, (2, 1), 2, True),
+    "ff1_i32_b64": AluOperation(_trailing_zeros_of_pair, (2,), 1, True),
+    "ctz_i32_b64": AluOperation(_trailing_zeros_of_pair, (2,), 1, True),
     "bcnt1_i32_b64": AluOperation(lambda a: _ones(a) + _ones(a >> 32), (2,), 1, True),
 }
+
+
+def packed_operation(half: AluOperation, low: list[int], high: list[int]) -> AluOperation:
+    """`v_pk_*`: `low` and `high` say which half of each source makes that half of the result."""
+
+    def part(picks: list[int], words: tuple[Any, ...]) -> Any:
+        halves = (word >> 16 * pick & 0xFFFF for word, pick in zip(words, picks, strict=False))
+        return half.function(*halves) & 0xFFFF
+
+    return AluOperation(lambda *words: part(low, words) | part(high, words) << 16, half.sources)
+
+
+def clamped(name: str) -> AluOperation | None:
+    """An unsigned sum or difference that stops at the ends of its range."""
+    if name not in ("add_u32", "sub_u32", "subrev_u32", "add_u16", "sub_u16", "subrev_u16"):
+        return None
+    plain = OPERATIONS[name]
+    most = (1 << plain.bits) - 1
+    return plain._replace(function=lambda a, b: np.clip(plain.function(a, b), 0, most))
+
 
 CARRYING: dict[str, Function] = {
     "add addc add_ci": lambda a, b, carry=0: a + b + carry,

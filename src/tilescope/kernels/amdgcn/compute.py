@@ -14,7 +14,9 @@ from tilescope.kernels.amdgcn.arithmetic import (
     OPERATIONS,
     AluOperation,
     by_table,
+    clamped,
     comparison,
+    packed_operation,
     signed,
 )
 from tilescope.kernels.amdgcn.masks import Mask, bounds
@@ -45,7 +47,9 @@ def compute_step(instruction: AsmInstruction, why: int) -> Step:
     if _NO_RESULT.match(instruction.opcode):
         return nothing
     name = _SPELLING.sub("", instruction.opcode).replace("_not", "n")
-    plain = "dpp" not in name and _UNDERSTOOD.issuperset(instruction.modifiers)
+    others = set(instruction.modifiers) - _UNDERSTOOD
+    others -= {"op_sel", "op_sel_hi"} if name.startswith("pk_") else set()
+    plain = "dpp" not in name and (not others or (others == {"clamp"} and clamped(name)))
     build = _scalar if instruction.opcode[0] == "s" else _vector
     return (plain and build(name, instruction)) or _forgetting(name, instruction, why)
 
@@ -269,6 +273,11 @@ def _vector_operation(name: str, instruction: AsmInstruction) -> Step | None:
     if name in ("bitop3_b32", "bitop3_b16"):
         function = by_table(instruction.number("bitop3"))
         operation = AluOperation(function, (1, 1, 1), bits=int(name[-2:]))
+    elif name.startswith("pk_") and (half := OPERATIONS.get(name[3:])) and half.bits == 16:
+        picks = instruction.bits("op_sel", 0), instruction.bits("op_sel_hi", 1)
+        operation = packed_operation(half, *picks)
+    elif "clamp" in instruction.modifiers:
+        operation = clamped(name)
     carry = sources.pop(0).registers if sources and _SECOND_RESULT.search(name) else ()
     sources += [result] * ("mac_" in name)
     if operation is None or len(sources) != len(operation.sources):

@@ -55,6 +55,11 @@ class AsmInstruction(NamedTuple):
             raise Error(f"{modifier} takes a number, not {quoted(text)}")
         return int(text, 0)
 
+    def bits(self, modifier: str, default: int) -> list[int]:
+        """One for each source, from such as `op_sel:[0,1]`."""
+        given = [int(bit) for bit in re.findall("[01]", self.modifiers.get(modifier, ""))]
+        return given + [default] * 3
+
     def taking(self, count: int) -> tuple[AsmOperand, ...]:
         if len(self.operands) != count:
             raise Error(f"{self.opcode} takes {count} operands, not {len(self.operands)}")

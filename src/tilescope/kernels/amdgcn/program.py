@@ -19,8 +19,8 @@ from tilescope.kernels.trace import Site
 
 _ENDS_A_BLOCK = re.compile(r"s_(c?branch|setpc|endpgm|trap|barrier)")
 _CONDITION = re.compile(r"s_cbranch_(?:(scc)([01])|(vcc|exec)(n?)z)$")
-_LEAVES_LOOP = re.compile(r"s_(andn2|and_not1|xor)_b\d+\s+exec(?:_lo)?, *exec(?:_lo)?,")
-_WRITES_EXEC = re.compile(r"\w+exec|v_cmpx|\w+\s+exec")
+_LEAVES_LOOP = re.compile(r"s_(?:andn2|and_not1)_b\d+\s+exec(?:_lo)?, *exec(?:_lo)?,")
+_WRITES_EXEC = re.compile(r"\w+(?:save|wr)exec|v_cmpx|\w+\s+exec")
 _CALL_CHANGES = [*(f"v{i}" for i in range(32)), *(f"s{i}" for i in range(32)), "scc"]
 """Results come back in these. A caller reads no other register that a call may have changed."""
 
@@ -115,10 +115,11 @@ class AsmProgram:
             if_set = found[2] == "1" or found[4] == "n"
             block.successors = [number + 1, target] if if_set else [target, number + 1]
             change = next((s.text for s in code[::-1] if _WRITES_EXEC.match(s.text)), "")
-            if block.condition == "exec" and (leaves := _LEAVES_LOOP.match(change)):
-                block.loops = leaves[1] != "xor" or (if_set and target <= number)
-                if leaves[1] != "xor":
+            if block.condition == "exec":
+                if _LEAVES_LOOP.match(change):
                     block.departed = instruction_of(change).operands[-1]
+                block.loops = bool(block.departed) or (if_set and target == number)
+                block.loops |= if_set and target <= number and change.startswith("s_xor")
         elif opcode == "s_branch":
             block.successors = [self._target(operands)]
         elif not opcode.startswith("s_barrier"):

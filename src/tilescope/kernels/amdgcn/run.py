@@ -8,7 +8,7 @@ import numpy as np
 from tilescope import limits
 from tilescope.kernels.amdgcn.arguments import KernelStart
 from tilescope.kernels.amdgcn.compute import any_bit
-from tilescope.kernels.amdgcn.masks import Maybe
+from tilescope.kernels.amdgcn.masks import Maybe, bounds
 from tilescope.kernels.amdgcn.memory import WaveAccess
 from tilescope.kernels.amdgcn.program import AsmBlock, AsmProgram
 from tilescope.kernels.amdgcn.read import AsmModule
@@ -17,6 +17,8 @@ from tilescope.kernels.record import Recorder
 from tilescope.kernels.trace import CutLoop, Launch, Region, Site, Trace
 
 LDS = "the block's LDS"
+_DOUBTED_WEIGHT = 10
+"""How many steps an instruction counts as where the active lanes are not known."""
 
 
 class _Waiting(NamedTuple):
@@ -59,12 +61,15 @@ class _Block:
         self.skipped: dict[int, int] = {}
         """For each side of a branch that was not taken, what that rests on."""
         self.idle: dict[Site, int] = {}
+        self.trap: AsmBlock | None = None
 
     def run(self) -> Trace:
         try:
             self._schedule({wave: self._run(wave) for wave in self.waves})
         except _OutOfStepsError:
             self._cut()
+        if self.trap:
+            self._trapped(self.trap)
         return self.recorder.finish(
             self.program.start.kernel.name, self.origins.assumed, self._skipped_on()
         )
@@ -129,11 +134,14 @@ class _Block:
             if len(ways := self._ways(wave, block)) > 1:
                 number = yield from self._explore(wave, number, ())
             else:
+                if not ways and bounds(wave.exec)[0]:
+                    self.trap = self.trap or block
                 number = ways[0] if ways else self.program.exit
 
     def _through(self, wave: Wave, number: int, doubt: int) -> Generator[_Waiting, None, AsmBlock]:
         block, self.places[wave] = self.program.blocks[number], number
-        self.steps += len(block.steps) + 1
+        weight = _DOUBTED_WEIGHT if doubt or isinstance(wave.exec, Maybe) else 1
+        self.steps += (len(block.steps) + 1) * weight
         if self.steps > limits.WAVE_STEPS:
             raise _OutOfStepsError
         for step in block.steps:
@@ -213,6 +221,17 @@ class _Block:
                     site, f"it lies {'in' if ran else 'after'} a loop that was cut"
                 )
                 self.recorder.of(site).cut = ran
+
+    def _trapped(self, trap: AsmBlock) -> None:
+        """Accesses that a trap kept from running are unknown."""
+        last = trap.last
+        line = f"{last.frames[-1].line}" if last.frames else f"{last.line} of the assembly"
+        why = f"the block traps, or fails an assertion, at line {line}"
+        self.recorder.note(f"With these arguments {why}.")
+        for block in self.program.blocks:
+            for site in block.sites:
+                if not self.recorder.reached(site):
+                    self.recorder.unknown(site, why)
 
     def _skipped_on(self) -> frozenset[str]:
         """The assumed scalars that kept every thread from some access."""

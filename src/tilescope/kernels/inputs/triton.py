@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ HOW_TO_COMPILE = (
     " triton.compile(ASTSource(...), target=GPUTarget('cuda', 80, 32)) gives one too"
 )
 _ISAS: tuple[Literal["ptx", "amdgcn"], ...] = ("ptx", "amdgcn")
+_FILE = re.compile(r'^[ \t]*+\.file\s+\d+\s+"([^"\n]*)"(?:[ \t]+"([^"\n]*)")?', re.M)
 
 
 def cached_kernels(folder: Path) -> list[Path]:
@@ -60,13 +62,28 @@ def load_cached(path: Path, options: LoadOptions, text: str | None = None) -> Co
             metadata = None
     if not isinstance(metadata, dict):
         raise Error(f"{beside} is not Triton's metadata: it holds no JSON object")
-    return _loaded(stages, metadata, str(path), options)
+    compiled = _loaded(stages, metadata, str(path), options)
+    return _with_sources(compiled, options, path.stat().st_mtime)
 
 
 def load_compiled_kernel(kernel: Any, options: LoadOptions) -> Compiled:
     given = kernel.metadata
     metadata = given if isinstance(given, dict) else given._asdict()
-    return _loaded(kernel.asm, metadata, str(metadata.get("name", "")), options)
+    compiled = _loaded(kernel.asm, metadata, str(metadata.get("name", "")), options)
+    files = [Path(file) for file in getattr(kernel, "metadata_group", {}).values()]
+    written = min((file.stat().st_mtime for file in files if file.is_file()), default=0)
+    return _with_sources(compiled, options, written)
+
+
+def _with_sources(compiled: Compiled, options: LoadOptions, compiled_at: float) -> Compiled:
+    """The Python files that it names, unless they have changed since and so have other lines."""
+    sources = {}
+    for folder, name in set(_FILE.findall(compiled.text)):
+        path = Path(folder, name)
+        with suppress(OSError, ValueError, Error):
+            if path.suffix == ".py" and path.is_file() and path.stat().st_mtime <= compiled_at:
+                sources[str(path)] = read_text(path, options)
+    return replace(compiled, sources=sources)
 
 
 def _loaded(

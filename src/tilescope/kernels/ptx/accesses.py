@@ -72,6 +72,8 @@ class MemoryUnit:
             self._unseen(one, guard)
         elif effect is Effect.COPY:
             self._copy(one, guard)
+        elif effect is Effect.ALLOCATE:
+            self._allocate(one, guard)
         else:
             return self._by_lane(one, effect, guard)
         return []
@@ -232,6 +234,16 @@ class MemoryUnit:
             self.guard_taints[one] |= guard.taint
         if guard.threads.any():
             self._record(self._site(one, "global", "load"), read(of.base), of.offset, guard)
+
+    def _allocate(self, one: PtxInstruction, guard: Guard) -> None:
+        operand = one.addresses[0]
+        for _, base, part in self._reach(operand, space_of(one), guard):
+            address = self._address("shared", base, operand.offset)
+            self.memory.store("shared", address, part.threads, 4, UNSET)
+            if (each := self.state.each_thread(address, part.threads)) is None:
+                self.recorder.bugs.written_anywhere = True
+            else:
+                self.recorder.bugs.written_unseen(each[part.threads], 4)
 
     def _unseen(self, one: PtxInstruction, guard: Guard) -> None:
         why, sides = unseen_parts(one)

@@ -13,7 +13,7 @@ from tilescope.kernels.ptx.link import (
 )
 from tilescope.kernels.ptx.state import BlockState
 from tilescope.kernels.ptx.values import RegisterValue, number, unknown
-from tilescope.kernels.trace import ASSUMED_SCALAR, Region
+from tilescope.kernels.trace import ASSUMED_GRID, Region
 
 _Field = tuple[int, int]
 
@@ -22,7 +22,7 @@ class KernelArguments:
     def __init__(self, state: BlockState) -> None:
         self.launch, self.taints = state.launch, state.taints
         self.params = state.kernel.function.params
-        self.assumed: dict[str, int | float] = {"grid": 1}
+        self.assumed: dict[str, int | float] = {"grid": ASSUMED_GRID[0]}
         self._check()
         marked = {(i, 0) for i, param in enumerate(self.params) if param.pointer}
         pointers = _used_as_pointers(state.kernel, marked) | marked
@@ -48,8 +48,8 @@ class KernelArguments:
             whole = self._scalar(position)
             return RegisterValue(whole.bits >> 8 * offset, None, whole.taint)
         if field not in args:
-            clause = f"a struct that was not given (--arg {self._name(field)}=...)"
-            return unknown(self.taints.cause(clause))
+            flag = f"--arg {self._name(field)}=..."
+            return unknown(self.taints.cause("a struct that was not given ({})", flag))
         starts = [at for at in range(size) if (position, offset + at) in args]
         bits = 0
         for start, end in zip(starts, [*starts[1:], size], strict=True):
@@ -60,7 +60,7 @@ class KernelArguments:
         param, name = self.params[position], self.launch.name_of(position)
         if (position, 0) in self.launch.args:
             return number(_encoded(self.launch.args[position, 0], param.size, param.kind))
-        value = 1.0 if param.kind[0] == "f" else ASSUMED_SCALAR if param.size > 1 else 1
+        value = 1.0 if param.kind[0] == "f" else self.launch.guess if param.size > 1 else 1
         self.assumed[name] = value
         return number(_encoded(value, param.size, param.kind), self.taints.assumption(name))
 
@@ -102,6 +102,10 @@ def _used_as_pointers(kernel: LinkedKernel, marked: set[_Field]) -> set[_Field]:
     sure, bases = set(marked), set()
     for one in kernel.instructions:
         terms = {"mov": one.ins, "add": one.ins, "selp": one.ins[:2], "mad": one.ins[2:]}
+        if one.name in ("and", "or") and any(isinstance(x, int) for x in one.ins):
+            # Rounding to an alignment keeps the high bits, which masking an offset does not.
+            keeps = one.name == "or" or any(isinstance(x, int) and x >> 63 for x in one.ins)
+            terms[one.name] = one.ins * keeps
         for term in terms.get(one.name, one.ins[:1] if one.name in ("sub", "cvta") else ()):
             flows[term] += one.outs
         used = [address.base for address in one.addresses] if one.name != "prefetch" else []

@@ -17,6 +17,8 @@ class Effect(Enum):
     """It touches memory, but the PTX has no address for each lane."""
     SYNCHRONISE = auto()
     """It orders threads in a way that is not modelled."""
+    ALLOCATE = auto()
+    """`tcgen05.alloc`, which leaves the address of some tensor memory in a shared word."""
 
 
 _BY_LANE = {
@@ -40,6 +42,8 @@ def effect_of(one: PtxInstruction) -> Effect | None:
         return None if modes & {"proxy", "mbarrier_init"} else Effect.SYNCHRONISE
     if name == "call":
         return None if one.modifiers[0] in _HARMLESS_CALLS else Effect.UNSEEN
+    if name == "tcgen05" and "alloc" in modes and one.addresses:
+        return Effect.ALLOCATE
     if name in ("wgmma", "tcgen05"):
         return Effect.UNSEEN if modes & {"mma_async", "mma", "cp"} else None
     if not one.addresses or name in _HINTS or "prefetch" in modes:

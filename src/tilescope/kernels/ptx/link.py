@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, TooLarge, quoted
-from tilescope.kernels.ptx.read import NAME, PtxFunction, PtxModule, Statement, Variable, integer
+from tilescope.kernels.ptx.read import NAME, PtxFunction, PtxModule, Statement, PtxVariable, integer
 from tilescope.kernels.trace import SourceFrame
 
 Operand = str | int
@@ -64,7 +64,7 @@ class PtxInstruction:
 
 
 class PlacedVariable(NamedTuple):
-    variable: Variable
+    variable: PtxVariable
     space: str
     address: int
 
@@ -93,7 +93,7 @@ class LinkedKernel:
     def error(self, message: str, instruction: PtxInstruction) -> Error:
         return Error(message, self.module.span(instruction.position))
 
-    def place(self, key: str, variable: Variable) -> PlacedVariable:
+    def place(self, key: str, variable: PtxVariable) -> PlacedVariable:
         """A call's parameters live in local memory, and all dynamic arrays are one."""
         space = "local" if variable.space == "param" else variable.space.replace("tex", "global")
         key = "dynamic" if space == "shared" and not variable.size else key

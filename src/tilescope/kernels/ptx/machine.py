@@ -147,11 +147,19 @@ class PtxMachine:
         guard = state.read(one.guard) if one.guard else None
         for index, out in enumerate(one.outs):
             if out in self.code.needed:
-                what = "data loaded" if one.addresses else f"the result of {one.name}"
-                value = results[index] if index < len(results) else state.unknown_result(one, what)
+                value = results[index] if index < len(results) else self._not_followed(one)
                 state.group.registers[out] = (
                     select(guard, value, state.read(out)) if guard else value
                 )
+
+    def _not_followed(self, one: PtxInstruction) -> RegisterValue:
+        """Blames an unknown operand, if there is one, and not the instruction that it met."""
+        if one.addresses:
+            return self.state.unknown_result(one, "data loaded")
+        for value in map(self.state.read, one.ins):
+            if value.unknown is not None and value.taint & ~self.state.taints.assumed:
+                return unknown(value.taint)
+        return self.state.unknown_result(one, f"the result of {one.name}")
 
     def _step(self, one: PtxInstruction) -> _Step:
         read, ins = self.state.read, one.ins

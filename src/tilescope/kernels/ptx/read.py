@@ -15,7 +15,8 @@ _PIECE = re.compile(
     rf"""[^\S\x1c\x1d]*+(?:
       (?P<label>{NAME})\s*+:(?!:)
     | (?:@\s*+(?P<guard>!?\s*+{NAME})\s++)?
-      (?P<opcode>[a-z][\w.:]*+)(?P<operands>[^;]*+)(?P<instruction>;)
+      (?P<opcode>[a-z][\w.:]*+(?:\s++\.(?!loc\s|reg\b|pragma\b)[\w.:]++)*+)
+      (?P<operands>[^;]*+)(?P<instruction>;)
     | \.loc\s++(?P<loc>[^\n]*+)
     | (?P<mark>[{{}};\x1c\x1d])
     | (?P<line>\.(?:version|target|address_size|file)\b[^\n]*+)
@@ -46,7 +47,7 @@ Place = tuple[int, int, int]
 """A file's number, a line and a column."""
 
 
-class Variable(NamedTuple):
+class PtxVariable(NamedTuple):
     """A declared register, parameter or array. `size` is in bytes, and 0 for `name[]`."""
 
     name: str
@@ -73,7 +74,7 @@ class BraceScope:
     """What is declared between one pair of braces."""
 
     parent: int | None
-    variables: dict[str, Variable] = field(default_factory=dict)
+    variables: dict[str, PtxVariable] = field(default_factory=dict)
     register_rows: dict[str, int] = field(default_factory=dict)
     """`%r<9>` declares `%r0` to `%r8`."""
     labels: dict[str, int] = field(default_factory=dict)
@@ -84,8 +85,8 @@ class BraceScope:
 class PtxFunction:
     name: str
     position: int
-    params: list[Variable]
-    results: list[Variable]
+    params: list[PtxVariable]
+    results: list[PtxVariable]
     required_block: tuple[int, int, int] | None
     most_threads: int | None
     statements: list[Statement] = field(default_factory=list)
@@ -97,7 +98,7 @@ class PtxModule:
     text: str
     target: str = ""
     files: dict[int, str] = field(default_factory=dict)
-    variables: dict[str, Variable] = field(default_factory=dict)
+    variables: dict[str, PtxVariable] = field(default_factory=dict)
     kernels: dict[str, PtxFunction] = field(default_factory=dict)
     functions: dict[str, PtxFunction] = field(default_factory=dict)
 
@@ -181,7 +182,7 @@ class _Reader:
         elif target := re.match(r"\.target\s+(\w+)", line):
             self.module.target = target[1]
 
-    def variables(self, text: str, piece: re.Match[str], rows: dict[str, int]) -> list[Variable]:
+    def variables(self, text: str, piece: re.Match[str], rows: dict[str, int]) -> list[PtxVariable]:
         text, _, initial = text.partition("=")
         head = _QUALIFIERS.match(text)
         space, kind = (p.search(head[0]) if head else None for p in (_SPACE, _TYPE))
@@ -199,11 +200,11 @@ class _Reader:
                 continue
             sizes = [integer(n) or 0 for n in re.findall(r"\[\s*(\w*)", found[3])[:8]]
             what = size * math.prod(sizes), kind[1], space[1], bool(sizes), ".ptr" in head[0]
-            variables.append(Variable(found[1], *what, initial.strip()))
+            variables.append(PtxVariable(found[1], *what, initial.strip()))
         return variables
 
     def declare(
-        self, piece: re.Match[str], into: dict[str, Variable], rows: dict[str, int]
+        self, piece: re.Match[str], into: dict[str, PtxVariable], rows: dict[str, int]
     ) -> None:
         text = piece["declaration"]
         if text.startswith(".section"):
@@ -247,7 +248,7 @@ class _Reader:
             piece = self.next()
             kind, scope = piece.lastgroup, scopes[open_scopes[-1]]
             if kind == "instruction":
-                what = piece["opcode"], piece["operands"], piece["guard"] or ""
+                what = "".join(piece["opcode"].split()), piece["operands"], piece["guard"] or ""
                 statements.append(Statement(*what, piece.start("opcode"), open_scopes[-1], places))
             elif kind == "loc":
                 # Triton numbers the lines of an asm block as if they were lines of the source.

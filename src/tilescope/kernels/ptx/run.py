@@ -1,5 +1,7 @@
 """From a kernel's PTX and its launch to the trace of block (0, 0, 0)."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tilescope import limits
@@ -18,6 +20,7 @@ from tilescope.kernels.record import Recorder
 from tilescope.kernels.trace import CutLoop, Launch, Region, Trace
 
 _MOST_THREADS = 1024
+_SMALLER_GUESS = 64
 
 
 def trace_kernel(module: PtxModule, name: str, launch: Launch) -> Trace:
@@ -26,6 +29,15 @@ def trace_kernel(module: PtxModule, name: str, launch: Launch) -> Trace:
     if min(launch.block) < 1 or launch.threads > _MOST_THREADS:
         raise Error(f"a block has from 1 to {_MOST_THREADS:,} threads, not {launch.block}")
     kernel = link(module, module.kernels[name])
+    trace = _traced(kernel, launch)
+    if not trace.sites and trace.skipped_on:
+        # Four sizes of 256 multiply to 0 in 32 bits, and then a bounds check lets no thread in.
+        smaller = _traced(kernel, replace(launch, guess=_SMALLER_GUESS))
+        return smaller if smaller.sites else trace
+    return trace
+
+
+def _traced(kernel: LinkedKernel, launch: Launch) -> Trace:
     code, state = KernelSlice(FlowGraph(kernel)), BlockState(kernel, launch)
     arguments = KernelArguments(state)
     regions = _variables(kernel, launch) + arguments.regions
@@ -36,7 +48,7 @@ def trace_kernel(module: PtxModule, name: str, launch: Launch) -> Trace:
     with np.errstate(all="ignore"):
         unfinished = machine.run()
     _give_up(machine, unfinished)
-    return recorder.finish(name, arguments.assumed, _attribute_assumptions(machine))
+    return recorder.finish(kernel.function.name, arguments.assumed, _attribute_assumptions(machine))
 
 
 def _variables(kernel: LinkedKernel, launch: Launch) -> list[Region]:

@@ -16,7 +16,7 @@ from tilescope.kernels.ptx.values import (
     number,
     unknown,
 )
-from tilescope.kernels.trace import Lanes, Launch
+from tilescope.kernels.trace import ASSUMED_GRID, Lanes, Launch
 
 if TYPE_CHECKING:
     from tilescope.kernels.ptx.flow import BasicBlock
@@ -110,7 +110,7 @@ class BlockState:
         return value
 
     def unknown_result(self, instruction: PtxInstruction, what: str) -> RegisterValue:
-        return unknown(self.taints.cause(f"{what} at {self.kernel.where(instruction)}"))
+        return unknown(self.taints.cause(f"{what} at {{}}", self.kernel.where(instruction)))
 
     def steady(self, bits: Words, threads: Lanes) -> Words:
         """The first trip's row. A leap ends before a trip on which `threads` see another."""
@@ -158,8 +158,9 @@ class BlockState:
             if stem == "%ntid":
                 return number(launch.block[index])
             if stem == "%nctaid":
-                grid = launch.grid
-                return number(grid[index]) if grid else number(1, self.taints.assumption("grid"))
+                if launch.grid:
+                    return number(launch.grid[index])
+                return number(ASSUMED_GRID[index], self.taints.assumption("grid"))
         if stem in ("%ctaid", "%clusterid", "%cluster_ctaid", "%cluster_ctarank"):
             return number(0)
         if stem == "%dynamic_smem_size" and launch.shared_bytes is not None:

@@ -61,15 +61,16 @@ class Taints:
     """The value was made from a generic address in that memory."""
 
     def __init__(self) -> None:
-        self._bits: dict[tuple[bool, str], int] = {}
+        self._bits: dict[tuple[str, str], int] = {}
+        """By a clause and its detail. An assumption has no clause."""
         self.assumed = 0
 
-    def cause(self, clause: str) -> int:
-        """Something that is not known, such as "data loaded at line 3"."""
-        return self._bits.setdefault((False, clause), 8 << len(self._bits))
+    def cause(self, clause: str, detail: str = "") -> int:
+        """Something that is not known. The details of one clause share its `{}`."""
+        return self._bits.setdefault((clause, detail), 8 << len(self._bits))
 
     def assumption(self, name: str) -> int:
-        bit = self._bits.setdefault((True, name), 8 << len(self._bits))
+        bit = self._bits.setdefault(("", name), 8 << len(self._bits))
         self.assumed |= bit
         return bit
 
@@ -79,7 +80,14 @@ class Taints:
 
     def causes(self, taint: int) -> str:
         taint &= ~self.assumed
-        found = [clause for (_, clause), bit in self._bits.items() if bit & taint]
+        details: dict[str, list[str]] = {}
+        for (clause, detail), bit in self._bits.items():
+            if bit & taint:
+                details.setdefault(clause, []).append(detail)
+        found = [
+            clause.replace("{}", ", ".join(own[:6] + ["..."] * (len(own) > 6)))
+            for clause, own in details.items()
+        ]
         return " and ".join(found[:3]) or "a register that nothing has set"
 
 
