@@ -1,6 +1,8 @@
 """Find the layouts that Python source makes, at any depth of a kernel's nested functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -8,6 +10,7 @@ from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.naming import uniquely_named
 from tilescope.dialects.tilelang.forward import ForwardMap
+from tilescope.dialects.tilelang.swizzles import TileBuffer
 from tilescope.dialects.tilelang.vocabulary import MAKERS, METHODS, vocabulary
 from tilescope.errors import Error, Span, located
 from tilescope.interpreter.program import Binding, describe, run
@@ -17,20 +20,20 @@ from tilescope.syntax import tree
 class _Site(NamedTuple):
     label: str
     node: tree.Node
-    annotates: bool = False
-    """It is given to a buffer by `T.annotate_layout`."""
+    buffer: tree.Node | None = None
+    """What `T.annotate_layout` gives it to."""
 
 
 def read_source(text: str, options: Options) -> Document:
     program = run(text, vocabulary(options), "python", options.defines)
     sites = list(_sites(program.statements))
-    bindings = program.in_place([site.node for site in sites])
+    bindings = program.in_place([node for s in sites for node in (s.node, s.buffer) if node])
     named = uniquely_named((site.label, site) for site in sites if site.node in bindings)
     if not named:
         hint = "paste a T.Fragment, a T.Layout, a swizzle function's call, or what TileLang printed"
         raise Error("there is no TileLang layout in the text", Span(text, 0, len(text)), hint)
-    builders = {name: partial(_layout, bindings[site.node]) for name, site in named.items()}
-    main = [name for name, site in named.items() if site.annotates] or list(named)[-1:]
+    builders = {name: partial(_layout, site, bindings) for name, site in named.items()}
+    main = [name for name, site in named.items() if site.buffer] or list(named)[-1:]
     return Document(LazyLayouts(builders), tuple(main))
 
 
@@ -79,11 +82,18 @@ def _annotations(call: tree.Node) -> Iterator[_Site]:
     for argument in tree.children(call):
         if isinstance(argument, tree.Display) and argument.kind == "dict":
             for buffer, value in zip(argument.items[::2], argument.items[1::2], strict=True):
-                yield _Site(buffer.name if isinstance(buffer, tree.Name) else "layout", value, True)
+                label = buffer.name if isinstance(buffer, tree.Name) else "layout"
+                yield _Site(label, value, buffer)
 
 
-def _layout(binding: Binding) -> Layout:
+def _layout(site: _Site, bindings: Mapping[tree.Node, Binding]) -> Layout:
+    binding = bindings[site.node]
     with located(binding.span):
         if not isinstance(forward := binding.value(), ForwardMap):
             raise Error(f"this is {describe(forward)}, not a Layout or a Fragment")
-        return forward.layout()
+        layout = forward.layout()
+    with suppress(Error):  # A layout needs no dtype, so its buffer may be unknown.
+        bound = bindings.get(site.buffer) if site.buffer else None
+        if bound and isinstance(buffer := bound.value(), TileBuffer):
+            return replace(layout, dtype=buffer.dtype)
+    return layout
