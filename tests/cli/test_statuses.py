@@ -64,6 +64,9 @@ sys.exit(run())
         (("equal", TWO, TWO, "--name", "A", "--name", "A"), 0, ""),
         (("equal", "8:1", "8:1", "--name", "A"), 0, "--name is not used"),
         (("show", "8:1", "--dtype", "f16", "--dtype", "f32"), 0, "the last, 'f32', is used"),
+        (("convert", "8:1", "--to", "c", "--to=cute"), 0, "--to is given 2 times"),
+        (("check", "8:1", "--dtype", "f32", "--vector", "1", "--vector", "2"), 0, "--vector is"),
+        (("check", "8:1", "--block", "32", "--block", "64"), 2, "the last, '64', is used"),
         (("show", "i * N", "--range", "i=4", "-D", "N=2", "-D", "N=3"), 0, "-D N is given 2"),
         (("show", "i * 2", "--range", "i=4", "-D", "i=2"), 2, "both a value and a range"),
         (("show", "8:1", "--dtype", "int4"), 0, "16 bytes, give i32x4"),
@@ -75,6 +78,11 @@ def test_options_that_cannot_all_be_honoured_are_named(cli, arguments, status, w
     ran = cli(*arguments)
     assert ran.status == status
     assert words in ran.err
+
+
+def test_an_option_that_may_be_repeated_gets_no_warning(cli):
+    ran = cli("check", "--load", "tid", "--load", "tid + 1", "--dtype", "f32", "--dtype", "f32")
+    assert (ran.status, ran.err) == (0, "")
 
 
 def test_explain_gives_all_of_an_instructions_operands_as_json(cli):

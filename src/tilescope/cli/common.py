@@ -27,42 +27,20 @@ output_option = click.option(
 )
 
 
-class _Single(click.Option):
-    """An option of one value. Click would keep the last of several, and say nothing."""
-
-    def add_to_parser(self, parser: Any, ctx: click.Context) -> None:
-        parser.add_option(obj=self, opts=self.opts, dest=self.name, action="append")
-
-    def handle_parse_result(
-        self, ctx: click.Context, opts: Mapping[str, Any], args: list[str]
-    ) -> tuple[Any, list[str]]:
-        if self.name and isinstance(given := opts.get(self.name), list):
-            if self.name == "name" and len(set(given)) > 1:
-                raise Error(
-                    f"--name picks one layout, but is given as {' and '.join(map(quoted, given))}",
-                    hint="`equal` takes the second as --name-b, and `check` as --load or --store",
-                )
-            opts = {**opts, self.name: _last(given, self.opts[0])}
-        return super().handle_parse_result(ctx, opts, args)
-
-
-single_option = functools.partial(click.option, cls=_Single)
 _READING_OPTIONS = (
-    single_option("--name", help="Pick one layout of a document: an alias, a type, a variable."),
-    single_option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
-    single_option("--dtype", metavar="f16", help="The element type."),
-    single_option(
-        "--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."
-    ),
+    click.option("--name", help="Pick one layout of a document: an alias, a type, a variable."),
+    click.option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
+    click.option("--dtype", metavar="f16", help="The element type."),
+    click.option("--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."),
     click.option("-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free C++ name."),
     click.option(
         "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
     ),
-    single_option(
+    click.option(
         "--swizzle", type=click.Choice(["elements", "bytes"]), help="What a CuTe swizzle acts on."
     ),
-    single_option("--target", metavar="GPU", help="sm_80, h100, gfx942, mi300, ..."),
-    single_option("--dialect", help="Name the dialect instead of detecting it."),
+    click.option("--target", metavar="GPU", help="sm_80, h100, gfx942, mi300, ..."),
+    click.option("--dialect", help="Name the dialect instead of detecting it."),
 )
 
 
@@ -98,10 +76,11 @@ def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
         if not (name and equals and value):
             raise Error(f"{flag} takes NAME=VALUE, not {quoted(pair)}")
         values.setdefault(name, []).append(value)
-    return {name: _last(given, f"{flag} {name}") for name, given in values.items()}
+    return {name: last_of(given, f"{flag} {name}") for name, given in values.items()}
 
 
-def _last(values: Sequence[str], what: str) -> str:
+def last_of(values: Sequence[str], what: str) -> str:
+    """The value that counts, with a warning if another is dropped."""
     if len(set(values)) > 1:
         warn([f"{what} is given {len(values)} times; the last, {quoted(values[-1])}, is used"])
     return values[-1]

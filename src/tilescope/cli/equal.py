@@ -14,7 +14,6 @@ from tilescope.cli.common import (
     reading_options,
     say,
     say_json,
-    single_option,
     warn,
 )
 from tilescope.errors import quoted
@@ -30,7 +29,7 @@ _STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@single_option("--name-b", help="The layout of B to pick, where it differs from --name.")
+@click.option("--name-b", help="The layout of B to pick, where it differs from --name.")
 @output_option
 @json_option
 @reading_options

@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
 from importlib import import_module
 
 import click
 
 from tilescope.cli.streams import discard
-from tilescope.errors import Error
+from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.jobs.status import BAD_INPUT, FINE
 
 # The module of the same name in this package holds each as `command`.
@@ -48,11 +50,12 @@ class _LazyGroup(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from tilescope.errors import did_you_mean, quoted
-
             hint = did_you_mean(args[0], COMMANDS) or "to draw a layout: tilescope show SOURCE"
             raise Error(f"{quoted(args[0])} is not a command", hint=hint)
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _mention_repeats(command, rest)
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -64,6 +67,28 @@ class _LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
+
+
+def _mention_repeats(command: click.Command, arguments: Sequence[str]) -> None:
+    """Of an option that takes one value, click keeps the last and says nothing."""
+    from tilescope.cli.common import last_of
+
+    lenient = click.Command(command.name, params=[copy(one) for one in command.params])
+    options = [one for one in lenient.params if isinstance(one, click.Option)]
+    singles = {one.name: one for one in options if not (one.multiple or one.is_flag or one.count)}
+    for option in singles.values():
+        option.multiple = True
+    with suppress(click.UsageError):  # The command's own parser will say so.
+        given, _, _ = lenient.make_parser(click.Context(lenient)).parse_args(list(arguments))
+        for key, option in singles.items():
+            values = [str(value) for value in given.get(key or "", ())]
+            if key == "name" and len(set(values)) > 1:
+                raise Error(
+                    f"--name picks one layout, but is given as {' and '.join(map(quoted, values))}",
+                    hint="`equal` takes the second as --name-b, and `check` as --load or --store",
+                )
+            if values:
+                last_of(values, option.opts[-1])
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
