@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from support.bank_counting import blocked
 
 from tilescope.errors import Error
 from tilescope.workbench import banks
@@ -99,3 +100,20 @@ def test_a_fix_lists_the_ways_that_remain():
     source = {"text": "(32,32):(32,1)", "options": {"dtype": "f32"}}
     request = {"source": source, "other": {"text": "tid, 0"}, "access": 0}
     assert banks.fix(Reader({}), request)["ways"] == [["load", 1]]
+
+
+def test_a_misaligned_access_has_a_fix_and_no_counts(view, cli):
+    padded = "#ttg.padded_shared<[32:+1] {order = [1, 0], shape = [64, 32]}>"
+    text = f"""module attributes {{ttg.target = "cuda:90"}} {{ tt.func public @k() {{
+  %b = ttg.local_load %a : !ttg.memdesc<64x32xf32, {padded}, #ttg.shared_memory>
+    -> tensor<64x32xf32, {blocked([1, 4], [4, 8], [4, 1])}>
+}} }}"""
+    (buffer,) = answer(cli, "fix", text)["buffers"]
+    page = view(text)
+    page.tool("Banks")
+    assert page.text(".access .pill.bad") == "misaligned"
+    assert "byte 132" in page.text(".finding")
+    assert not re.search("wavefront|1 pass|4-byte", page.text(".banks"))
+    page.click("Fix")
+    assert page.text(".snippet pre") == buffer["text"]
+    assert page.text(".group p").startswith("after")

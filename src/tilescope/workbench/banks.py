@@ -94,8 +94,8 @@ def banks(reader: Reader, request: Json) -> Json:
     pages: list[Json] = []
     accesses = []
     for access in found:
-        place, fixable = None, access.impossible and not access.advisory
-        if cost := access.banks:
+        place, fixable = None, access.finding and not _shown(access)
+        if cost := _shown(access):
             fixable = cost.workings.memory is not None and (
                 access.finding if access.line else not access.advisory
             )
@@ -118,6 +118,11 @@ def banks(reader: Reader, request: Json) -> Json:
     }
 
 
+def _shown(access: Costed) -> BankCost | None:
+    """As in the terminal, a faulty access has no counts: they are of code that does not run."""
+    return None if access.fault else access.banks
+
+
 def _pill(access: Costed) -> Json:
     """The verdict in a word or two. It is red only for what the command counts as a finding."""
     ways = access.banks.ways if access.banks else 0
@@ -133,8 +138,8 @@ def _pill(access: Costed) -> Json:
 
 
 def _cost(access: Costed) -> Json:
-    if (cost := access.banks) is None:
-        return {"reason": _sentence(access.why_not), "pill": _pill(access)}
+    if (cost := _shown(access)) is None:
+        return {"reason": _sentence(access.reason), "pill": _pill(access)}
     worst = cost.example
     aside = "it is not counted, since the layout allows vectors" * (
         access.advisory and cost.ways > 1
@@ -235,13 +240,13 @@ def fix(reader: Reader, request: Json) -> Json:
     change += f", {grown}{after.bytes:,} bytes"
     remarks = []
     if len(found.names) > 1:
-        own = " → ".join(f"{side.cost:,}" for side in costs if side.cost)
+        own = " → ".join(f"{side.cost:,}" for side in costs if _shown(side))
         remarks.append(f"that is for {'; '.join(found.names)}. For {access.label} alone: {own}")
     remarks += [code.remark] if code.remark else []
     if cut := narrowed(found, after):
         remarks.append(f"vectors narrow: {', '.join(cut)}")
     sides = list(zip(("before", "after"), costs, strict=True))
-    scenes = tuple(bank_scene(own.banks, side) for side, own in sides if own.banks)
+    scenes = tuple(bank_scene(cost, side) for side, own in sides if (cost := _shown(own)))
     title = "Nothing better was found" if found.unchanged else f"Fix: {found.form}"
     return {
         "summary": f"{repair.name}: " * bool(repair.name)
