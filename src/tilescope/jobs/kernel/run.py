@@ -15,9 +15,10 @@ from tilescope.jobs.kernel.outcome import CheckedKernel, checked_kernel
 from tilescope.jobs.kernel.ran import KernelRun
 from tilescope.jobs.kernel.report import KernelReport
 from tilescope.kernels.compiled import Compiled, CompiledEntry, LoadOptions, UnreadableKernel
+from tilescope.kernels.inputs.kinds import is_pasted
 from tilescope.kernels.inputs.load import units
 from tilescope.kernels.inputs.names import none_checked
-from tilescope.syntax.paste import decoded
+from tilescope.syntax.paste import cleaned, decoded
 
 
 def load_options(asked: Asked) -> LoadOptions:
@@ -29,6 +30,8 @@ def load_options(asked: Asked) -> LoadOptions:
 
 
 def checked_kernels(source: object, asked: Asked) -> KernelReport:
+    if isinstance(source, str) and is_pasted(source):
+        source = cleaned(source)
     work = units(source, str(asked.path or ""), load_options(asked))
     checker = KernelChecker(asked)
     with asked.launch.progress("kernels", len(work)) as advance:

@@ -17,7 +17,13 @@ _TRITON = re.compile(r"^[ \t]*+@(?:triton|gluon)\.jit\b", re.M)
 _HIP_HEADER = re.compile(r'^[ \t]*+#[ \t]*include[ \t]*["<]hip/', re.M)
 _HIP = re.compile(r"\bhip(?:LaunchKernelGGL|Malloc|ThreadIdx_x)\b|\b__builtin_amdgcn_")
 _FOR_BOTH = re.compile(r"^[ \t]*+#[ \t]*(?:el)?if[^\n]{0,200}(?:HIP|ROCM)", re.M)
+_PASTED = re.compile("```|[\xa0\u2000-\u200b\u202f]")
 _LAUNCH = re.compile(r"[\w>]\s*+<< ?<[^<;][^;]{0,400}>> ?>\s*\(|\bhipLaunchKernelGGL\s*\(")
+
+
+def is_pasted(text: str) -> bool:
+    """Whether its code has a fence, or a space that a web page put there. Comments may have any."""
+    return bool(_PASTED.search(text) and _PASTED.search(_COMMENT.sub(" ", text)))
 
 
 def kind_of(source: object, name: str = "") -> InputKind | None:
@@ -30,7 +36,7 @@ def kind_of(source: object, name: str = "") -> InputKind | None:
         return "triton cache" if source.is_dir() else None
     if not isinstance(source, str):
         return "triton kernel" if hasattr(source, "asm") and hasattr(source, "metadata") else None
-    suffix = Path(name).suffix.lower()
+    suffix, source = Path(name).suffix.lower(), source.replace("\r", "\n")
     if suffix == ".ptx" or _PTX.search(source):
         return "ptx"
     if suffix == ".amdgcn" or _AMDGCN.search(source):

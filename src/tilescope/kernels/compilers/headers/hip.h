@@ -120,6 +120,22 @@ template <class T, class U> TILESCOPE_INLINE auto max(T a, U b) { return a > b ?
 TILESCOPE_INLINE int __popc(unsigned x) { return __builtin_popcount(x); }
 TILESCOPE_INLINE float __half2float(half x) { return x; }
 TILESCOPE_INLINE half __float2half(float x) { return x; }
+TILESCOPE_INLINE float __bfloat162float(__bf16 x) { return x; }
+TILESCOPE_INLINE __bf16 __float2bfloat16(float x) { return x; }
+TILESCOPE_INLINE float __low2float(half2 x) { return x.x; }
+TILESCOPE_INLINE float __high2float(half2 x) { return x.y; }
+TILESCOPE_INLINE float2 __half22float2(half2 x) { return {x.x, x.y}; }
+TILESCOPE_INLINE half2 __float22half2_rn(float2 x) { return {half(x.x), half(x.y)}; }
+template <class T> TILESCOPE_INLINE T __ldg(const T* p) { return *p; }
+#define TILESCOPE_HALVES(name, op)                                 \
+  TILESCOPE_INLINE half name(half a, half b) { return a op b; }    \
+  TILESCOPE_INLINE half2 name##2(half2 a, half2 b) { return a op b; }
+TILESCOPE_HALVES(__hadd, +)
+TILESCOPE_HALVES(__hsub, -)
+TILESCOPE_HALVES(__hmul, *)
+TILESCOPE_INLINE half __hfma(half a, half b, half c) { return a * b + c; }
+TILESCOPE_INLINE half2 __hfma2(half2 a, half2 b, half2 c) { return a * b + c; }
+TILESCOPE_INLINE float __fdividef(float a, float b) { return a / b; }
 TILESCOPE_INLINE float rsqrtf(float x) { return 1 / __builtin_sqrtf(x); }
 TILESCOPE_INLINE float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 TILESCOPE_INLINE float fmaxf(float a, float b) { return __builtin_fmaxf(a, b); }
@@ -133,3 +149,4 @@ TILESCOPE_MATH(sqrtf, sqrtf)
 TILESCOPE_MATH(fabsf, fabsf)
 TILESCOPE_MATH(floorf, floorf)
 TILESCOPE_MATH(ceilf, ceilf)
+TILESCOPE_INLINE float tanhf(float x) { return 1 - 2 / (expf(2 * x) + 1); }

@@ -211,9 +211,11 @@ class CompileAttempt:
         if causes := [self.refused[name] for name in names if name in self.refused]:
             return causes[0]
         hint = None
-        if (absent := self.missing_by_name()) and re.search(
-            "undefined|undeclared|unknown|name", message
-        ):
+        absent = [name for name in self.missing_by_name() if not name.startswith("hip/")]
+        is_unnamed = re.search("undefined|undeclared|unknown|name", message)
+        if is_unnamed and self.stands_in_for_hip and not absent:
+            hint = "without ROCm only the usual part of HIP is known: put hipcc on the PATH"
+        elif is_unnamed and absent:
             hint = f"give -I DIR for a header that was not found: {', '.join(absent[:8])}"
         elif re.search(r"""identifier ["'][A-Z][A-Z\d_]*["']""", message):
             hint = "if the build defines it, give -D NAME=VALUE"
