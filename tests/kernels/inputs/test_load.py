@@ -55,6 +55,7 @@ def load(source, name="", **options):
             "k.cu",
             "cuda",
         ),
+        ('#include "kernels.cuh"\nint main() { run(); }', "k.cu", "cuda"),
         ("@triton.jit\ndef k(x): pass", "", "triton source"),
     ],
 )

@@ -132,7 +132,7 @@ def _block(entry: CompiledEntry, code: Runnable, options: KernelOptions) -> tupl
         return (code.most_threads, 1, 1), "the kernel's launch bounds"
     bounds = f"; its launch bounds allow {code.most_threads} threads, but give no shape"
     hint = "give it, for example --block 256 or --block 32,8"
-    if entry.launch.blocks:
+    if len(entry.launch.blocks) > 1:
         seen = " or ".join(f"--block {sizes_text(block)}" for block in entry.launch.blocks[:4])
         hint = f"its launches differ, so choose: {seen}"
     elif entry.place and not entry.launch.origin:

@@ -18,6 +18,7 @@ _HIP_HEADER = re.compile(r'^[ \t]*+#[ \t]*include[ \t]*["<]hip/', re.M)
 _HIP = re.compile(r"\bhip(?:LaunchKernelGGL|Malloc|ThreadIdx_x)\b|\b__builtin_amdgcn_")
 _FOR_BOTH = re.compile(r"^[ \t]*+#[ \t]*(?:el)?if[^\n]{0,200}(?:HIP|ROCM)", re.M)
 _PASTED = re.compile("```|[\xa0\u2000-\u200b\u202f]")
+_DEVICE_HEADER = re.compile(r'^[ \t]*+#[ \t]*include[ \t]*"[^"\n]*\.cuh?"', re.M)
 _LAUNCH = re.compile(r"[\w>]\s*+<< ?<[^<;][^;]{0,400}>> ?>\s*\(|\bhipLaunchKernelGGL\s*\(")
 
 
@@ -50,4 +51,6 @@ def kind_of(source: object, name: str = "") -> InputKind | None:
             both = suffix in (".cu", ".cuh") and _FOR_BOTH.search(code)
             is_hip = _HIP.search(code) or _HIP_HEADER.search(source)
             return "hip" if suffix == ".hip" or (is_hip and not both) else "cuda"
+    if suffix in (".cu", ".cuh") and _DEVICE_HEADER.search(source):
+        return "cuda"
     return None

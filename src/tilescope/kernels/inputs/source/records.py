@@ -74,15 +74,20 @@ def best_informed(records: Sequence[LaunchRecord]) -> list[LaunchRecord]:
 def agreed(records: Sequence[LaunchRecord], main_file: str) -> KnownLaunch:
     if not records:
         return KnownLaunch()
+    # A launch whose block is settled serves, though another one's is chosen at run time.
+    unsettled = {record.site.place for record in records if not record.launch.block}
+    settled = [record for record in records if record.site.place not in unsettled]
+    records = settled or records
     launches = [record.launch for record in records]
     (file, line), *others = sorted({record.site.place for record in records})
     where = f"line {line}" + (f" of {file}" if file != main_file else "")
+    rest = " (others are sized at run time)" * bool(settled and unsettled)
     return KnownLaunch(
         _same([launch.block for launch in launches]),
         _same([launch.grid for launch in launches]),
         _same([launch.shared_bytes for launch in launches]),
         {p: v for p, v in launches[0].args.items() if all(o.args.get(p) == v for o in launches)},
-        f"the launch on {where}" + (f" and {len(others)} more" if others else ""),
+        f"the launch on {where}" + (f" and {len(others)} more" if others else "") + rest,
         tuple(dict.fromkeys(launch.block for launch in launches if launch.block)),
     )
 
