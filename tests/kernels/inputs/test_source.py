@@ -101,7 +101,7 @@ LAUNCHES = {
     "hides_from_macro": ("Size WIDTH = read(); K<<<1, WIDE>>>(p, 0);", None),
     "jumps": ("int n = 32; again: K<<<1, n>>>(p, 0); n = 64; goto again;", None),
     "differs": ("K<<<1, 32>>>(p, 0); K<<<1, 64>>>(p, 0);", None),
-    "one_unknown": ("K<<<1, 32>>>(p, 0); K<<<1, given>>>(p, 0);", (32, 1, 1)),
+    "one_unknown": ("K<<<1, 32>>>(p, 0);\nK<<<1, given>>>(p, 0);", (32, 1, 1)),
 }
 HOST = """#define UP(a, b) (((a) + (b) - 1) / (b))
 #define GO(kernel, n) do { kernel<<<1, n>>>(p, 0); } while (0)
@@ -256,6 +256,18 @@ def test_a_needed_header_is_found_in_the_repository_unless_two_are_as_near(tmp_p
     (tmp_path / "other" / "sizes.h").write_text("#define SIZE 32")
     with pytest.raises(Error, match="-I DIR"):
         load(text, tmp_path / "src/gemm/k.cu")
+
+
+def test_a_header_takes_its_launch_from_the_file_that_includes_it(tmp_path):
+    for folder in (".git", "kernels"):
+        (tmp_path / folder).mkdir()
+    (header := tmp_path / "kernels" / "stage.cuh").write_text(STAGE)
+    (tmp_path / "a.cu").write_text(STAGE + "void f(float* p) { stage<4><<<1, 4>>>(p); }")
+    host = "void f(float* p) { stage<8><<<1, 8>>>(p); k<<<1, 1>>>(p, 0); }"
+    (tmp_path / "b.cu").write_text(f'#include "kernels/stage.cuh"\n{KERNEL}{host}')
+    (entry,) = load(STAGE, header)[0].kernels
+    assert (entry.name, entry.place.file) == ("stage<8, float>", str(header))
+    assert entry.launch.origin == f"the launch on line 3 of {tmp_path / 'b.cu'}"
 
 
 def test_a_header_for_the_host_is_stood_in_for():

@@ -44,6 +44,8 @@ class CompileAttempt:
         self.project, self.driver, self.space, self.whole = project, driver, space, whole
         asked = project.options.kernel
         self.wanted = {name for name in project.kernels if not asked or name == bare_name(asked)}
+        if project.header:
+            self.wanted = set(filter(project.concerns, self.wanted))
         self.failures: dict[str, Error] = {}
         """By kernel."""
         self.refused: dict[str, Error] = {}
@@ -61,7 +63,7 @@ class CompileAttempt:
         gone = {x.name for x in self.host} - {x.name for x in items if x not in cut and x.body}
         # clang's probes cannot tell instances apart, so only the one that was asked for is made.
         instantiates = driver.isa == "ptx" or not _spells_arguments(asked or "")
-        launched = set() if whole else self.wanted
+        launched = set() if whole else {*self.wanted}
         self.probes = LaunchProbes(project, launched, self.kept - gone, instantiates)
         self.copies = SourceCopies(self.probes, dict(self.shared), driver.name == "NVRTC", cut)
         self.copies.type_headers = [
@@ -187,6 +189,8 @@ class CompileAttempt:
         for whole in found:
             for item in file.items_on(line, whole.methods) or file.parts(whole):
                 self.copies.cut.add(item)
+                if item.is_kernel and len(self.project.kernels[item.name]) == 1:
+                    self.probes.kernels.discard(item.name)
                 if item not in self.host:
                     record = self.failures if item.is_kernel else self.refused
                     record.setdefault(item.name, self._refusal(error))
@@ -205,7 +209,7 @@ class CompileAttempt:
             file = self.file_of(frame) or self.project.main
             span = file.span(frame.line)
             names += re.findall(r"\w+", file.text[span.start : span.end])
-            message += f", in {file.name}" * (file is not self.project.main)
+            message += f", in {file.name}" * (file.name != self.project.subject.name)
         elif not error.frames[0].file.endswith(PROBE_FILE):
             message += f", in {error.frames[0].file} (line {error.frames[0].line})"
         if causes := [self.refused[name] for name in names if name in self.refused]:

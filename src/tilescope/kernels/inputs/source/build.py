@@ -1,6 +1,7 @@
 """From source to a compiled unit: which compiler, for which chip, and what came of it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,12 @@ from tilescope.kernels.compilers.installed import INSTALL_CUDA
 from tilescope.kernels.compilers.process import workspace
 from tilescope.kernels.compilers.sass import disassembled
 from tilescope.kernels.inputs.assembly import with_machine_code
+from tilescope.kernels.inputs.files import read_text
 from tilescope.kernels.inputs.names import no_such_kernel, none_checked
 from tilescope.kernels.inputs.source.attempt import CompileAttempt
 from tilescope.kernels.inputs.source.describe import CompiledSource
-from tilescope.kernels.inputs.source.nearby import folders_holding
+from tilescope.kernels.inputs.source.macros import has_launch
+from tilescope.kernels.inputs.source.nearby import folders_holding, sources_near
 from tilescope.kernels.inputs.source.project import SourceProject, is_binding
 
 _SEARCHES = 3  # A header that is found may include others that are not.
@@ -31,6 +34,29 @@ def compile_source(
     _check(options)
     project = SourceProject(text, name, options)
     is_hip = options.target.startswith("gfx") if options.target else is_hip
+    if launching := _launching_file(project):
+        with suppress(Error):
+            return _built(launching, is_hip)
+    return _built(project, is_hip)
+
+
+def _launching_file(header: SourceProject) -> SourceProject | None:
+    """For a header that launches nothing: the nearest source that includes it, and does."""
+    path, own = Path(header.main.name), header.main.words & header.kernels.keys()
+    if path.suffix not in (".cuh", ".h", ".hpp") or has_launch(header.main.lexemes):
+        return None
+    for source in sources_near(path):
+        with suppress(Error):
+            text = read_text(source, header.options)
+            if "<<<" in text and own.intersection(re.findall(r"\w+", text)):
+                project = SourceProject(text, str(source), header.options, header)
+                if any(file.name == header.main.name for file in project.files):
+                    return project
+    return None
+
+
+def _built(project: SourceProject, is_hip: bool) -> list[Compiled | UnreadableKernel]:
+    options, text, name = project.options, project.main.text, project.name
     first = drivers.hip() if is_hip else drivers.nvrtc() or drivers.nvcc()
     if first is None:
         raise _no_compiler(is_hip)
@@ -42,7 +68,7 @@ def compile_source(
         if not (new := [folder for folder in folders if folder not in project.options.include]):
             break
         wider = replace(options, include=(*project.options.include, *new))
-        project = SourceProject(text, name, wider)
+        project = SourceProject(text, name, wider, project.header)
         outcome = _tried(project, first, target, None)
     if not (is_hip or options.target) and (newer := _chip_wanted(outcome, target)):
         target, outcome = newer, _tried(project, first, newer, None)

@@ -42,7 +42,7 @@ class CompiledSource:
             raise
         except Error as error:
             first = next(iter(attempt.failures.values()), error)
-            self.unreadable = [UnreadableKernel(self.project.main.name, first)]
+            self.unreadable = [UnreadableKernel(self.project.subject.name, first)]
             return
         self.records += read_records(text, attempt.probes.sites)
         self._functions = dict(_PTX_FUNCTION.findall(text))
@@ -58,7 +58,7 @@ class CompiledSource:
             attempt.driver.isa,
             self._renamed(text),
             target,
-            self.project.main.name,
+            self.project.subject.name,
             self.kernels,
             {file.name: file.text for file in self.project.files},
             tuple(self._notes(target)),
@@ -91,17 +91,10 @@ class CompiledSource:
         text = _FILE.sub(lambda found: f'{found[1]}"{self.real_name(found[2])}"', text)
         return re.sub(r"(?:\./)?tilescope_file_\d+_(?=:\d)", lambda f: self.real_name(f[0]), text)
 
-    def _concerns_main_file(self, name: str) -> bool:
-        """Kernels of headers count if the file names them, or if it has none of its own."""
-        return (
-            name in self.project.main.words
-            or not self.project.main.words & self.project.kernels.keys()
-        )
-
     def _chosen(self, entries: list[CompiledEntry]) -> list[CompiledEntry]:
         asked = self.project.options.kernel
         if not asked:
-            return [entry for entry in entries if self._concerns_main_file(bare_name(entry.name))]
+            return [entry for entry in entries if self.project.concerns(bare_name(entry.name))]
         named = {record.symbol for record in self.records if record.site.kernel == ASKED}
         found = [entry for entry in entries if entry.symbol in named or is_called(entry, asked)]
         same = [entry for entry in entries if bare_name(entry.name) == bare_name(asked)]
@@ -138,7 +131,7 @@ class CompiledSource:
             for one in self._shared
             if one.is_used(entry.symbol, used)
         ]
-        launch = agreed(best_informed(self._launches(entry)), self.project.main.name)
+        launch = agreed(best_informed(self._launches(entry)), self.project.subject.name)
         entry = replace(entry, launch=launch, shared=tuple(shared))
         if not (definition := self._definition(entry)):
             return entry
@@ -166,7 +159,7 @@ class CompiledSource:
         made = {bare_name(entry.name) for entry in self.kernels}
         asked = self.project.options.kernel
         for name, ((file, item), *_) in self.project.kernels.items():
-            if name not in self.attempt.wanted or not (asked or self._concerns_main_file(name)):
+            if name not in self.attempt.wanted or not (asked or self.project.concerns(name)):
                 continue
             if name in self.attempt.failures and not (asked and "<" in asked and name in made):
                 yield UnreadableKernel(name, self.attempt.failures[name])
@@ -184,7 +177,7 @@ class CompiledSource:
             hint += f" (line {cause.span.line})" if cause.span else ""
             hint += f"; {cause.hint}" if cause.hint else ""
         message = f"{item.name} is a template, and its arguments are not known"
-        message += f", in {file.name}" * (file is not self.project.main)
+        message += f", in {file.name}" * (file.name != self.project.subject.name)
         return Error(message, file.span(file.line_at(item.start)), hint)
 
     def _notes(self, target: str) -> Iterator[str]:

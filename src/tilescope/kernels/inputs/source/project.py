@@ -72,13 +72,26 @@ def is_binding(header: str) -> bool:
 
 
 class SourceProject:
-    def __init__(self, text: str, name: str, options: LoadOptions) -> None:
+    def __init__(
+        self, text: str, name: str, options: LoadOptions, header: "SourceProject | None" = None
+    ) -> None:
+        """`header` is what the user asked about, if this file is read only for its launches."""
+        self.name, self.header = name, header
         self.options, self.macros = options, MacroTable()
         self.files: list[SourceFile] = []
         self._by_path: dict[Path, SourceFile] = {}
         for macro, value in options.defines.items():
             self.macros.define(f"#define {macro} {value}")
         self.main = self._add(text, name or "source", Path(name) if name else None, depth=0)
+
+    @property
+    def subject(self) -> SourceFile:
+        """The file that the user named."""
+        return (self.header or self).main
+
+    def concerns(self, kernel: str) -> bool:
+        """Kernels of headers count if the file names them, or if it has none of its own."""
+        return kernel in self.subject.words or not self.subject.words & self.kernels.keys()
 
     def declarations(self) -> Iterator[tuple[SourceFile, SourceItem]]:
         for file in self.files:
@@ -127,5 +140,7 @@ class SourceProject:
                 raise Error(f"the header {path} is not a file")
             if len(self.files) >= limits.KERNEL_HEADERS or depth >= limits.NESTING:
                 return str(path.resolve())
+            if self.header and path.resolve() == Path(self.subject.name).resolve():
+                return self._add(self.subject.text, self.subject.name, path, depth + 1)
             return self._add(read_text(path, self.options), str(path), path, depth + 1)
         return name
