@@ -59,7 +59,7 @@ ast = c1.index(UOp.special({0}, 'lidx0')).store(1.0).sink(arg=KernelInfo(name='E
 
 def test_the_rows_of_print_uops():
     assert padded_rows(ts.read(ROWS).layouts["load_p1"]) == PADDED
-    other = ROWS.replace("-64", "-32")
+    other = ROWS.replace("-64", "-32").replace("estimates=None", "estimates=UOp(Ops.NOOP)")
     assert "k2.load_p1" in ts.read(f"before\n{ROWS}\nafter\n{other}").layouts
 
 

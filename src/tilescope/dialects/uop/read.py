@@ -28,6 +28,7 @@ def _graph(text: str, options: Options) -> Graph:
         text = _PROGRESS.sub(lambda bar: " " * len(bar[0]), text)
     if ROOT.search(text):
         return read_trees(text)
-    if "UOp(" not in text and "UOp." not in text and ROW.search(text):
+    # A row's argument may hold a repr. One outside the rows is the graph that is asked about.
+    if ROW.search(text) and not re.search(r"UOp[(.]", ROW.sub("", text)):
         return read_listings(text)
     return read_reprs(text) or read_python(text, options.ranges)
