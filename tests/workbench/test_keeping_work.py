@@ -133,6 +133,7 @@ def test_a_saved_page_has_the_tabs_that_have_no_picture_or_a_fault(view, tmp_pat
     assert bench.tabs() == ["cut", "Untitled"]
     assert bench.control("Layout text").input_value() == POLICY
     assert "Problem::kM" in bench.text(".vacant")
+    assert "A saved page reads no new values" in bench.text(".problem")
     bench.click("cut")
     assert bench.control("Layout text").input_value() == SWIZZLE[:-1]
     assert bench.text(".problem") and bench.geometry("tensor")["shape"] == [8, 16]

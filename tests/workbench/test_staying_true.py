@@ -38,6 +38,13 @@ def test_a_misspelt_key_of_a_dump_is_underlined_and_its_picture_stays(view):
     assert "instrShpe" in bench.text(".editor mark")
 
 
+def test_a_typo_in_another_layout_is_marked_in_the_list(view):
+    bench = view(POLICY, defines=CK_DEFINES, pick="MakePaddedDescriptor")
+    bench.retype("make_xor_transform", "make_xro_transform")
+    assert (bench.text("h1"), bench.text(".problem")) == ("MakePaddedDescriptor", "")
+    assert "make_xro_transform" in bench.text(".entries .bad")
+
+
 def test_a_renamed_layout_is_followed_and_a_removed_one_is_missed(view):
     bench = view(POLICY, defines=CK_DEFINES, pick="MakePaddedDescriptor")
     bench.retype("MakePaddedDescriptor", "MakeWide")

@@ -1,5 +1,6 @@
 """What "Go to" can be asked about a scene: the spaces of `tilescope where`, over its root."""
 
+import math
 from collections.abc import Callable
 
 from tilescope.core.axes import Axis
@@ -9,7 +10,7 @@ from tilescope.jobs.question import Space, Spaces, spaces_of
 from tilescope.render.scene import Scene, identity
 
 _MOVED_VALUES = 1 << 18
-"""More than any shared memory holds. The owners in a larger access can take megabytes to list."""
+"""More than any shared memory holds. The owners in a larger tile can take megabytes to list."""
 
 
 def is_held(scene: Scene) -> bool:
@@ -27,7 +28,8 @@ def holders_of(scene: Scene) -> Layout | None:
 
 
 def _movers(scene: Scene) -> Layout | None:
-    if scene.threads is None or scene.threads.points > _MOVED_VALUES:
+    cells = math.prod(axis.size for axis in scene.axes)
+    if scene.threads is None or max(scene.threads.points, cells) > _MOVED_VALUES:
         return None
     # The page repeats a smaller layout over a tensor, but an access happens only once.
     return scene.threads.derived(out_axes=scene.axes)

@@ -188,10 +188,10 @@ export class Editor {
   underline(error) {
     this.error = error;
     // A hint about a missing option speaks of flags; here there is a field instead.
-    fill(
-      this.trouble,
-      error && problem(error.missing ? { ...error, hint: "Fill in the marked fields." } : error),
-    );
+    const hint = this.editable
+      ? "Fill in the marked fields."
+      : "A saved page reads no new values. Paste the text into `tilescope view`.";
+    fill(this.trouble, error && problem(error.missing ? { ...error, hint } : error));
     this.element.classList.toggle("asking", Boolean(error?.missing));
     this.area.setAttribute("aria-invalid", Boolean(error));
     if (!error?.span) return this.mirror.replaceChildren();

@@ -28,7 +28,7 @@ export const layoutsTool = {
             onclick: () => tab.pick(name),
           },
           h("span.code", {}, title),
-          summary && h("small", {}, summary),
+          summary && h(summary.startsWith("not read") ? "small.bad" : "small", {}, summary),
         ),
       );
     return h("ul.entries", { "aria-label": "Layouts" }, tab.listing.map(entry));
