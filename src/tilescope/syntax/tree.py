@@ -2,15 +2,23 @@
 
 Types are expressions too: `Shape<_4, _8>` is a `Template`, and `using X = ...` is a `Bind`.
 What a reader cannot understand becomes `Unreadable`, which is an error only if it is evaluated.
+As a statement it becomes `Unknown`, which lists all that it could touch.
 """
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from itertools import count
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from tilescope.errors import Error, Span
 
 T = TypeVar("T")
+
+GLOBAL = "::"
+"""The name of the outermost namespace, as the base of `::W`."""
+CONSTRUCTOR = "__init__"
+
+_HIDDEN = count()
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +61,7 @@ class Call(Node):
 
 @dataclass(slots=True, eq=False)
 class Operator(Node):
-    """An operator in C's spelling, `//`, `**` or `:=`; `?:`; `[]`; or `...` to spread a list."""
+    """An operator in C's spelling, or Python's own; `?:`; `[]`; or `...` to spread a list."""
 
     symbol: str
     operands: tuple[Node, ...]
@@ -67,8 +75,29 @@ class Display(Node):
 
 
 @dataclass(slots=True, eq=False)
+class Derived(Node):
+    """A C++ type that is made from another."""
+
+    symbol: Literal["*", "&", "const", "[]"]
+    base: Node
+    size: Node | None = None
+
+
+@dataclass(slots=True, eq=False)
 class Unreadable(Node):
     error: Error
+
+
+@dataclass(slots=True, eq=False)
+class Unknown(Unreadable):
+    """A statement that is not understood."""
+
+    mentions: tuple[str, ...] | None = ()
+    """Names that it may hand to code that we do not see. None is every name, as at a label."""
+    assigns: tuple[str, ...] = ()
+    declares: tuple[str, ...] = ()
+    leaves: tuple[str, ...] = ()
+    """Which of `return`, `break` and `continue` it may do."""
 
 
 @dataclass(slots=True, eq=False)
@@ -77,6 +106,8 @@ class Parameter(Node):
     default: Node | None = None
     variadic: bool = False
     type: Node | None = None
+    shared: bool = False
+    """A reference, pointer or array through which the function can change its caller's value."""
 
 
 @dataclass(slots=True, eq=False)
@@ -87,35 +118,116 @@ class Function(Node):
     parameters: tuple[Parameter, ...] | None
     body: tuple[Node, ...]
     template: tuple[Parameter, ...] = ()
-    copies: bool = False
-    """It captures by value, so it sees names as they were when it was made."""
+    result: Node | None = None
+    """The type that it returns, unless that is `auto`."""
+    pattern: tuple[Node, ...] | None = None
+    """The template arguments that it is a specialisation for."""
+    copies: tuple["Bind", ...] = ()
+    """What a lambda captures by value."""
+    decorators: tuple[Node, ...] = ()
+    outer: tuple[tuple[str, str], ...] = ()
+    """Each name that Python declares `global` or `nonlocal`, with that word."""
 
 
 @dataclass(slots=True, eq=False)
 class Struct(Node):
+    """A struct or class; or an enum, whose one base is its underlying type."""
+
     name: str
     bases: tuple[Node, ...]
     body: tuple[Node, ...]
     template: tuple[Parameter, ...] = ()
-    specialised: bool = False
+    pattern: tuple[Node, ...] | None = None
+    is_enum: bool = False
+    decorators: tuple[Node, ...] = ()
 
 
 @dataclass(slots=True, eq=False)
 class Bind(Node):
-    """A declaration, or an assignment to a name that may belong to an enclosing block."""
+    """A declaration, or an assignment to a name. `T x;` has its type for its value.
+
+    Neighbours that share one `span` object are evaluated at one time, as `a, b = b, a` must be.
+    """
 
     name: str
     value: Node | None
     declares: bool = True
+    type: Node | None = None
+    """The declared type, unless that is `auto`."""
+    marks: frozenset[str] = frozenset()
+    """Any of `const`, `static`, `type` (an alias), `&`, `__shared__`, and Python's `annotation`."""
+
+
+@dataclass(slots=True, eq=False)
+class Store(Node):
+    """An assignment to an item, to a member, or through a pointer."""
+
+    target: Node
+    value: Node
+
+
+@dataclass(slots=True, eq=False)
+class Space(Node):
+    """A C++ namespace. The names of an `open` one are seen from outside it."""
+
+    name: str
+    body: tuple[Node, ...]
+    open: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Using(Node):
+    """`using namespace target`."""
+
+    target: Node
+
+
+@dataclass(slots=True, eq=False)
+class Loop(Node):
+    """Each turn runs `head`, tests `condition`, and runs `body` and `step`.
+
+    A loop over `items` has no condition, and its head takes each item from the name `item`.
+    """
+
+    body: tuple[Node, ...]
+    condition: Node | None = None
+    head: tuple[Node, ...] = ()
+    step: tuple[Node, ...] = ()
+    items: Node | None = None
+    item: str = ""
+    otherwise: tuple[Node, ...] = ()
+
+
+@dataclass(slots=True, eq=False)
+class Switch(Node):
+    """Statements that `break` leaves. The cases have become a chain of `If`."""
+
+    body: tuple[Node, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Jump(Node):
+    kind: Literal["break", "continue", "raise"]
+
+
+@dataclass(slots=True, eq=False)
+class Comprehension(Node):
+    """The loops run outermost first, and the body of each holds its conditions."""
+
+    kind: Literal["list", "dict"]
+    element: Node
+    loops: tuple[Loop, ...]
 
 
 @dataclass(slots=True, eq=False)
 class Namespace(Node):
-    """A name that is only a prefix: an imported module, or a namespace that the text opens."""
+    """A name that is only a prefix: an imported module."""
 
     name: str
     original: str = ""
     """What `from m import original as name` renames."""
+    package: str = ""
+    """The package that the name is imported from."""
 
 
 @dataclass(slots=True, eq=False)
@@ -138,43 +250,86 @@ class Assert(Node):
     message: str = ""
 
 
+STATEMENTS = (Bind, Store, Space, Using, Loop, Switch, Jump, Namespace, Return, If, Assert, Struct)
+
+
+def hidden_name() -> str:
+    """A name for a value that the text does not name."""
+    return f"${next(_HIDDEN)}"
+
+
+def block(span: Span, body: Iterable[Node]) -> If:
+    return If(span, Constant(span, True), tuple(body))
+
+
+def _present(*nodes: Node | None) -> tuple[Node, ...]:
+    return tuple(filter(None, nodes))
+
+
+_CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
+    Member: lambda n: (n.base,),
+    Template: lambda n: (n.base, *n.arguments),
+    Call: lambda n: (n.base, *n.arguments, *(value for _, value in n.keywords)),
+    Operator: lambda n: n.operands,
+    Display: lambda n: n.items,
+    Derived: lambda n: _present(n.base, n.size),
+    Comprehension: lambda n: (*n.loops, n.element),
+    Store: lambda n: (n.target, n.value),
+    Assert: lambda n: (n.condition,),
+    If: lambda n: (n.condition, *n.then, *n.otherwise),
+    Loop: lambda n: _present(n.items, *n.head, n.condition, *n.body, *n.step, *n.otherwise),
+    **dict.fromkeys([Function, Struct, Space, Switch], lambda n: n.body),
+    **dict.fromkeys([Bind, Return], lambda n: _present(n.value)),
+}
+
+
 def children(node: Node) -> tuple[Node, ...]:
-    match node:
-        case Member():
-            return (node.base,)
-        case Template():
-            return (node.base, *node.arguments)
-        case Call():
-            return (node.base, *node.arguments, *(value for _, value in node.keywords))
-        case Operator():
-            return node.operands
-        case Display():
-            return node.items
-        case Function() | Struct():
-            return node.body
-        case Bind() | Return():
-            return (node.value,) if node.value else ()
-        case If():
-            return (node.condition, *node.then, *node.otherwise)
-    return ()
+    parts = _CHILDREN.get(type(node))
+    return parts(node) if parts else ()
 
 
-def walk(*roots: Node) -> Iterator[Node]:
-    """Every node, parents first, in the order of the text."""
+def walk(*roots: Node, functions: bool = True) -> Iterator[Node]:
+    """Every node, parents first, in the order of the text; inside `functions` too, or not."""
     stack = list(reversed(roots))
     while stack:
         node = stack.pop()
         yield node
-        stack += reversed(children(node))
+        if (parts := _CHILDREN.get(type(node))) and (functions or type(node) is not Function):
+            stack += reversed(parts(node))
+
+
+def names(*roots: Node) -> set[str]:
+    return {node.name for node in walk(*roots) if isinstance(node, Name)}
+
+
+def last_name(node: Node | None) -> str:
+    """`f` of `f`, `a::f` and `a.f<T>`."""
+    node = node.base if isinstance(node, Template) else node
+    return node.name if isinstance(node, Name | Member) else ""
+
+
+def root(node: Node) -> str:
+    """The variable that `node` is a part of: `a` of `a.b[i]`, `*a` and `ns::a(i)`."""
+    while True:
+        if isinstance(node, Call) or (isinstance(node, Member) and node.separator == "."):
+            node = node.base
+        elif isinstance(node, Operator) and (node.symbol == "[]" or len(node.operands) == 1):
+            node = node.operands[0]
+        else:
+            return last_name(node)
 
 
 def statements(body: Iterable[Node]) -> Iterator[Node]:
-    """The statements of `body`, of its branches and of its structs, in the order of the text."""
+    """The statements of `body` and of its blocks and structs, in the order of the text."""
     stack = list(body)[::-1]
     while stack:
         yield (node := stack.pop())
-        if isinstance(node, If | Struct):
-            stack += reversed(node.then + node.otherwise if isinstance(node, If) else node.body)
+        if isinstance(node, If):
+            stack += reversed(node.then + node.otherwise)
+        elif isinstance(node, Loop):
+            stack += reversed(node.head + node.body + node.step + node.otherwise)
+        elif isinstance(node, Struct | Space | Switch):
+            stack += reversed(node.body)
 
 
 Steps: TypeAlias = Generator[Any, Any, T]

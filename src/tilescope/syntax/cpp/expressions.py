@@ -5,14 +5,18 @@ the name is a known template. Otherwise we try template arguments, and back off 
 or a name or number follows. Attempts are remembered by position, which keeps the search linear.
 """
 
-from collections.abc import Container
+from collections.abc import Callable, Container
 from itertools import islice
+from typing import TypeVar
 
 from tilescope.errors import Error, TooLarge, located
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import SCALARS
+from tilescope.syntax.arithmetic import FLOAT, INT, SCALARS, cast, literal
+from tilescope.syntax.cpp.skipping import on_new_line
 from tilescope.syntax.tokens import Cursor, Token, integer_literal
 from tilescope.syntax.tree import Node
+
+T = TypeVar("T")
 
 GLUED = "glued"
 """The kind of a `>` that touches a following `>` or `=`."""
@@ -20,22 +24,46 @@ GLUED = "glued"
 _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _POWER = {symbol: power for power, level in enumerate(_LEVELS, 1) for symbol in level.split()}
 _LITERALS = {"true": True, "false": False, "nullptr": None}
-_NOISE = ("typename", "const", "volatile", "struct", "::")
+_NOISE = ("typename", "const", "volatile", "struct", "enum")
+_RESTRICTS = ("const", "volatile", "__restrict__", "__restrict")
+_KEYWORDS = ("new", "delete", "throw", "goto", "case", "else", "operator", "return", "co_await")
 _INTEGER_WORDS = ("unsigned", "signed", "long", "short", "int", "char")
 _CASTS = ("static_cast", "const_cast", "reinterpret_cast")
 _ALTERNATIVE_READINGS = 4
+
+ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", ">>=")
 
 
 class Expressions:
     def __init__(self, cursor: Cursor, templates: Container[str] = (), values: Container[str] = ()):
         self.cursor, self.templates, self.given = cursor, templates, values
         self.values: set[str] = set()
+        self.types: set[str] = set()
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
         self._guesses: list[int] = []
 
-    def function_rest(self, first: Token, template: tuple[tree.Parameter, ...]) -> tree.Function:
-        """A lambda, after its captures. Only a reader of statements can finish one."""
+    def lambda_expression(self) -> Node:
+        """Only a reader of statements can read one."""
         raise self.cursor.expected("an expression")
+
+    def attempt(self, read: Callable[[], T]) -> T | Error:
+        """What `read` gives; or its error, with the cursor put back."""
+        start = self.cursor.position
+        try:
+            return read()
+        except TooLarge:
+            raise
+        except Error as error:
+            self.cursor.position = start
+            return error
+
+    def full_expression(self) -> Node:
+        """An expression in which a comma is an operator."""
+        first, left = self.cursor.peek(), self.expression()
+        while self.cursor.accept(","):
+            operands = (left, self.expression())
+            left = tree.Operator(self.cursor.span(first), ",", operands)
+        return left
 
     def expression(self, power: int = 0, angled: bool = False) -> Node:
         """Operators that bind tighter than `power`. If `angled`, a `>` ends the expression."""
@@ -44,18 +72,34 @@ class Expressions:
         left = self._unary(angled)
         while True:
             symbol, length = self._operator(angled)
+            if symbol in ASSIGNMENTS and not power and not angled:
+                cursor.position += length
+                with cursor.nested():
+                    value = self.expression()
+                return self._assignment(first, "=", left, symbol[:-1], value)
+            if symbol in ("*", "&", "&&") and cursor.peek(1).text in (",", ">", ")", *_RESTRICTS):
+                return self.pointers(first, left)
             if _POWER.get(symbol, 0) <= power:
                 return left
             cursor.position += length
             if symbol == "?":
                 with cursor.nested():
-                    then = self.expression()
+                    then = self.full_expression()
                     cursor.expect(":")
                     operands: tuple[Node, ...] = (left, then, self.expression(0, angled))
                 symbol = "?:"
             else:
                 operands = (left, self.expression(_POWER[symbol], angled))
             left = tree.Operator(cursor.span(first), symbol, operands)
+
+    def _assignment(self, first: Token, kind: str, target: Node, symbol: str, value: Node) -> Node:
+        span = self.cursor.span(first)
+        value = tree.Operator(span, symbol, (target, value)) if symbol else value
+        return tree.Operator(span, kind, (target, value))
+
+    def _stepped(self, first: Token, kind: str, target: Node, symbol: str) -> Node:
+        one = tree.Constant(target.span, cast(INT, 1))
+        return self._assignment(first, kind, target, symbol[0], one)
 
     def _operator(self, angled: bool) -> tuple[str, int]:
         token = self.cursor.peek()
@@ -64,7 +108,8 @@ class Expressions:
             if after.text == "=":
                 return ">=", 2
             if after.text == ">" and not angled:
-                return ">>", 2
+                assigns = after.kind == GLUED and self.cursor.peek(2).text == "="
+                return (">>=", 3) if assigns else (">>", 2)
         return ("", 0) if angled and token.text == ">" else (token.text, 1)
 
     def _unary(self, angled: bool) -> Node:
@@ -74,6 +119,15 @@ class Expressions:
             with cursor.nested():
                 operand = self._unary(angled)
             return tree.Operator(cursor.span(first), first.text, (operand,))
+        if cursor.accept("++", "--"):
+            with cursor.nested():
+                return self._stepped(first, "=", self._unary(angled), first.text)
+        if first.text == "sizeof" and cursor.peek(1).text != "(":
+            cursor.next()
+            name = tree.Name(cursor.span(first), "sizeof" + "..." * cursor.accept("..."))
+            with cursor.nested():
+                operand = self._unary(angled)
+            return tree.Call(cursor.span(first), name, (operand,))
         if first.text == "(" and (target := self._cast_type()):
             with cursor.nested():
                 operand = self._unary(angled)
@@ -83,13 +137,21 @@ class Expressions:
     def _cast_type(self) -> Node | None:
         """The type in `(int)x`, if that is what follows."""
         cursor, start = self.cursor, self.cursor.position
+        word, after = cursor.peek(1), cursor.peek(2)
+        goes_on = after.kind == "name" or after.text in ("::", ")", "*", "&")
+        is_type = word.text in self.types or word.text in self.templates or word.text == "decltype"
+        if word.kind != "name" or word.text in self.values or not (goes_on or is_type):
+            return None
         cursor.next()
-        while cursor.peek(1).text == "::" and cursor.peek().kind == "name":
-            cursor.position += 2
-        name = cursor.peek().text
-        if name in SCALARS and name not in self.values and name not in self.given:
-            target = self._name()
-            if cursor.accept(")"):
+        with cursor.nested():
+            target = self.attempt(self.type)
+        if not isinstance(target, Error) and cursor.accept(")"):
+            name, following = tree.last_name(target), cursor.peek()
+            known = name in self.types or (name in SCALARS and name not in self.given)
+            known |= isinstance(target, tree.Derived | tree.Call)
+            starts = following.kind in ("name", "number") or following.text in ("~", "!")
+            may_start = following.text in ("(", "-", "+", "*", "&", "++", "--", "::")
+            if (starts and (known or not on_new_line(cursor))) or (known and may_start):
                 return target
         cursor.position = start
         return None
@@ -101,6 +163,8 @@ class Expressions:
         token = cursor.peek()
         if token.kind == "number":
             return tree.Constant(cursor.span(), self._number())
+        if token.text[:1] == "'" and len(token.text) == 3 and token.text.isascii():
+            return tree.Constant(cursor.span(), cast(SCALARS["char"], ord(cursor.next().text[1])))
         if token.kind == "string":
             parts = []
             while cursor.peek().kind == "string":
@@ -114,40 +178,33 @@ class Expressions:
             with cursor.nested():
                 target = self.type()
             cursor.expect(">")
+            if token.text != "static_cast" and _is_reference(target):
+                return tree.Unreadable(target.span, Error(f"{token.text} is not followed"))
             return target
-        if token.kind == "name":
+        if token.text == "::" or (token.kind == "name" and token.text not in _KEYWORDS):
             return self._name()
         if cursor.accept("("):
             with cursor.nested():
-                inner = self.expression()
-            if cursor.at(","):
-                raise cursor.expected("')'", "the comma operator is not supported")
+                inner = self.full_expression()
             cursor.expect(")")
             return inner
         if cursor.accept("{"):
             items = self.arguments("}")
             return tree.Display(cursor.span(token), "tuple", items)
         if cursor.at("["):
-            return self._lambda(token)
+            return self.lambda_expression()
         raise cursor.expected("an expression")
-
-    def _lambda(self, first: Token) -> Node:
-        start = self.cursor.position
-        self.cursor.skip()
-        captures = [token.text for token in self.cursor.since(start)]
-        if "=" in captures[2:]:
-            raise Error("a capture with its own value is not supported", self.cursor.span(first))
-        function = self.function_rest(first, ())
-        function.copies = len(captures) > 2 and "&" not in captures
-        return function
 
     def _number(self) -> float:
         span, text = self.cursor.span(), self.cursor.peek().text
         with located(span):
             value: float | None = integer_literal(text, octal=True)
         try:
-            if value is None and set(text) & set(".eE"):
-                value = float(text.rstrip("fFlL"))
+            if isinstance(value, int):
+                value = literal(text, value)
+            elif set(text) & set(".eE"):
+                value = float(text.rstrip("fF"))
+                value = cast(FLOAT, value) if text[-1] in "fF" else value
         except ValueError:
             pass
         if value is None:
@@ -157,11 +214,16 @@ class Expressions:
 
     def _name(self) -> Node:
         cursor, first = self.cursor, self.cursor.peek()
+        if cursor.accept("::"):
+            outermost, name = tree.Name(cursor.span(first), tree.GLOBAL), cursor.name()
+            return tree.Member(cursor.span(first), outermost, "::", name)
         words = [cursor.name()]
         while words[0] in _INTEGER_WORDS and cursor.at(*_INTEGER_WORDS):
             words.append(cursor.next().text)
         if len(words) == 1:
             return tree.Name(cursor.span(first), words[0])
+        if words.count("long") == 2:
+            return tree.Name(cursor.span(first), "unsigned_" * ("unsigned" in words) + "long_long")
         bits = 8 if "char" in words else 16 if "short" in words else 64 if "long" in words else 32
         return tree.Name(cursor.span(first), f"{'u' * ('unsigned' in words)}int{bits}_t")
 
@@ -175,6 +237,10 @@ class Expressions:
                 node = tree.Member(cursor.span(first), node, separator, name)
                 if certain and cursor.at("<"):
                     node = self._template(first, node)
+            elif cursor.at("++", "--"):
+                node = self._stepped(first, "after", node, cursor.next().text)
+            elif cursor.at("<<") and cursor.peek(1).text == "<":
+                node = self._launch(first, node)
             elif cursor.at("<") and (instance := self._maybe_template(first, node)):
                 node = instance
             elif cursor.at("(") or (cursor.at("{") and not isinstance(node, tree.Constant)):
@@ -182,11 +248,22 @@ class Expressions:
                 node = tree.Call(cursor.span(first), node, arguments)
             elif cursor.accept("["):
                 with cursor.nested():
-                    index = self.expression()
+                    index = self.full_expression()
                 cursor.expect("]")
                 node = tree.Operator(cursor.span(first), "[]", (node, index))
             else:
                 return node
+
+    def _launch(self, first: Token, kernel: Node) -> Node:
+        """`kernel<<<grid, block>>>(x)` is the operator `<<<` on the call and its configuration."""
+        cursor = self.cursor
+        cursor.position += 2
+        configuration = self.arguments(">")
+        for symbol in ">>(":
+            cursor.expect(symbol)
+        arguments = self.arguments(")")
+        call = tree.Call(cursor.span(first), kernel, arguments)
+        return tree.Operator(call.span, "<<<", (call, *configuration))
 
     def arguments(self, closer: str) -> tuple[Node, ...]:
         cursor, items = self.cursor, []
@@ -194,7 +271,8 @@ class Expressions:
             while not cursor.accept(closer):
                 first = cursor.peek()
                 item = self.expression(0, closer == ">")
-                cursor.accept("const")
+                if cursor.accept("const") or first.text == "const":
+                    item = self.pointers(first, tree.Derived(cursor.span(first), "const", item))
                 if cursor.accept("..."):
                     item = tree.Operator(cursor.span(first), "...", (item,))
                 items.append(item)
@@ -261,8 +339,9 @@ class Expressions:
     def type(self, pointers: bool = True) -> Node:
         """A type, where `<` can only open template arguments."""
         cursor = self.cursor
-        while cursor.accept(*_NOISE):
-            pass
+        constant = False
+        while cursor.at(*_NOISE):
+            constant |= cursor.next().text == "const"
         first = cursor.peek()
         node = self._name()
         if first.text == "decltype":
@@ -277,6 +356,18 @@ class Expressions:
             else:
                 name = node.name if isinstance(node, tree.Name | tree.Member) else ""
                 node = self._template(first, node, certain=name in self.templates)
-        while pointers and cursor.accept("*", "&", "&&", "const", "__restrict__", "__restrict"):
-            pass
+        if constant or (pointers and cursor.accept("const")):
+            node = tree.Derived(node.span, "const", node)
+        return self.pointers(first, node) if pointers else node
+
+    def pointers(self, first: Token, node: Node) -> Node:
+        """`node`, with the stars and ampersands that follow it."""
+        cursor = self.cursor
+        while cursor.at("*", "&", "&&", *_RESTRICTS):
+            if (symbol := cursor.next().text) not in _RESTRICTS:
+                node = tree.Derived(cursor.span(first), "*" if symbol == "*" else "&", node)
         return node
+
+
+def _is_reference(kind: Node) -> bool:
+    return isinstance(kind, tree.Derived) and kind.symbol == "&"

@@ -1,7 +1,7 @@
 """The C preprocessor, as far as pasted kernels need it: conditions and macros.
 
 >>> text = "#define PAD(n) (n + 1)\\n#if WIDE\\nPAD(64)\\n#else\\nPAD(32)\\n#endif"
->>> " ".join(token.text for token in preprocess(text, {"WIDE": 1}))
+>>> " ".join(token.text for token in preprocess(text, {"WIDE": 1}, Conditions()))
 '( 64 + 1 )'
 
 As in C, a name that nothing defines is 0 in a condition. `defines` wins over `#define`.
@@ -9,17 +9,20 @@ As in C, a name that nothing defines is 0 in a condition. `defines` wins over `#
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge, located, quoted
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import compute
+from tilescope.syntax.arithmetic import LONG, SIZE, cast, compute, scalar_of, working_type
 from tilescope.syntax.cpp.expressions import GLUED, Expressions
 from tilescope.syntax.tokens import Cursor, Token, integer_literal, tokenize
 
 _DIRECTIVE = re.compile(r"(?:[^\n\\/]|\\\r?\n|/\*.*?(?:\*/|\Z)|[\\/])*+", re.DOTALL)
-_WORDS = {"and": "&&", "or": "||", "not": "!"}
+_WORDS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "compl": "~"}
+_GUARD = re.compile(r"\w*_(?:H|HPP|CUH|H_INCLUDED)_*")
+_VARIADIC = "__VA_ARGS__"
 
 
 class _Macro(NamedTuple):
@@ -27,12 +30,31 @@ class _Macro(NamedTuple):
     body: list[Token]
 
 
-def preprocess(
-    text: str, defines: Mapping[str, Any], assumed: list[str] | None = None
-) -> Iterator[Token]:
-    """The live tokens, macros expanded. `assumed` collects the names that were taken as unset."""
-    state = _Preprocessor(text, defines, [] if assumed is None else assumed)
+@dataclass
+class Conditions:
+    """What the compiler would define, and what the directives turned out to say."""
+
+    macros: Mapping[str, int] = field(default_factory=dict)
+    unset: str = "(?!)"
+    """A pattern for the names that the compiler is known to leave undefined."""
+    assumed: dict[str, None] = field(default_factory=dict)
+    """Names in `#if` that nothing defines, and so were taken as 0."""
+    errors: list[tree.Assert] = field(default_factory=list)
+    """Each `#error` that was reached, with no guess on the way."""
+
+
+def preprocess(text: str, defines: Mapping[str, Any], conditions: Conditions) -> Iterator[Token]:
+    """The live tokens, macros expanded."""
+    state = _Preprocessor(text, defines, conditions)
     return state.expand(state.live(), frozenset())
+
+
+def _widened(value: Any) -> Any:
+    """A condition computes in 64 bits."""
+    if not isinstance(value, int):
+        raise Error("#if needs integers")
+    scalar = scalar_of(value)
+    return cast(SIZE if scalar and scalar.unsigned else LONG, value)
 
 
 def _number(name: str, text: str) -> int:
@@ -44,9 +66,14 @@ def _number(name: str, text: str) -> int:
 
 
 class _Preprocessor:
-    def __init__(self, text: str, defines: Mapping[str, Any], assumed: list[str]) -> None:
-        self.text, self.defines, self.assumed = text, defines, assumed
-        self.macros: dict[str, _Macro] = {}
+    def __init__(self, text: str, defines: Mapping[str, Any], conditions: Conditions) -> None:
+        self.text, self.defines, self.conditions = text, defines, conditions
+        self.macros = {
+            name: _Macro(None, [Token("number", str(value), 0, 0)])
+            for name, value in conditions.macros.items()
+            if name not in defines
+        }
+        self.undefined: set[str] = set()
         self.branches: list[str] = []  # For each open #if: "live", "waiting" or "done".
         self.expanded = self.depth = 0
 
@@ -79,19 +106,27 @@ class _Preprocessor:
         word, rest = line[0].text if line else "", line[1:]
         if word in ("if", "ifdef", "ifndef"):
             self.branches.append(self.branch(word, rest) if alive else "done")
-        elif word in ("elif", "else") and self.branches:
+        elif word in ("elif", "elifdef", "elifndef", "else") and self.branches:
             waiting = self.branches[-1] == "waiting"
             self.branches[-1] = self.branch(word, rest) if waiting else "done"
         elif word == "endif" and self.branches:
             self.branches.pop()
         elif word == "undef" and alive and rest:
             self.macros.pop(rest[0].text, None)
+            self.undefined.add(rest[0].text)
+        elif word == "error" and alive and not self.conditions.assumed:
+            span = Span(self.text, line[0].start, line[-1].end)
+            said = self.text[span.start : span.end]
+            self.conditions.errors.append(tree.Assert(span, tree.Constant(span, False), f"#{said}"))
         elif word == "define" and alive and rest and rest[0].text not in self.defines:
             name, body, parameters = rest[0], rest[1:], None
             texts = [token.text for token in body]
             if texts[:1] == ["("] and body[0].start == name.end and ")" in texts:
                 close = texts.index(")")
                 parameters, body = texts[1:close:2], body[close + 1 :]
+                parameters = [_VARIADIC if each == "..." else each for each in parameters]
+            elif not body:  # `#ifndef X` and then a bare `#define X` guards a header.
+                self.conditions.assumed.pop(name.text, None)
             self.macros[name.text] = _Macro(parameters, body)
 
     def branch(self, word: str, rest: list[Token]) -> str:
@@ -99,18 +134,21 @@ class _Preprocessor:
             return "live"
         if not rest:
             raise Error(f"#{word} needs a condition")
-        if word in ("ifdef", "ifndef"):
-            taken = self.defined(rest[0].text) == (word == "ifdef")
+        if word.endswith("def"):
+            taken = self.defined(rest[0].text) != word.endswith("ndef")
         else:
             tokens = self.expand(self.without_defined(iter(rest)), frozenset())
-            condition = Expressions(Cursor(self.text, tokens=tokens)).expression()
+            reader = Expressions(Cursor(self.text, tokens=self.without_defined(tokens)))
+            reader.values = {token.text for token in rest}
+            condition = reader.expression()
             taken = tree.finish(self.value(condition))
         return "live" if taken else "waiting"
 
     def defined(self, name: str) -> bool:
-        known = name in self.macros or name in self.defines
-        if not known:
-            self.assumed.append(name)
+        known = name in self.macros or name in self.defines or name == "__cplusplus"
+        unset = name in self.undefined or re.fullmatch(self.conditions.unset, name)
+        if not (known or unset or _GUARD.fullmatch(name)):
+            self.conditions.assumed[name] = None
         return known
 
     def without_defined(self, tokens: Iterator[Token]) -> Iterator[Token]:
@@ -120,26 +158,36 @@ class _Preprocessor:
                 if name.text == "(":
                     name, _ = next(tokens, token), next(tokens, token)
                 token = token._replace(kind="number", text=str(int(self.defined(name.text))))
+            elif token.text.startswith("__has_") and next(tokens, token).text == "(":
+                asked = "".join(part.text for parts in _arguments(tokens) for part in parts)
+                self.conditions.assumed[f"{token.text}({asked})"] = None
+                token = token._replace(kind="number", text="0")
             yield token
 
     def value(self, node: tree.Node) -> tree.Steps[Any]:
         if isinstance(node, tree.Constant):
-            return node.value
-        if isinstance(node, tree.Name) and self.defined(node.name):
-            given = self.defines.get(node.name, 0)
-            return _number(node.name, given) if isinstance(given, str) else given
+            return _widened(node.value)
+        if isinstance(node, tree.Name) and node.name in self.defines:
+            given = self.defines[node.name]
+            return _widened(_number(node.name, given) if isinstance(given, str) else given)
         if not isinstance(node, tree.Operator):
-            return 0
+            if self.defined(name := tree.root(node)):  # Defined, but as nothing that we know.
+                self.conditions.assumed[name] = None
+            return _widened(0)
         first = yield self.value(node.operands[0])
-        if node.symbol == "?:":
-            return (yield self.value(node.operands[1 if first else 2]))
         if node.symbol == ("||" if first else "&&"):
-            return bool(first)
+            return _widened(bool(first))
+        if node.symbol == "?:":
+            taken = yield self.value(node.operands[1 if first else 2])
+            written = [n.value for n in node.operands[1:] if isinstance(n, tree.Constant)]
+            kinds = [_widened(value).scalar for value in (taken, *written)]
+            return cast(working_type("+", kinds), taken)
         rest = [(yield self.value(node.operands[1]))] if len(node.operands) > 1 else []
-        return compute(node.symbol, (first, *rest), python=False)
+        return _widened(compute(node.symbol, (first, *rest), python=False))
 
     def expand(self, tokens: Iterator[Token], open_macros: frozenset[str]) -> Iterator[Token]:
-        for token in tokens:
+        again: list[Token] = []
+        while token := again.pop() if again else next(tokens, None):
             macro = self.macros.get(token.text)
             if macro is None or token.text in open_macros:
                 yield token
@@ -148,16 +196,41 @@ class _Preprocessor:
             if macro.parameters is not None:
                 following = next(tokens, None)
                 if following is None or following.text != "(":
-                    yield from (token, following) if following else (token,)
+                    again += filter(None, [following])
+                    yield token
                     continue
-                values = [self.replaced(token, each, open_macros) for each in _arguments(tokens)]
-                given = dict(zip(macro.parameters, values, strict=False))
-            body: list[Token] = []
-            for part in macro.body:
-                moved = part._replace(start=token.start, end=token.end)
-                body += given.get(part.text, [moved])
-                self.count(token, len(given.get(part.text, ())))
-            yield from self.replaced(token, body, open_macros | {token.text})
+                given = _matched(macro.parameters, _arguments(tokens), token)
+            body = self.filled(token, macro, given, open_macros)
+            body = self.replaced(token, body, open_macros | {token.text})
+            # The last name may be that of a macro whose arguments follow.
+            last = self.macros.get(body[-1].text) if body else None
+            if last and last.parameters is not None and last is not macro:
+                again.append(body.pop())
+            yield from body
+
+    def filled(
+        self, use: Token, macro: _Macro, given: dict[str, list[Token]], opened: frozenset[str]
+    ) -> list[Token]:
+        """The body with its arguments, which are expanded first unless `#` or `##` touches them."""
+        texts = ["", "", *(part.text for part in macro.body), ""]
+        body: list[Token] = []
+        parts: list[Token] = []
+        for at, part in enumerate(macro.body, 2):
+            if part.text == "#":
+                continue
+            moved, before = part._replace(start=use.start, end=use.end), parts
+            parts = given.get(part.text, [moved])
+            if texts[at - 2 : at] == ["#", "#"]:
+                if before and parts and before[-1].text != ",":
+                    joined = tokenize(body.pop().text + parts[0].text)
+                    parts = [*(t._replace(start=use.start, end=use.end) for t in joined), *parts[1:]]
+            elif texts[at - 1] == "#":
+                parts = [moved._replace(kind="string", text='"..."')]
+            elif part.text in given and texts[at + 1] != "#":
+                parts = self.replaced(use, parts, opened)
+            self.count(use, len(parts) - 1)
+            body += parts
+        return body
 
     def replaced(self, use: Token, body: list[Token], open_macros: frozenset[str]) -> list[Token]:
         self.depth += 1
@@ -170,6 +243,15 @@ class _Preprocessor:
         self.expanded += tokens + 1
         if self.expanded > limits.STEPS + len(self.text) or self.depth > limits.NESTING:
             raise TooLarge("the macros expand too far", Span(self.text, use.start, use.end))
+
+
+def _matched(names: list[str], values: list[list[Token]], use: Token) -> dict[str, list[Token]]:
+    given = dict(zip(names, values, strict=False))
+    if _VARIADIC in names:
+        comma = use._replace(kind="symbol", text=",")
+        rest = values[names.index(_VARIADIC) :]
+        given[_VARIADIC] = [token for value in rest for token in (comma, *value)][1:]
+    return given
 
 
 def _arguments(tokens: Iterator[Token]) -> list[list[Token]]:

@@ -1,11 +1,11 @@
-"""Step over C++ that is not understood, and say which names it may have changed."""
+"""Step over C++ that is not understood, and list all that it could touch."""
 
 from tilescope.errors import Error, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.tokens import CLOSERS, Cursor
+from tilescope.syntax.tokens import CLOSERS, Cursor, Token
 
-ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", "++", "--")
-
+_WRITES = ("=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", "++", "--")
+_LEAVES = {"return": "return", "goto": "return", "break": "break", "continue": "continue"}
 _STARTS = ("constexpr", "const", "static", "using", "template", "auto", "return")
 
 
@@ -33,26 +33,28 @@ def skip_statement(cursor: Cursor, stray: bool = False) -> None:
             return
 
 
-def effects(cursor: Cursor, start: int, error: Error, returns: bool = False) -> list[tree.Node]:
-    """What the tokens read since `start` may do: assign names, and perhaps return."""
-    tokens = cursor.since(start)
-    texts = ["", *(token.text for token in tokens), "", "", ""]
-    closes, opened = {}, []
-    for at, text in enumerate(texts):
-        if text in CLOSERS:
-            opened.append(at)
-        elif text in (")", "]", "}") and opened:
-            closes[opened.pop()] = at
-    found: list[tree.Node] = []
-    for at, token in enumerate(tokens, 1):
-        if token.kind != "name":
-            continue
-        lost = tree.Unreadable(cursor.span(token, token), error)
-        after = (closes.get(at + 1, at) if texts[at + 1] in ("(", "[") else at) + 1
-        assigned = texts[after] in ASSIGNMENTS or texts[after : after + 3] == [">", ">", "="]
-        declared = at > 1 and tokens[at - 2].kind == "name" and texts[at - 1] not in ("else", "do")
-        if token.text == "return" and returns:
-            found.append(tree.Return(lost.span, lost))
-        elif (assigned or texts[at - 1] in ("++", "--")) and not declared:
-            found.append(tree.Bind(lost.span, token.text, lost, declares=False))
-    return found
+def unknown(cursor: Cursor, start: int, error: Error, declares: bool = True) -> tree.Unknown:
+    """The tokens read since `start`. Any name in them may be changed, whatever stands around it."""
+    tokens = cursor.since(start) or [cursor.peek()]
+    texts = ["", *(token.text for token in tokens), ""]
+    names = [(at, token.text) for at, token in enumerate(tokens, 1) if token.kind == "name"]
+    return tree.Unknown(
+        cursor.span(tokens[0]),
+        error,
+        mentions=tuple(dict.fromkeys(name for _, name in names)),
+        assigns=tuple(dict.fromkeys(name for at, name in names if texts[at + 1] in _WRITES)),
+        declares=_declared(tokens) if declares else (),
+        leaves=tuple(dict.fromkeys(_LEAVES[name] for _, name in names if name in _LEAVES)),
+    )
+
+
+def _declared(tokens: list[Token]) -> tuple[str, ...]:
+    """Names that stand where a declaration would put them, and so may hide others."""
+    found, depth = [], 0
+    for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], None], strict=False):
+        depth += (before.text in CLOSERS) - (before.text in CLOSERS.values())
+        follows_type = before.kind == "name" or before.text in (">", "*", "&", ",", "}")
+        ends = after and after.text in ("=", "{", ";", ",", "[", ":")
+        if token.kind == "name" and not depth and follows_type and ends:
+            found.append(token.text)
+    return tuple(dict.fromkeys(found))

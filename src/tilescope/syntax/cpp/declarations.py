@@ -1,0 +1,440 @@
+"""Read C++ declarations: variables, functions, lambdas, structs, enums and aliases."""
+
+import re
+from abc import ABC, abstractmethod
+
+from tilescope import limits
+from tilescope.errors import Error
+from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import INT, SCALARS, cast
+from tilescope.syntax.cpp.expressions import Expressions
+from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statement, unknown
+from tilescope.syntax.sequencing import sequenced
+from tilescope.syntax.tokens import CLOSERS, Token
+from tilescope.syntax.tree import Node, Parameter
+
+_QUALIFIER = re.compile(
+    r"const|constexpr|consteval|constinit|static|inline|extern|volatile|friend|explicit|virtual"
+    r"|mutable|register|thread_local"
+    r"|__(host|device|global|shared|constant|forceinline|noinline|inline)__"
+    r"|(CK_TILE|CUTE|CUTLASS)_(HOST|DEVICE|INLINE|GLOBAL|CONSTEXPR|STATIC_CONSTEXPR)\w*"
+)
+_ATTRIBUTES = ("__launch_bounds__", "__attribute__", "alignas", "__align__", "__declspec")
+_ALIAS = frozenset(["const", "static", "type"])
+
+Template = tuple[Parameter, ...]
+
+
+class Declarations(Expressions, ABC):
+    owner = ""
+    """The struct whose members are being read."""
+
+    @abstractmethod
+    def block(self) -> tuple[Node, ...]: ...
+
+    def at_end(self) -> bool:
+        """A missing `;` is forgiven at the end of the paste, or before a line of other words."""
+        cursor = self.cursor
+        return cursor.at(";", "", "}") or (cursor.peek().kind == "name" and on_new_line(cursor))
+
+    def end(self) -> None:
+        if not self.at_end():
+            raise self.cursor.expected("';'")
+        self.cursor.accept(";")
+
+    def declaration(self, first: Token) -> list[Node] | None:
+        """None if this is an expression after all."""
+        cursor = self.cursor
+        template = self._template_header()
+        if cursor.at("using", "typedef"):
+            return self._alias(first, template)
+        start, marks = cursor.position, self.qualifiers()
+        certain = cursor.position > start or first.text == "template"
+        if defined := self._definition(first, template):
+            if cursor.accept(";") or cursor.peek().kind != "name" or on_new_line(cursor):
+                return defined
+            kind = tree.Name(defined[0].span, getattr(defined[0], "name", ""))
+            return defined + self._variables(first, kind, marks, ())
+        if self.owner and cursor.at(self.owner) and cursor.peek(1).text == "(":
+            return self._constructor(first, template)
+        if not certain and (first.text in self.values or first.text in self.given):
+            if cursor.peek(1).kind != "name" or first.text in self.values:
+                return None
+        kind_or_error = self.attempt(lambda: self._specifiers(marks))
+        if isinstance(kind_or_error, Error):
+            return None
+        return self._declarators(first, kind_or_error, marks, template, certain)
+
+    def _specifiers(self, marks: set[str]) -> Node:
+        cursor = self.cursor
+        kind = self.type(pointers=False)
+        while True:
+            marks |= self.qualifiers()
+            # Names in a row: all but the last two are macros that stand for qualifiers.
+            after = cursor.peek(1)
+            is_type = after.kind == "name" and not _QUALIFIER.fullmatch(cursor.peek().text)
+            is_type |= _is_macro(kind) and after.text in ("::", "<", "*", "&")
+            if cursor.peek().kind != "name" or cursor.at("operator") or not is_type:
+                return kind
+            kind = self.type(pointers=False)
+
+    def _declarators(
+        self, first: Token, kind: Node, marks: set[str], template: Template, certain: bool
+    ) -> list[Node] | None:
+        cursor, start = self.cursor, self.cursor.position
+        whole = self.pointers(first, kind)
+        ahead = [cursor.peek(at).text for at in range(4)]
+        if cursor.at("[") and tree.last_name(kind) == "auto":
+            return self._structured_binding(first, whole is not kind)
+        if ahead in (["operator", "(", ")", "("], ["operator", "[", "]", "("]):
+            cursor.position += 3
+            return [self._function(first, template, "".join(ahead[:3]), whole)]
+        if cursor.peek().kind == "name" and not cursor.at("operator"):
+            if ahead[1] == "::" or (ahead[1] == "<" and first.text == "template"):
+                return self._specialisation(first, whole, template)
+            if ahead[1] == "(" and self._body_follows():
+                return [self._function(first, template, cursor.name(), whole)]
+            certain |= tree.last_name(kind) in self.types or tree.last_name(kind) in SCALARS
+            if ahead[1] == "(" and self._is_prototype():
+                certain = True
+            elif ahead[1] in ("=", "{", "(", ";", ",", "["):
+                if not certain and whole is not kind and ahead[1] != "=":
+                    return None
+                cursor.position = start
+                return self._variables(first, kind, marks, template)
+            elif certain:
+                raise cursor.expected("a declaration")
+        if not (cursor.at("operator") or (certain and not cursor.at("(") ) or "static" in marks):
+            return None
+        skip_statement(cursor)
+        return []
+
+    def qualifiers(self) -> set[str]:
+        cursor, marks = self.cursor, set()
+        while True:
+            if _QUALIFIER.fullmatch(word := cursor.peek().text):
+                if cursor.next().text == "extern" and cursor.peek().kind == "string":
+                    cursor.next()
+                is_constant = word in ("const", "constexpr") or "CONST" in word
+                marks |= {"const"} if is_constant else {word} & {"__shared__"}
+                marks |= {"static"} if "static" in word.lower() else set()
+            elif cursor.accept(*_ATTRIBUTES) or cursor.peek().text == cursor.peek(1).text == "[":
+                cursor.skip()
+            else:
+                return marks
+
+    def _template_header(self) -> Template:
+        parameters: Template = ()
+        while self.cursor.at("template") and self.cursor.peek(1).text == "<":
+            self.cursor.position += 2
+            parameters = self._parameters(">")
+        if self.cursor.accept("requires"):
+            if self.cursor.at("("):
+                self.cursor.skip()
+            else:
+                self.type(pointers=False)
+        return parameters
+
+    def _parameters(self, closer: str) -> Template:
+        if self.cursor.at("void") and self.cursor.peek(1).text == closer:
+            self.cursor.next()
+        return tuple(self.cursor.separated(lambda: self._parameter(closer), closer))
+
+    def _parameter(self, closer: str) -> Parameter:
+        cursor, first = self.cursor, self.cursor.peek()
+        self._template_header()
+        constant = "const" in self.qualifiers()
+        is_type = cursor.at("typename", "class") and cursor.peek(2).text not in ("::", "<")
+        untyped = cursor.at("...") or (is_type and cursor.next())
+        kind = None if untyped else self.type(pointers=False)
+        constant |= "const" in self.qualifiers()
+        kind = kind and self.pointers(first, kind)
+        variadic, name, start = False, "", cursor.position
+        while not cursor.at(",", "=", closer, ""):
+            variadic |= cursor.at("...")
+            name = cursor.peek().text if cursor.peek().kind == "name" else name
+            cursor.skip()
+        rest = cursor.since(start)
+        if kind and any(token.text == "[" for token in rest):
+            name = next((token.text for token in rest if token.kind == "name"), "")
+            kind = tree.Derived(kind.span, "*", kind)
+        default = self.expression(0, closer == ">") if cursor.accept("=") else None
+        (self.types if is_type else self.values).add(name)
+        shared = isinstance(kind, tree.Derived) and not constant
+        return Parameter(cursor.span(first), name, default, variadic, kind, shared)
+
+    def _definition(self, first: Token, template: Template) -> list[Node]:
+        """A struct or an enum with its body. Otherwise nothing is read."""
+        cursor, start = self.cursor, self.cursor.position
+        if not cursor.accept("struct", "class", "enum"):
+            return []
+        is_enum = cursor.peek(-1).text == "enum"
+        scoped = cursor.accept("class", "struct")
+        self.qualifiers()
+        unnamed = tree.Name(cursor.span(), tree.hidden_name())
+        head = unnamed if cursor.at("{", ":") else self.type(pointers=False)
+        self.types.add(name := tree.last_name(head))
+        cursor.accept("final")
+        if cursor.at(";"):
+            return [tree.block(cursor.span(first), ())]
+        if not cursor.at(":", "{"):
+            cursor.position = start
+            return []
+        bases = []
+        while cursor.accept(":", ","):
+            while cursor.accept("public", "private", "protected", "virtual"):
+                pass
+            bases.append(self.type())
+        if is_enum:
+            return self._enum(first, name, tuple(bases), scoped)
+        outer, self.owner = (self.owner, self.values), name
+        self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
+        try:
+            body = self.block()
+        finally:
+            self.owner, self.values = outer
+        pattern = head.arguments if isinstance(head, tree.Template) else None
+        return [tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)]
+
+    def _enum(self, first: Token, name: str, bases: tuple[Node, ...], scoped: bool) -> list[Node]:
+        cursor = self.cursor
+        members: list[tree.Bind] = []
+
+        def enumerator() -> None:
+            span, word = cursor.span(), cursor.name()
+            value: Node = tree.Constant(span, cast(INT, bool(members)))
+            if cursor.accept("="):
+                value = self.expression()
+            elif members:
+                value = tree.Operator(span, "+", (tree.Name(span, members[-1].name), value))
+            kind = bases[0] if bases else None
+            members.append(tree.Bind(span, word, value, type=kind, marks=_ALIAS - {"type"}))
+
+        cursor.expect("{")
+        cursor.separated(enumerator, "}")
+        read: list[Node] = [tree.Struct(cursor.span(first), name, bases, (*members,), is_enum=True)]
+        for member in () if scoped else members:
+            self.values.add(member.name)
+            value = tree.Member(member.span, tree.Name(member.span, name), "::", member.name)
+            read.append(tree.Bind(member.span, member.name, value, marks=member.marks))
+        return read
+
+    def _alias(self, first: Token, template: Template) -> list[Node]:
+        cursor, value, before = self.cursor, None, []
+        if cursor.accept("typedef"):
+            before = self._definition(first, ())
+            kind = tree.Name(before[0].span, getattr(before[0], "name", "")) if before else None
+            kind, name = kind or self.type(), cursor.name()
+            value = self._extents(first, kind)
+        elif cursor.peek(1).text in ("namespace", "enum"):
+            cursor.position += 2
+            return [tree.Using(cursor.span(), self.type())]
+        elif cursor.peek(2).text == "=":
+            name = cursor.peek(1).text
+            cursor.position += 3
+            value = self._initializer(is_type=True)
+        else:
+            cursor.next()
+            value = self.type()
+            self.end()
+            marks = _ALIAS | {"using"}
+            return [tree.Bind(cursor.span(first), tree.last_name(value), value, marks=marks)]
+        self.end()
+        self.values.discard(name)
+        self.types.add(name)
+        bind = tree.Bind(cursor.span(first), name, value, marks=_ALIAS)
+        is_repeat = isinstance(value, tree.Name) and value.name == name
+        return before + [self._templated(bind, template)] * (not is_repeat)
+
+    def _templated(self, bind: tree.Bind, template: Template) -> Node:
+        if not (template and bind.value):
+            return bind
+        self.values.discard(bind.name)
+        body = (tree.Return(bind.span, bind.value),)
+        return tree.Function(bind.span, bind.name, None, body, template, bind.type)
+
+    def _initializer(self, is_type: bool = False) -> Node:
+        """What follows `=`. If it cannot be read, all that it could touch is lost with it."""
+        cursor, start = self.cursor, self.cursor.position
+
+        def read() -> Node:
+            value = self._extents(cursor.peek(), self.type()) if is_type else self.expression()
+            if not cursor.at(",") and not self.at_end():
+                raise cursor.expected("';'")
+            return value
+
+        if not isinstance(value := self.attempt(read), Error):
+            return value
+        while not cursor.at(";", "}", ""):
+            skip_group(cursor)
+        lost = unknown(cursor, start, value)
+        lost.leaves = ()
+        return tree.Unreadable(lost.span, value) if is_type else lost
+
+    def _specialisation(self, first: Token, kind: Node, template: Template) -> list[Node]:
+        """`f<1>`; or `S::x`, whose definition outside its struct is not followed."""
+        cursor = self.cursor
+        head = self.type(pointers=False)
+        if not isinstance(head, tree.Template) or not isinstance(head.base, tree.Name):
+            skip_statement(cursor)
+            owner = head.base if isinstance(head, tree.Member) else None
+            if not isinstance(owner, tree.Template) or template:
+                return []
+            lost = tree.Unreadable(head.span, Error("this specialisation is not read", head.span))
+            return [tree.Struct(head.span, tree.last_name(owner), (), (), pattern=(lost,))]
+        if cursor.at("("):
+            function = self._function(first, template, head.base.name, kind)
+        else:
+            cursor.accept("=")
+            body = (tree.Return(cursor.span(), self._initializer()),)
+            span = cursor.span(first)
+            function = tree.Function(span, head.base.name, None, body, template, _stated(kind))
+        function.pattern = head.arguments
+        return [function]
+
+    def _body_follows(self) -> bool:
+        cursor, start = self.cursor, self.cursor.position
+        cursor.next()
+        skip_group(cursor)
+        follows = cursor.at("{", "const", "noexcept", "->", "override", "requires")
+        while follows and not cursor.at("{", ";", ""):
+            skip_group(cursor)
+        follows &= not cursor.at(";")
+        cursor.position = start
+        return follows
+
+    def _is_prototype(self) -> bool:
+        word, after = self.cursor.peek(2), self.cursor.peek(3)
+        is_type = word.text in SCALARS and word.text not in self.values
+        named = word.kind == after.kind == "name"
+        return word.text in (")", "void") or named or (is_type and after.text not in "({")
+
+    def _function(
+        self, first: Token, template: Template, name: str, result: Node | None
+    ) -> tree.Function:
+        cursor, outer = self.cursor, (self.values, self.owner)
+        self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
+        self.owner, opening = "", []
+        try:
+            if cursor.accept("<"):
+                template = self._parameters(">")
+            parameters = self._parameters(")") if cursor.accept("(") else ()
+            while not cursor.at("{", ";", ""):
+                if cursor.accept("->"):
+                    result = self.type()
+                elif name == tree.CONSTRUCTOR and cursor.accept(":", ","):
+                    opening.append(self._member_initializer())
+                else:
+                    cursor.skip()
+            if not cursor.at("{"):
+                raise cursor.expected("the body of the function")
+            body = (*opening, *self.block())
+        finally:
+            self.values, self.owner = outer
+        return tree.Function(cursor.span(first), name, parameters, body, template, _stated(result))
+
+    def _constructor(self, first: Token, template: Template) -> list[Node]:
+        start = self.cursor.position
+        self.cursor.next()
+        read = self.attempt(lambda: self._function(first, template, tree.CONSTRUCTOR, None))
+        if not isinstance(read, Error):
+            return [read]
+        skip_statement(self.cursor)
+        if any(token.text in ("default", "delete") for token in self.cursor.since(start)):
+            return []
+        return [tree.Unknown(self.cursor.span(first), read, declares=(tree.CONSTRUCTOR,))]
+
+    def _member_initializer(self) -> Node:
+        cursor, first = self.cursor, self.cursor.peek()
+        name = tree.last_name(self.type(pointers=False))
+        if not cursor.at("(", "{"):
+            raise cursor.expected("'('")
+        arguments = self.arguments(CLOSERS[cursor.next().text])
+        span = cursor.span(first)
+        value = arguments[0] if len(arguments) == 1 else tree.Display(span, "tuple", arguments)
+        return tree.Store(span, tree.Member(span, tree.Name(span, "this"), ".", name), value)
+
+    def lambda_expression(self) -> Node:
+        cursor, first = self.cursor, self.cursor.next()
+        copies: dict[str, Node | None] = {}
+        references = set()
+
+        def capture() -> None:
+            if cursor.accept("&"):
+                references.add(cursor.next().text if cursor.peek().kind == "name" else "")
+            else:
+                cursor.accept("*")
+                word = cursor.next().text
+                copies[word] = self.expression() if word != "=" and cursor.accept("=") else None
+
+        cursor.separated(capture, "]")
+        function = self._function(first, (), "", None)
+        if "=" in copies:
+            copies = dict.fromkeys(sorted(tree.names(function) - references)) | copies
+        span = cursor.span(first, first)
+        function.copies = tuple(tree.Bind(span, name, value) for name, value in copies.items())
+        return function
+
+    def _extents(self, first: Token, kind: Node) -> Node:
+        cursor, sizes = self.cursor, []
+        while cursor.accept("["):
+            sizes.append(None if cursor.at("]") else self.expression())
+            cursor.expect("]")
+        for size in reversed(sizes):
+            kind = tree.Derived(cursor.span(first), "[]", kind, size)
+        return kind
+
+    def _variables(self, first: Token, base: Node, marks: set[str], template: Template) -> list[Node]:
+        variables: list[Node] = []
+        while True:
+            *before, bind = self.variable(first, base, marks)
+            assert isinstance(bind, tree.Bind)
+            variables += [*before, self._templated(bind, template)]
+            if not self.cursor.accept(","):
+                self.end()
+                return variables
+
+    def variable(self, first: Token, base: Node, marks: set[str]) -> list[Node]:
+        """One declarator with its initialiser, after any assignments inside that."""
+        cursor = self.cursor
+        kind, name = self.pointers(first, base), cursor.name()
+        if isinstance(kind, tree.Derived) and kind.symbol != "const":
+            marks = marks | {"&"} if kind.symbol == "&" else marks - {"const"}
+        kind = self._extents(first, kind)
+        self.qualifiers()
+        value = kind
+        if cursor.accept("="):
+            value = self._initializer()
+        elif cursor.at("{", "("):
+            arguments = self.arguments(CLOSERS[cursor.next().text])
+            value = tree.Call(cursor.span(first), kind, arguments)
+            if len(arguments) == 1 and ("&" in marks or not _stated(kind)):
+                value = arguments[0]
+        self.values.add(name)
+        before, value = sequenced(value)
+        span = cursor.span(first)
+        return [*before, tree.Bind(span, name, value, True, _stated(kind), frozenset(marks))]
+
+    def _structured_binding(self, first: Token, by_reference: bool) -> list[Node]:
+        cursor = self.cursor
+        cursor.expect("[")
+        names = cursor.separated(cursor.name, "]")
+        cursor.expect("=")
+        whole, span = self._initializer(), cursor.span(first)
+        self.values.update(names)
+        marks = frozenset("&" * by_reference)
+        parts = (tree.Operator(span, "[]", (whole, tree.Constant(span, n))) for n in range(len(names)))
+        return [tree.Bind(span, *pair, marks=marks) for pair in zip(names, parts, strict=True)]
+
+
+def _is_macro(kind: Node) -> bool:
+    return isinstance(kind, tree.Name) and kind.name.isupper() and "_" in kind.name
+
+
+def _stated(kind: Node | None) -> Node | None:
+    """`kind`, unless it is left to be deduced or is `void`."""
+    inner = kind
+    while isinstance(inner, tree.Derived):
+        inner = inner.base
+    deduced = inner and "auto" in (tree.last_name(inner), *map(tree.last_name, tree.children(inner)))
+    return None if deduced or tree.last_name(kind) == "void" else kind

@@ -1,0 +1,1 @@
+"""Python, read into the same tree as C++."""
