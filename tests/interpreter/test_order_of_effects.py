@@ -10,21 +10,20 @@ CHOICE = "#if P == 16\nint n = P;\n#else\nint n = 2;\n#endif" + CPP
 
 
 @pytest.mark.parametrize(
-    "code",
+    ("code", "rows"),
     [
-        "int n = 8; int m = n++;",
-        "int n = 8; int m = ++n;",
-        "int n = 8, m = n++;",
-        "int k = 8; int m = k++; int n = k;",
-        "int n = 8; int m = 1; m = n = 2;",
-        "int n = 8; int m = 1; m += n++;",
-        "int n = 8; if (n++ > 0) {}",
-        "int n = 1; do n *= 2; while (n < 8);",
+        ("int n = 8; int m = n++;", 9),
+        ("int n = 8; int m = ++n;", 9),
+        ("int n = 8, m = n++;", 9),
+        ("int k = 8; int m = k++; int n = k;", 9),
+        ("int n = 8; int m = 1; m = n = 2;", 2),
+        ("int n = 8; int m = 1; m += n++;", 9),
+        ("int n = 8; if (n++ > 0) {}", 9),
+        ("int n = 1; do n *= 2; while (n < 8);", 8),
     ],
 )
-def test_an_assignment_that_is_not_followed_loses_its_name(code):
-    with pytest.raises(ts.Error):
-        ts.parse(code + CPP)
+def test_an_assignment_inside_an_expression_is_followed(code, rows):
+    assert ts.parse(code + CPP).in_sizes == (rows, 4)
 
 
 def test_an_unreadable_value_loses_no_other_name():
@@ -54,6 +53,5 @@ def test_python_values_are_taken_when_python_takes_them(code, rows):
     assert ts.parse(code + PYTHON).in_sizes == (rows, 4)
 
 
-def test_a_list_that_grows_under_another_name_is_lost():
-    with pytest.raises(ts.Error, match="changed in place"):
-        ts.parse("s = [4]\nt = s\nt += (2,)\nn = len(s)" + PYTHON)
+def test_a_list_grows_under_all_its_names():
+    assert ts.parse("s = [4]\nt = s\nt += (2,)\nn = len(s)" + PYTHON).in_sizes == (2, 4)

@@ -185,10 +185,9 @@ def test_names_that_only_a_branch_returns_are_missing_too():
         (cpp, "pare(1, 2)", "did you mean 'pair'", "pare"),
         (cpp, "1 + 4 / 0", "division by zero", "4 / 0"),
         (cpp, "pair(1, pair(2", "cut short", ""),
-        (cpp, "int n = 0; for (int i = 0; i < 4; ++i) n += i; return n;", "not supported", "for"),
+        (cpp, "int n = 0; for (;;) n++; return n;", "too many turns", "for"),
         (python, "pair(lefft=1)", "did you mean 'left'", "pair(lefft=1)"),
-        (python, "n = [1]\nn.append(2)\nn", "in place", "n.append(2)"),
-        (python, "[x for x in y]", "comprehension", "[x for x in y]"),
+        (python, "n = [1]\nmix(n)\nn", "may be changed", "mix(n)"),
         (python, "__import__('math').sqrt(4)", "not a known function", "__import__"),
         (python, "pair.__globals__", "no member", "pair.__globals__"),
         (python, "pair(1,", "not valid Python", "("),
@@ -246,9 +245,6 @@ def test_a_header_lists_its_functions_and_reports_false_assertions():
 @pytest.mark.parametrize(
     ("declarations", "use"),
     [
-        ("template <int N> int f() { return 4; } template <> int f<1>() { return 8; }", "f<1>()"),
-        ("template <int N> constexpr int v = 4; template <> constexpr int v<1> = 8;", "v<1>"),
-        ("template <class A, int N> int v = 4; template <class A> int v<A, 1> = 8;", "v<int,1>"),
         ("template <int N> struct A { int x = 4; }; template <> int A<1>::x = 8;", "A<1>::x"),
         ("template <> struct A<2> { static constexpr int x = 4; };", "A<1>::x"),
     ],
@@ -261,21 +257,40 @@ def test_a_specialised_template_is_asked_for_and_never_guessed(declarations, use
 
 
 @pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        (
+            "namespace a { int k = 4; } namespace b { int k = 8; } using namespace a; k",
+            4,
+        ),
+        ("const int k = 2; namespace a { const int k = 4; } k", 2),
+        (
+            "namespace a { struct S { static const int k = 4; }; }"
+            "namespace b { struct S { static const int k = 8; }; } a::S::k",
+            4,
+        ),
+        ("void g(int& x) { x = 7; } int f() { int y = 1; g(y); return y; } f()", 7),
+        ("int f() { int y = 1; int& r = y; r = 5; return y; } f()", 5),
+        ("int f() { int y = 1; int& r = y; y = 5; return r; } f()", 5),
+        ("int f() { int y = 1; auto l = [&] { y = 5; }; l(); return y; } f()", 5),
+        ("int f() { int y = 1; auto l = [y = 3] { return y; }; return l(); } f()", 3),
+        ("struct S { int x = 3; }; int f() { S s; s.x = 6; return s.x; } f()", 6),
+        ("struct S { int x = 3; S() : x(6) {} }; S{}.x", 6),
+        ("int n = 0; for (int i = 0; i < 4; ++i) n += i; return n;", 6),
+        ("template <int N> int f() { return 4; } template <> int f<1>() { return 8; } f<1>()", 8),
+        ("template <int N> constexpr int v = 4; template <> constexpr int v<1> = 8; v<1>", 8),
+        ("template <class A, int N> int v = 4; template <class A> int v<A, 1> = 8; v<int,1>", 8),
+    ],
+)
+def test_names_references_and_specialisations_are_followed(text, value):
+    assert cpp(text) == value
+
+
+@pytest.mark.parametrize(
     "text",
     [
-        "namespace a { const int k = 4; } namespace b { const int k = 8; } using namespace a; k",
-        "const int k = 2; namespace a { const int k = 4; } k",
-        "namespace a { struct S { static const int k = 4; }; }"
-        "namespace b { struct S { static const int k = 8; }; } a::S::k",
-        "void g(int& x) { x = 7; } int f() { int y = 1; g(y); return y; } f()",
         "void g(int* x) { *x = 7; } int f() { int y = 1; g(&y); return y; } f()",
-        "int f() { int y = 1; int& r = y; r = 5; return y; } f()",
-        "int f() { int y = 1; int& r = y; y = 5; return r; } f()",
-        "int f() { int y = 1; auto l = [&] { y = 5; }; l(); return y; } f()",
-        "int f() { int y = 1; auto l = [y = 3] { return y; }; return l(); } f()",
         "int f() { int x = 1, y = 2; std::swap(x, y); return x; } f()",
-        "struct S { int x = 3; }; int f() { S s; s.x = 6; return s.x; } f()",
-        "struct S { int x = 3; S() : x(6) {} }; S{}.x",
         "template <int N> requires (N > 2) int f() { return 3; }"
         "template <int N> int f() { return 5; } f<4>()",
     ],
@@ -292,9 +307,12 @@ def test_what_only_looks_like_a_hazard_still_reads():
     assert cpp("namespace a { const int k = 4; } namespace a { const int j = k & 6; } j") == 4
 
 
-@pytest.mark.parametrize(
-    "change", ["b[0] = 5", "b.append(5)", "b += [5]", "del b[0]", "a[0][0] = 1"]
-)
-def test_a_list_that_is_changed_is_lost_under_all_its_names(change):
-    with pytest.raises(Error, match="changed in place"):
+@pytest.mark.parametrize("change", ["b[0] = 5", "b.insert(0, 5)", "b[:] = [5]", "b.reverse()"])
+def test_a_list_changes_under_all_its_names(change):
+    assert python(f"a = [1, 5]\nb = a\n{change}\na[0]") == 5
+
+
+@pytest.mark.parametrize("change", ["del b[0]", "shuffle(b)"])
+def test_a_change_that_is_not_followed_loses_the_list(change):
+    with pytest.raises(Error, match="may be changed here"):
         python(f"a = [1, 2]\nb = a\n{change}\na[0]")

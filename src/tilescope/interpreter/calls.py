@@ -3,20 +3,43 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from tilescope import limits
 from tilescope.errors import Error, TooLarge, did_you_mean
 from tilescope.interpreter import standard
-from tilescope.interpreter.values import Callback, Free, Vocabulary, describe, require
-from tilescope.syntax.arithmetic import Scalar, bounded, cast, compute
+from tilescope.interpreter.values import (
+    Callback,
+    Free,
+    PointerTo,
+    Vocabulary,
+    constants,
+    describe,
+    is_decided,
+    is_number,
+    require,
+)
+from tilescope.syntax.arithmetic import (
+    COMPARISONS,
+    INT,
+    Scalar,
+    Single,
+    Typed,
+    bounded,
+    cast,
+    compute,
+    plain,
+    scalar_of,
+    working_type,
+)
 
 ABSENT: Any = object()
 CALLABLE = (FunctionType, BuiltinFunctionType, MethodType, partial, type)
 
-_PLAIN = (int, bool, float)
+_PLAIN = (int, bool, float, Typed, Single)
+_VENDORS = ("torch", "triton", "cutlass", "tilelang", "numpy", "typing", "pytest", "logging")
 _MISUSE = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
@@ -37,12 +60,26 @@ class Library:
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
         self.templates = {name for layer in self.layers for name in layer.templates}
+        self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
+        self.vendors = {*self.namespaces, *_VENDORS}
+        """Modules whose functions change none of their arguments' lists."""
+        self.method_names = {n for layer in self.layers for t in layer.methods.values() for n in t}
+        self.defined: set[str] = set()
         self.steps, self.most_steps = 0, limits.STEPS + characters
 
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self.most_steps:
             raise TooLarge(f"the text takes more than {self.most_steps:,} steps to evaluate")
+
+    def imported(self, name: str, package: str) -> None:
+        self.namespaces.add(name)
+        if package in self.vendors:
+            self.vendors.add(name)
+
+    def exported(self, value: Any) -> Any:
+        """`value` as the vocabulary wants it."""
+        return value if self.typed else plain(value)
 
     def unqualified(self, path: str) -> list[str]:
         """`path`, then what is left as each leading namespace is dropped."""
@@ -79,6 +116,13 @@ class Library:
         function = self._members(value, methods=True).get(name)
         return Builtin(name, function, leading=(value,)) if function else None
 
+    def has_member(self, value: Any, name: str) -> bool:
+        return (
+            name == "type"
+            or name in self._members(value, methods=False)
+            or bool(self.method(value, name))
+        )
+
     def member(self, value: Any, name: str) -> Any:
         if method := self.method(value, name):
             return method
@@ -96,6 +140,8 @@ class Library:
     ) -> Any:
         if not (isinstance(function, FunctionType) and "symbolic" in function.__dict__):
             self.spend(require([*arguments, *keywords.values()]))
+        if not self.python and function not in standard.TYPED:
+            arguments = self.exported(list(arguments))
         try:
             return bounded(function(*arguments, **keywords))
         except Error:
@@ -112,21 +158,39 @@ class Library:
             return self.apply("this function", callee, arguments, keywords)
         if not arguments and not keywords and not self.python:
             return callee  # `T{}`: a type and its one value are the same thing here.
+        if isinstance(callee, PointerTo):  # Where it points need not be known.
+            arguments = [Free(("a pointer",)) if isinstance(a, Error) else a for a in arguments]
         if method := self.method(callee, "()"):
             return self.call(method, arguments, keywords)
+        if isinstance(callee, PointerTo):
+            return arguments[0]
         if isinstance(callee, Scalar) and len(arguments) == 1:
-            return self._cast(callee, arguments[0])
+            return self.cast(callee, arguments[0])
         raise Error(f"{describe(callee)} cannot be called")
 
-    def _cast(self, scalar: Scalar, value: Any) -> Any:
-        if isinstance(value, Free):
-            return value
-        if self.hook and type(value) not in _PLAIN:
-            symbol, operands = ("!=", (value, 0)) if scalar.name == "bool" else ("cast", (value,))
-            if (result := self.hook(symbol, operands)) is not NotImplemented:
-                return result
+    def cast(self, scalar: Scalar, value: Any) -> Any:
+        if isinstance(value, Scalar):
+            if not scalar.integral:
+                return value
+            value = 0  # `int{}`
         if isinstance(value, int | float):
-            return self.apply("the cast", cast, [scalar, value], {})
+            return cast(scalar, value)
+        if not self.hook or isinstance(value, Free):
+            return value
+        result = self.hook("cast", (scalar, value))
+        return value if result is NotImplemented else result
+
+    def balanced(self, value: Any, other: Scalar | None) -> Any:
+        """`value` as one side of a `?:` whose other side has that type."""
+        own = scalar_of(value) or INT
+        common = working_type("?:", [own, other or own])
+        return value if common == own else self.cast(common, value)
+
+    def dict_key(self, value: Any) -> Any:
+        try:
+            hash(constants(value))
+        except TypeError:
+            raise Error(f"{describe(value)} cannot be the key of a dict") from None
         return value
 
     def instantiate(self, base: Any, arguments: Sequence[Any]) -> Any:
@@ -140,54 +204,101 @@ class Library:
         raise Error(f"{what} takes no template arguments")
 
     def operate(self, symbol: str, operands: tuple[Any, ...]) -> Any:
-        if all(type(value) in _PLAIN for value in operands) and symbol not in ("[]", "?:"):
+        if symbol in ("is", "is not"):
+            return _identical(*operands) == (symbol == "is")
+        if symbol == "?:" and is_decided(operands[0]):
+            return operands[1 if operands[0] else 2]
+        if all(type(value) in _PLAIN for value in operands) and symbol not in ("in", "not in"):
             return compute(symbol, operands, python=self.python)
-        if symbol == "[]":
-            return self._index(*operands)
         if symbol in ("==", "!=") and any(isinstance(v, Free) and v.given for v in operands):
             return standard.same(*operands) == (symbol == "==")
         if symbol in ("==", "!=") and not self.python and all(type(v) is Free for v in operands):
             require(operands[:1])  # The other side is most likely an enumerator.
+        if symbol == "+" and self.python and {type(x) for x in operands} in ({list}, {tuple}):
+            self.spend(sum(map(len, operands)) // 8)
+            return operands[0] + operands[1] if operands[1:] else self._on_objects("+", operands)
         self.spend(require(operands))
-        if self.hook:
+        if any(isinstance(v, Scalar) for v in operands) and any(map(is_number, operands)):
+            numbers = (self.cast(v, 0) if isinstance(v, Scalar) else v for v in operands)
+            return (
+                self.operate(symbol, tuple(numbers))
+                if not self.python
+                else self._on_objects(symbol, operands)
+            )
+        is_arithmetic = all(isinstance(value, int | float) for value in operands)
+        wraps = is_arithmetic and any(type(v) is Typed and v.scalar.unsigned for v in operands)
+        if self.hook and not wraps:
             result = self.apply(repr(symbol), self.hook, [symbol, operands], {})
             if result is not NotImplemented:
                 return result
-        if all(isinstance(value, int | float) for value in operands) and symbol != "?:":
-            numbers = tuple(int(v) if isinstance(v, int) else v for v in operands)
-            return compute(symbol, numbers, python=self.python)
+        if is_arithmetic:
+            numbers = (v if type(v) in _PLAIN else int(v) for v in operands)
+            return compute(symbol, tuple(numbers), python=self.python)
         return self._on_objects(symbol, operands)
 
     def _on_objects(self, symbol: str, operands: tuple[Any, ...]) -> Any:
         a, b = operands[0], operands[-1]
-        if symbol in ("==", "!="):
-            return (a == b) == (symbol == "==")
-        if symbol == "!" and (a is None or isinstance(a, str | tuple | list)):
+        if symbol in ("!=", "not in"):
+            return self.operate(
+                "!", (self._on_objects("==" if symbol == "!=" else "in", operands),)
+            )
+        if symbol == "!" and is_decided(a):
             return not a
-        if symbol in ("in", "not in") and isinstance(b, tuple | list):
-            return (a in b) == (symbol == "in")
+        if symbol == "in" and isinstance(b, tuple | list | dict):
+            return self._folded("||", [self.operate("==", (a, item)) for item in b])
+        are_sequences = len(operands) == 2 and type(a) is type(b) and type(a) in (tuple, list)
+        if symbol == "==" and are_sequences and len(a) == len(b):
+            return self._folded("&&", [self.operate("==", pair) for pair in zip(a, b, strict=True)])
+        if symbol == "==":
+            return (constants(a) == constants(b)) if isinstance(a, dict) else a == b
+        if symbol in COMPARISONS and are_sequences:
+            result = compute(symbol, (len(a), len(b)), python=True)
+            for pair in reversed(list(zip(a, b, strict=False))):
+                if (equal := self.operate("==", pair)) is not True:
+                    result = self.operate("?:", (equal, result, self.operate(symbol, pair)))
+            return result
         if self.python and len(operands) == 2:
-            if symbol == "+" and type(a) is type(b) and type(a) in (tuple, list):
-                return a + b
+            if type(a) is type(b) is str and symbol in ("+", "in"):
+                self.spend(len(a) + len(b))
+                return a + b if symbol == "+" else a in b
             items, count = (b, a) if isinstance(a, int) else (a, b)
             if symbol == "*" and type(items) in (tuple, list) and isinstance(count, int):
                 self.spend(max(len(items), 1) * max(count, 0))
                 return items * max(count, 0)
         raise Error(f"{symbol!r} does not apply to {' and '.join(map(describe, operands))}")
 
-    def _index(self, base: Any, index: Any) -> Any:
-        if method := self.method(base, "[]"):
+    def _folded(self, symbol: str, tests: list[Any]) -> Any:
+        """All or any of `tests`, some of which may vary."""
+        decides = symbol == "||"
+        if any(is_decided(test) and bool(test) == decides for test in tests):
+            return decides
+        varying = [test for test in tests if not is_decided(test)]
+        return reduce(lambda a, b: self.operate(symbol, (a, b)), varying or [not decides])
+
+    def index(self, base: Any, index: Any) -> Any:
+        is_plain = type(base) in (tuple, list, dict) and isinstance(index, int | str)
+        if not is_plain and (method := self.method(base, "[]")):
             return self.call(method, [index], {})
         require([base, index] if isinstance(base, Free) else [index])
         if not isinstance(base, tuple | list | dict):
             raise Error(f"{describe(base)} cannot be indexed")
-        self.spend(len(base) if isinstance(index, slice) else 0)
+        self.spend(len(base) // 8 if isinstance(index, slice) else 0)
         try:
             if self.python or index >= 0:
-                return base[index]
+                return base[constants(index)]
         except _MISUSE:
             pass
         raise Error(f"{describe(base)} of {len(base)} items has no item {describe(index)}")
+
+
+def _identical(a: Any, b: Any) -> bool:
+    """Python's `is`, where it does not depend on how Python keeps its objects."""
+    require([value for value in (a, b) if isinstance(value, Free)])
+    if a is None or b is None or (type(a) is bool and type(b) is bool):
+        return a is b
+    if is_number(a) or is_number(b) or type(a) in (str, tuple, list, dict):
+        raise Error("'is' is followed only for None, types and objects; use ==")
+    return bool(a == b)
 
 
 def _misuse(

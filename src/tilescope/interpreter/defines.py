@@ -6,19 +6,25 @@ from typing import Any
 
 from tilescope.errors import Error, quoted
 from tilescope.interpreter.calls import ABSENT, Library
+from tilescope.interpreter.scopes import Place
 from tilescope.interpreter.values import Free, key
-from tilescope.syntax import python, tree
+from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import SHORT_SCALARS, bounded
 from tilescope.syntax.cpp import statements as cpp
+from tilescope.syntax.python import statements as python
 
 _LONGEST_CHAIN = 8
 
 
 class Defines:
     def __init__(
-        self, given: Mapping[str, Any], library: Library, evaluate: Callable[[tree.Node], Any]
+        self,
+        given: Mapping[str, Any],
+        library: Library,
+        evaluate: Callable[[tree.Node, Place], Any],
     ) -> None:
         self.given = {key(name): value for name, value in given.items()}
+        library.defined = set(self.given)
         self.used: dict[str, dict[str, None]] = {}
         """For each define that was asked for, the unknowns that it stood for."""
         self._library, self._evaluate = library, evaluate
@@ -27,17 +33,17 @@ class Defines:
     def __contains__(self, name: str) -> bool:
         return name in self.given and name not in self._reading
 
-    def value(self, *spellings: str, meaning: str = "") -> Any:
+    def value(self, place: Place, *spellings: str, meaning: str = "") -> Any:
         """The value given for the first of `spellings` that has one, or ABSENT."""
         for name in spellings:
             if name in self:
                 self.used.setdefault(name, {})[meaning] = None
                 value = self.given[name]
-                return self._read(name, value) if isinstance(value, str) else bounded(value)
+                return self._read(name, value, place) if isinstance(value, str) else bounded(value)
         return ABSENT
 
-    def _read(self, name: str, text: str) -> Any:
-        """A string is an expression, which may use the other defines."""
+    def _read(self, name: str, text: str, place: Place) -> Any:
+        """A string is an expression, which may use other defines and the names at `place`."""
         library = self._library
         if text.lower() in ("true", "false"):
             return text.lower() == "true"
@@ -49,7 +55,7 @@ class Defines:
             nodes = python.parse(text) if library.python else cpp.parse(text, {}, library.templates)
             if len(nodes) != 1 or len(self._reading) > _LONGEST_CHAIN:
                 raise Error("it is not one plain expression")
-            value = self._evaluate(nodes[0])
+            value = self._evaluate(nodes[0], place)
         except Error as error:
             raise Error(f"cannot read {name}={quoted(text)}: {error.message}") from None
         finally:

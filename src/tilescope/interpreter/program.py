@@ -52,19 +52,25 @@ such as `half_t` arrive as `Scalar`, with `.name` and `.bits`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.interpreter.calls import Library
-from tilescope.interpreter.expressions import Closure, Instance
-from tilescope.interpreter.in_place import bound_in_place
-from tilescope.interpreter.scopes import END_OF_TIME, Binding, Place
-from tilescope.interpreter.statements import Frame, Machine
+from tilescope.interpreter.entries import Entry, entered
+from tilescope.interpreter.functions import require_plain
+from tilescope.interpreter.memory import deferred
+from tilescope.interpreter.objects import Instance
+from tilescope.interpreter.paths import Frame
+from tilescope.interpreter.scopes import Binding, Place
+from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
-from tilescope.syntax import python, tree
+from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import Scalar, compute
 from tilescope.syntax.cpp import statements as cpp
+from tilescope.syntax.cpp.preprocess import Conditions
+from tilescope.syntax.python import statements as python
 
 __all__ = [
     "Binding",
@@ -99,23 +105,31 @@ class Listed(NamedTuple):
 class Program:
     """The names that a text binds. Each is a `Binding`, with `.span`, `.node` and `.value()`."""
 
-    def __init__(self, machine: Machine, statements: tuple[tree.Node, ...], assumed: list[str]):
-        self._machine, frame = machine, Frame()
-        tree.finish(machine.run(statements, machine.top, frame))
+    def __init__(
+        self, machine: Machine, statements: tuple[tree.Node, ...], assumed: Collection[str]
+    ):
+        self._machine, self._top, frame = machine, Place(machine.top, ()), Frame(listed=True)
+        span = statements[0].span if statements else Span("", 0, 0)
+        tree.finish(machine.run_body(tree.Function(span, "", (), statements), self._top, frame))
+        self._end = machine.memory.frozen(self._top)
         self.statements = statements
         self.variables: dict[str, Binding] = {}
         """Variables and aliases, in the order last bound, with those of structs."""
         self.functions: dict[str, Binding] = {}
         """Each function, called with free parameters. A repeated name is qualified or numbered."""
-        self.expressions = frame.expressions
+        self.expressions = [
+            self._shown(each, each.place or self._end) for each in frame.expressions
+        ]
         """Statements that are only an expression, or that could not be read."""
-        self.returned = frame.result
+        returns = any(each.kind == "return" for each in frame.exits)
+        self.returned = self._shown(frame.result, self._end) if frame.result and returns else None
         """What a `return` outside any function gives."""
-        self.assumed = tuple(dict.fromkeys(assumed))
+        self.assumed = tuple(assumed)
         """Names in `#if` that nothing defines, and so were taken as 0."""
-        self._calls: dict[str, tuple[Closure, tree.Function]] = {}
-        for owner, binding in self._flattened(frame, "", 0):
-            self._list(owner, binding)
+        self._frames = [frame]
+        self._entries: dict[str, Entry] = {}
+        self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
+        self._list(frame, "", None, 0)
 
     @property
     def result(self) -> Binding | None:
@@ -158,69 +172,131 @@ class Program:
                 yield listed
 
     def locals(self, function: str) -> dict[str, Binding]:
-        """The variables of one of `functions`, in the order last bound."""
+        """The variables of one of `functions`, and then those of the functions in it."""
         variables: dict[str, Binding] = {}
-        for binding in tree.finish(self._enter(function)).bindings:
-            if not isinstance(binding.node, tree.Struct | tree.Function):
-                variables.pop(binding.name, None)
-                variables[binding.name] = binding
+        for frame, end in self._within(self._entries[function]):
+            own: dict[str, Binding] = {}
+            for binding in frame.bindings:
+                if (
+                    not isinstance(binding.node, tree.Struct | tree.Function)
+                    and "$" not in binding.name
+                ):
+                    own.pop(binding.name, None)
+                    own[binding.name] = self._shown(binding, end)
+            for name, binding in own.items():
+                variables[f"{name}@{binding.span.line}" if name in variables else name] = binding
         return variables
 
     def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
-        """Some nodes of `statements`, each bound where it stands, unless that is a dead branch."""
-        return bound_in_place(self._machine, self.statements, expressions)
+        """Some nodes of `statements`, each bound where it stands, unless that is a dead branch.
 
-    def failed_assertions(self) -> list[Error]:
-        """The assertions passed since this was last asked that are known to be false."""
-        machine, failed = self._machine, []
-        pending, machine.assertions = machine.assertions, []
-        for node, place in pending:
-            try:
-                holds = tree.finish(machine.evaluate(node.condition, place))
-            except Error:
-                continue
-            if isinstance(holds, int) and not holds:
-                reason = f": {node.message}" if node.message else ""
-                failed.append(Error(f"an assertion fails{reason}", node.span))
-        machine.assertions = []
-        return failed
+        A function's parameters take their defaults or are free.
+        """
+        wanted, found = set(expressions), {}
+        frames = [*self._frames, *(frame for frame, _ in self._nested(self._frames[0], self._end))]
+        for entry in self._entries.values():
+            if not wanted.isdisjoint(tree.walk(entry.function)):
+                frames += [frame for frame, _ in self._within(entry)]
+        for frame in frames:
+            for statement, place in frame.places.items():
+                for node in wanted.intersection(tree.own_parts(statement)):
+                    value = deferred("the result", node.span, self._machine.evaluate, node, place)
+                    found[node] = self._shown(replace(value, node=node), place)
+        return found
 
-    def _flattened(self, frame: Frame, owner: str, depth: int) -> Iterator[tuple[str, Binding]]:
+    def failed_assertions(self, binding: Binding | None = None) -> list[Error]:
+        """Those known to be false, outside functions and in the functions around `binding`.
+
+        A call of a function in which one fails has no value.
+        """
+        frames = [
+            frame
+            for node, (frame, _) in self._entered.items()
+            if not binding or _holds(node, binding)
+        ]
+        return [failure for frame in (*self._frames, *frames) for failure in frame.failures]
+
+    def _shown(self, binding: Binding, place: Place) -> Binding:
+        """`binding`, with its lists as they are at `place`."""
+
+        def compute() -> tree.Steps[Any]:
+            return (yield from self._machine.presented((yield binding.steps()), place))
+
+        return replace(binding, compute=compute, _state="new")
+
+    def _list(self, frame: Frame, prefix: str, struct: Instance | None, depth: int) -> None:
         if depth > limits.NESTING:
             raise TooLarge(f"structs nest more than {limits.NESTING} deep")
+        spaces: dict[str, str] = {}
         for binding in frame.bindings:
-            if isinstance(binding.node, tree.Struct):
-                instance: Instance = binding.value()
-                inner = Frame()
-                tree.finish(self._machine.members(instance, inner))
-                yield from self._flattened(inner, f"{owner}{binding.name}::", depth + 1)
-            else:
-                yield owner, binding
+            node, name, space = binding.node, binding.name, frame.owners.get(binding, "")
+            owner = prefix or space
+            if isinstance(node, tree.Struct):
+                instance = tree.finish(binding.steps())
+                if not instance.frame:
+                    instance = replace(instance, scope=None, frame=Frame(listed=True))
+                    tree.finish(self._machine.members(instance, instance.frame))
+                self._frames.append(instance.frame)
+                if not node.is_enum:
+                    separator = "." if self._machine.python else "::"
+                    self._list(instance.frame, f"{prefix}{name}{separator}", instance, depth + 1)
+            elif isinstance(node, tree.Function) and node.name == name:
+                if name == tree.CONSTRUCTOR and not self._machine.python:
+                    continue
+                name = owner + name if name in self.functions else name
+                if name in self.functions:
+                    name += f"#{sum(f.partition('#')[0] == name for f in self.functions) + 1}"
+                self._entries[name] = entry = Entry(tree.finish(binding.steps()), node, struct)
+                self.functions[name] = replace(
+                    deferred(name, node.span, self._call, entry), node=node
+                )
+            elif "$" not in name:
+                is_other = name in self.variables and (prefix or spaces.get(name) != space)
+                spaces.setdefault(name, space)
+                name = owner + name if is_other else name
+                self.variables.pop(name, None)
+                self.variables[name] = self._shown(binding, self._end)
 
-    def _list(self, owner: str, binding: Binding) -> None:
-        node, name = binding.node, binding.name
-        if not isinstance(node, tree.Function) or not node.name:
-            name = owner + name if name in self.variables else name
-            self.variables.pop(name, None)
-            self.variables[name] = binding
-            return
-        name = owner + name if name in self.functions else name
-        if name in self.functions:
-            name += f"#{sum(f.partition('#')[0] == name for f in self.functions) + 1}"
-        self._calls[name] = binding.value(), node
-        self.functions[name] = Binding(name, node.span, node, lambda: self._call(name))
+    def _enter(self, entry: Entry, at: Place) -> tree.Steps[tuple[Frame, Place]]:
+        if entry.function not in self._entered:
+            self._entered[entry.function] = yield entered(self._machine, entry, at)
+        return self._entered[entry.function]
 
-    def _enter(self, name: str) -> tree.Steps[Frame]:
-        closure, function = self._calls[name]
-        return self._machine.enter(closure, function, (), {}, Place(self._machine.top, END_OF_TIME))
+    def _within(self, entry: Entry, at: Place | None = None) -> Iterator[tuple[Frame, Place]]:
+        frame, end = tree.finish(self._enter(entry, at or self._end))
+        yield frame, end
+        yield from self._nested(frame, end, named=True)
 
-    def _call(self, name: str) -> tree.Steps[Any]:
-        frame = yield self._enter(name)
-        return (yield frame.result.steps()) if frame.result else None
+    def _nested(
+        self, frame: Frame, end: Place, named: bool = False
+    ) -> Iterator[tuple[Frame, Place]]:
+        """The lambdas in a body, each where it stands; and its functions, as at its end."""
+        for binding in frame.bindings if named else ():
+            if isinstance(node := binding.node, tree.Function) and node.name == binding.name:
+                yield from self._within(Entry(tree.finish(binding.steps()), node), end)
+        for statement, place in list(frame.places.items()):
+            for node in tree.own_parts(statement):
+                if isinstance(node, tree.Function) and not node.name:
+                    closure = tree.finish(self._machine.closure(node, place))
+                    yield from self._within(Entry(closure, node), place)
+
+    def _call(self, entry: Entry) -> tree.Steps[Any]:
+        require_plain(entry.function, self._machine.library.vendors)
+        frame, end = yield self._enter(entry, self._end)
+        value = (yield frame.result.steps()) if frame.result else None
+        return (yield from self._machine.presented(value, end))
+
+
+def _holds(function: tree.Node, binding: Binding) -> bool:
+    return function.span.start <= binding.span.start < function.span.end
 
 
 def run(
-    text: str, vocabulary: Vocabulary, language: Language, defines: Mapping[str, Any] | None = None
+    text: str,
+    vocabulary: Vocabulary,
+    language: Language,
+    defines: Mapping[str, Any] | None = None,
+    conditions: Conditions | None = None,
 ) -> Program:
     """Read `text` and bind its names. A define overrides a variable of the same name."""
     if len(text) > limits.CODE_CHARACTERS:
@@ -229,12 +305,12 @@ def run(
             hint="paste the header or the function that makes the layout",
         )
     library = Library(vocabulary, language == "python", len(text))
-    assumed: list[str] = []
+    conditions = conditions or Conditions()
     if language == "python":
         statements = python.parse(text)
     else:
-        statements = cpp.parse(text, defines, library.templates, assumed)
-    return Program(Machine(library, defines or {}), statements, assumed)
+        statements = cpp.parse(text, defines, library.templates, conditions)
+    return Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
 
 
 def evaluate(

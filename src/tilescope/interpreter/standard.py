@@ -1,21 +1,26 @@
 """The part of each language's own library that every dialect gets, unless it has its own."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from tilescope import limits
 from tilescope.errors import Error, TooLarge
 from tilescope.interpreter.values import (
+    ArrayOf,
+    Callback,
     Free,
     Vocabulary,
+    constants,
     describe,
     integer,
+    is_decided,
     missing,
     require,
     spread,
     symbolic,
 )
-from tilescope.syntax.arithmetic import SCALARS, Scalar
+from tilescope.syntax.arithmetic import SCALARS, SIZE, Scalar, cast, working_type
 
 
 @symbolic
@@ -24,23 +29,74 @@ def _itself(value: Any) -> Any:
 
 
 @symbolic
-def _sizeof(value: Any) -> Any:
-    if isinstance(value, Free):
-        return Free(tuple(f"sizeof({name})" for name in value.spellings), value.span)
-    if not isinstance(value, Scalar):
-        raise Error(f"the size of {describe(value)} is not known")
-    return -(-value.bits // 8)
-
-
-@symbolic
 def same(a: Any, b: Any) -> bool:
     """Compare types or enumerators. One that a define names needs no declaration."""
-    free = [value for value in (a, b) if isinstance(value, Free)]
-    if len(free) == 2 and (a.given or b.given or a.name == b.name):
-        return bool(a.last == b.last)
-    if free and not free[0].given:
+    free = sorted((v for v in (a, b) if isinstance(v, Free)), key=lambda v: not v.given)
+    if not free:
+        kinds = [(v.variant, v.qualifiers) for v in (a, b) if isinstance(v, Scalar)]
+        return bool(a == b) and len(set(kinds)) < 2
+    if not free[0].given and not (len(free) == 2 and a.name == b.name):
         raise missing([free[0].name], free[0].span)
-    return bool(a == b)
+    other = b if free[0] is a else a
+    name, rival = free[0].last, other.last if isinstance(other, Free) else other
+    is_short_for = (
+        isinstance(rival, str) and name != rival and name.lower() in rival.lower()[: len(name)]
+    )
+    if is_short_for or isinstance(other, int):
+        message = f"{name}, the value of a define, is not declared: it may or may not be {rival}"
+        raise Error(message, hint="write the name as the text does")
+    return bool(name == rival)
+
+
+def _without(*qualifiers: str) -> Callback:
+    @symbolic
+    def trait(kind: Any) -> Any:
+        is_scalar = isinstance(kind, Scalar)
+        return replace(kind, qualifiers=kind.qualifiers - {*qualifiers}) if is_scalar else kind
+
+    return trait
+
+
+def _signed(prefix: str) -> Callback:
+    return lambda kind: SCALARS[f"{prefix}int{kind.bits}_t"]
+
+
+def _extreme(pick: Callback) -> Callback:
+    def extreme(*values: Any) -> Any:
+        numbers = _numbers(values)
+        kinds = [value.scalar for value in numbers if hasattr(value, "scalar")]
+        if not kinds:
+            return pick(numbers)
+        return pick(
+            cast(
+                working_type("?:", kinds) if len(set(kinds)) == 1 else working_type("+", kinds),
+                value,
+            )
+            for value in numbers
+        )
+
+    return extreme
+
+
+def _absolute(value: Any) -> Any:
+    return abs(_numbers((value,))[0])
+
+
+def _zip(*lists: Any, strict: bool = False) -> list[Any]:
+    return list(zip(*map(_items, lists), strict=strict))
+
+
+def _items(value: Any) -> Any:
+    if not isinstance(value, tuple | list | dict | str):
+        require([value])
+        raise Error(f"{describe(value)} has no items to go through")
+    return value
+
+
+def _truths(values: Any) -> list[bool]:
+    if not all(map(is_decided, values)):
+        raise Error("this needs values that do not vary")
+    return [bool(value) for value in values]
 
 
 @symbolic
@@ -80,43 +136,79 @@ def _product(values: Any) -> Any:
     return math.prod(numbers) if all(numbers) else 0
 
 
-_SHARED = {
-    "min": lambda *values: min(_numbers(values)),
-    "max": lambda *values: max(_numbers(values)),
-    "abs": lambda value: abs(integer(value)),
+_SHARED: dict[str, Callback] = {
+    "min": _extreme(min),
+    "max": _extreme(max),
+    "abs": _absolute,
     "gcd": lambda *values: math.gcd(*values),
     "lcm": lambda *values: math.lcm(*values),
 }
-_TRAITS = ("remove_cvref", "remove_cv", "remove_const", "remove_reference", "decay")
+_TRAITS = {
+    **dict.fromkeys(["remove_cvref", "decay"], _without("const", "&")),
+    **dict.fromkeys(["remove_cv", "remove_const"], _without("const")),
+    "remove_reference": _without("&"),
+    "make_unsigned": _signed("u"),
+    "make_signed": _signed(""),
+    "conditional": _conditional,
+}
+TYPED = (_SHARED["min"], _SHARED["max"], _itself)
+"""The functions that see the C types of numbers."""
 
 CPP = Vocabulary(
-    functions={**_SHARED, "sizeof": _sizeof, "decltype": _itself, "move": _itself},
+    functions={**_SHARED, "move": _itself},
     templates={
-        **{f"{trait}_t": _itself for trait in _TRAITS},
+        **_TRAITS,
+        **{f"{name}_t": trait for name, trait in _TRAITS.items()},
         "declval": _itself,
         "tuple_element_t": _tuple_element,
         "is_same": same,
         "is_same_v": same,
-        "conditional": _conditional,
-        "conditional_t": _conditional,
+        "array": symbolic(lambda element, size: ArrayOf.of(element, size, is_copied=True)),
         "integral_constant": symbolic(lambda kind, value: value),
         "bool_constant": lambda value: bool(integer(value)),
     },
     constants={**SCALARS, "true_type": True, "false_type": False},
+    methods={tuple: {"size": symbolic(lambda items: cast(SIZE, len(items)))}},
     attributes={int: {"value": lambda number: number if type(number) is bool else int(number)}},
     namespaces=("std",),
 )
 
+_SEQUENCE_METHODS: dict[str, Callback] = {
+    "index": lambda items, item: constants(items).index(constants(item)),
+    "count": lambda items, item: constants(items).count(constants(item)),
+}
+_METHODS: dict[type, dict[str, Callback]] = {
+    int: {"bit_length": int.bit_length, "bit_count": int.bit_count},
+    tuple: _SEQUENCE_METHODS,
+    list: {**_SEQUENCE_METHODS, "copy": symbolic(lambda items: list(items))},
+    dict: {
+        "get": lambda table, key, default=None: table.get(constants(key), default),
+        "items": symbolic(lambda table: list(table.items())),
+        "keys": symbolic(lambda table: list(table)),
+        "values": symbolic(lambda table: list(table.values())),
+    },
+}
 PYTHON = Vocabulary(
     functions={
         **_SHARED,
-        "len": lambda items: len(items),
-        "list": list,
-        "tuple": tuple,
-        "reversed": lambda items: list(reversed(items)),
-        "sum": lambda values: sum(_numbers((values,))),
+        "all": lambda values: all(_truths(values)),
+        "any": lambda values: any(_truths(values)),
+        "bool": lambda value=False: _truths([value])[0],
+        "dict": symbolic(lambda pairs=(), **named: dict(_items(pairs), **named)),
+        "divmod": lambda a, b: divmod(integer(a), integer(b)),
+        "enumerate": symbolic(lambda items, start=0: list(enumerate(_items(items), start))),
+        "int": lambda value=0: int(_numbers((value,))[0]),
+        "len": symbolic(lambda items: len(_items(items))),
+        "list": symbolic(lambda items=(): list(_items(items))),
+        "tuple": symbolic(lambda items=(): tuple(_items(items))),
+        "reversed": symbolic(lambda items: list(reversed(_items(items)))),
+        "sorted": lambda items, reverse=False: sorted(constants(items), reverse=constants(reverse)),
+        "sum": lambda values, start=0: sum(_numbers((values,)), *_numbers((start,))),
+        "zip": symbolic(_zip),
         "prod": _product,
         "range": _range,
+        **{f.__name__: f for f in (math.ceil, math.floor, math.log2, math.isqrt, math.sqrt)},
     },
+    methods=_METHODS,
     namespaces=("math",),
 )

@@ -1,277 +1,327 @@
-"""Run statements: bind names, follow branches, and enter the text's own functions and structs."""
+"""Run statements. One that only computes waits until its value is asked for."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import count
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
-from tilescope import limits
-from tilescope.errors import Error, Missing, Span, TooLarge
-from tilescope.interpreter.calls import ABSENT, Library
-from tilescope.interpreter.expressions import Closure, Evaluator, Instance, is_decided
-from tilescope.interpreter.scopes import END_OF_TIME, Binding, Place, Scope, settled
-from tilescope.interpreter.values import Free, merged, unknowns
+from tilescope.errors import Error, Span
+from tilescope.interpreter.calls import Library
+from tilescope.interpreter.control import Control
+from tilescope.interpreter.memory import deferred
+from tilescope.interpreter.objects import Closure, Instance
+from tilescope.interpreter.paths import Frame
+from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, settled
+from tilescope.interpreter.values import ArrayOf, Free, PointerTo
 from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import Scalar
 from tilescope.syntax.tree import Node, Steps
 
-_STEPS_FOR_A_STRUCT = 100  # So that a template that instantiates itself for ever is soon stopped.
+RESULT = "the result"
 
 
-@dataclass
-class Frame:
-    """What running one body leaves behind."""
-
-    bindings: list[Binding] = field(default_factory=list)
-    expressions: list[Binding] = field(default_factory=list)
-    result: Binding | None = None
-
-
-class Machine(Evaluator):
-    def __init__(self, library: Library, defines: Mapping[str, Any]) -> None:
-        super().__init__(library, defines)
-        self.assertions: list[tuple[tree.Assert, Place]] = []
-        self.clock, self.depth = count(1), 0
-
-    def call(
-        self, closure: Closure, arguments: Sequence[Any], named: Mapping[str, Any], caller: Place
-    ) -> Steps[Any]:
-        given = len(closure.template)
-        fitting = [f for f in closure.overloads if _fits(f, given, len(arguments), named)]
-        if not arguments:
-            fitting = [f for f in fitting if _is_complete(f, given)] or fitting
-        name = closure.overloads[0].name or "the lambda"
-        if not fitting:
-            raise Error(f"wrong arguments for {name}")
-        if len(fitting) > 1:
-            raise Error(f"{name} has {len(fitting)} overloads that this call could mean")
-        if self.depth >= limits.NESTING:
-            if self.speculating:
-                raise Error("a branch that may be dead does not end")
-            raise TooLarge(f"calls nest more than {limits.NESTING} deep")
-        self.depth += 1
-        try:
-            frame = yield self.enter(closure, fitting[0], arguments, named, caller)
-            return (yield frame.result.steps()) if frame.result else None
-        finally:
-            self.depth -= 1
-
-    def enter(
-        self,
-        closure: Closure,
-        function: tree.Function,
-        arguments: Sequence[Any],
-        named: Mapping[str, Any],
-        caller: Place,
-    ) -> Steps[Frame]:
-        """Run a function's statements. Parameters that are not given are free."""
-        home = closure.place
-        seen = next((outer for outer in caller.outwards() if outer.scope is home.scope), home)
-        scope = Scope(home.scope, home.time if function.copies else seen.time)
-        deduced = dict(_deduced(function, arguments))
-        self._parameters(scope, function.template, closure.template, deduced)
-        # Python works out a default where the function is defined.
-        defaults_at = home if self.library.python else None
-        self._parameters(scope, function.parameters or (), arguments, named, defaults_at)
-        frame = Frame()
-        yield self.run(function.body, scope, frame)
-        return frame
-
-    def _parameters(
-        self,
-        scope: Scope,
-        parameters: Sequence[tree.Parameter],
-        arguments: Sequence[Any],
-        named: Mapping[str, Any],
-        defaults_at: Place | None = None,
+class Machine(Control):
+    def __init__(
+        self, library: Library, defines: Mapping[str, Any], statements: Sequence[Node]
     ) -> None:
-        rest = list(arguments)
-        for parameter in parameters:
-            name, span = parameter.name, parameter.span
-            if parameter.variadic:
-                value, rest = tuple(rest), []
-            elif rest or name in named:
-                value = rest.pop(0) if rest else named[name]
-            else:
-                place = defaults_at or Place(scope, next(self.clock))
-                scope.add(self._lazy(name, span, parameter.default, place, True))
-                continue
-            scope.add(Binding(name, span, None, settled(value), next(self.clock)))
+        super().__init__(library, defines, statements)
+        self.site, self.completed = Place(self.top, ()), set()
 
-    def members(self, instance: Instance, frame: Frame | None = None) -> Steps[Scope]:
-        if instance.scope is None or frame:
-            self.library.spend(_STEPS_FOR_A_STRUCT)
-            outer = Scope(instance.place.scope, instance.place.time)
-            self._parameters(outer, instance.node.template, instance.template, {})
-            instance.scope = scope = Scope(outer, is_struct=True)
-            place = Place(outer, END_OF_TIME)
-            scope.bases = [self._lazy("a base", b.span, b, place) for b in instance.node.bases]
-            yield self.run(instance.node.body, scope, frame or Frame())
-        return instance.scope
+    def run_body(self, function: tree.Function, place: Place, frame: Frame) -> Steps[None]:
+        """Run a body to its end, and work out what it returns."""
+        start = self.memory.tick(place)
+        yield self.run(function.body, place, frame)
+        exits = [each for each in frame.exits if each.kind in ("return", "raise")]
+        end = self.memory.frozen(place)
+        nothing = (
+            None
+            if self.python
+            else Error("a branch on a value that varies must lead to a return", function.span)
+        )
+        result = settled(RESULT, function.span, nothing) if frame.live else None
+        for each in reversed(exits):
+            assert each.value
+            value = deferred(
+                RESULT, each.value.span, self._returned, each.value, function.result, end
+            )
+            if result:
+                value = deferred(
+                    RESULT, value.span, self.choice, each.condition, value, result, end
+                )
+            result = replace(value, node=each.value.node)
+        frame.result = result if exits else None
+        if not frame.listed:
+            self.rejoin(["return"], start, place, frame)
 
-    def _lazy(
-        self, name: str, span: Span, node: Node | None, place: Place, overridable: bool = False
-    ) -> Binding:
-        def compute() -> Steps[Any]:
-            if overridable and name in self.defines and not _mentions(node, name):
-                return self.defines.value(name)
-            value = (yield self.evaluate(node, place)) if node else Free((name,), span)
-            label = self.library.named if name.isidentifier() else None
-            return label(value, name) if label else value
+    def _returned(self, value: Binding, kind: Node | None, place: Place) -> Steps[Any]:
+        return (yield self.converted((yield value.steps()), kind, place, place))
 
-        return Binding(name, span, node, compute, place.time)
-
-    def run(self, body: Sequence[Node], scope: Scope, frame: Frame) -> Steps[None]:
-        """Bind the names of `body`, following branches, as far as the first `return`."""
-        span, time = None, 0
-        for position, node in enumerate(body):
-            if frame.result:
+    def run(self, body: Sequence[Node], place: Place, frame: Frame) -> Steps[None]:
+        for _, group in groupby(body, key=lambda n: id(n.span) if type(n) is tree.Bind else id(n)):
+            if not frame.live:
                 return
             self.library.spend(1)
-            if node.span is not span:  # `a, b = b, a` is two bindings at one time.
-                span, time = node.span, next(self.clock)
-            place = Place(scope, time)
-            match node:
-                case tree.Bind():
-                    frame.bindings.append(self._bind(node, node.value, place))
-                case tree.Function() | tree.Struct() if node.name:
-                    frame.bindings.append(self._declare(node, place))
-                case tree.Namespace():
-                    self.library.namespaces.add(node.name)
-                    self.renamed[node.name] = node.original or node.name
-                case tree.Return():
-                    frame.result = self._lazy("the result", node.span, node.value, place)
-                case tree.Assert():
-                    self.assertions += [] if self.speculating else [(node, place)]
-                case tree.If():
-                    yield self._branch(node, body[position + 1 :], place, frame)
-                case _:
-                    frame.expressions.append(self._lazy("the result", node.span, node, place))
+            node, *others = group
+            if frame.listed:
+                frame.places |= dict.fromkeys([node, *others], self.memory.frozen(place))
+            if isinstance(node, tree.Bind):
+                yield from self._bind(
+                    [n for n in (node, *others) if isinstance(n, tree.Bind)], place, frame
+                )
+            else:
+                yield from self._statement(node, place, frame)
 
-    def _bind(self, node: tree.Bind, value: Node | None, place: Place) -> Binding:
-        owner = place.scope
-        while owner.is_block and owner.parent and not (node.declares or node.name in owner.names):
-            owner = owner.parent
-        first = node.name not in owner.names or isinstance(value, tree.Unreadable)
-        return owner.add(self._lazy(node.name, node.span, value, place, first))
+    def _statement(self, node: Node, place: Place, frame: Frame) -> Steps[None]:
+        match node:
+            case tree.Function() | tree.Struct() if node.name:
+                yield from self._declare(node, place, frame)
+            case tree.Store():
+                yield from self._store(node, place, frame)
+            case tree.If():
+                yield self.branch(node, place, frame)
+            case tree.Loop():
+                yield self.loop(node, place, frame)
+            case tree.Switch():
+                yield self.switch(node, place, frame)
+            case tree.Return():
+                value = yield self.lazy(RESULT, node.span, node.value, place)
+                self.leave("return", place, frame, value)
+            case tree.Jump():
+                raised = settled(RESULT, node.span, Error("this raises an exception", node.span))
+                self.leave(node.kind, place, frame, raised)
+            case tree.Assert():
+                yield from self._assert(node, place, frame)
+            case tree.NamespaceBody():
+                yield from self._space(node, place, frame)
+            case tree.Using():
+                if isinstance(
+                    used := (yield from attempt(self.evaluate(node.target, place))), Scope
+                ):
+                    place.scope.usings.append((self.memory.tick(place), used))
+            case tree.Namespace():
+                self.library.imported(node.name, node.package)
+                self.renamed[node.name] = node.original or node.name
+            case tree.Unknown():
+                yield from self._unknown(node, place, frame)
+            case _:
+                frame.expressions.append((yield self.lazy(RESULT, node.span, node, place)))
 
-    def _declare(self, node: tree.Function | tree.Struct, place: Place) -> Binding:
-        value: Any
-        if isinstance(node, tree.Struct):
-            value = Instance(node, place)
-        else:
-            earlier = [] if self.python else place.scope.names.get(node.name, [])
-            self.library.spend(len(earlier))
-            overloads = [b.node for b in earlier if isinstance(b.node, tree.Function)]
-            value = Closure(self, (*overloads, node), place)
-        if node.name in self.defines and isinstance(node, tree.Function):
-            binding = self._lazy(node.name, node.span, None, place, overridable=True)
-            return place.scope.add(binding)
-        return place.scope.add(Binding(node.name, node.span, node, settled(value), place.time))
+    def lazy(
+        self, name: str, span: Span, node: Node, place: Place, pure: bool = False
+    ) -> Steps[Binding]:
+        before = self.memory.frozen(place)
+        if pure or not self.effects.may_write(node):
+            return Binding(name, span, node, lambda: self.evaluate(node, before), before)
+        binding = settled(name, span, (yield self.in_turn(node, place)), node)
+        binding.place = before
+        return binding
 
-    def _block(self, scope: Scope) -> Scope:
-        return scope if self.python else Scope(scope, is_block=True)
+    def show(self, cells: Sequence[Cell], place: Place, frame: Frame) -> None:
+        for cell in cells if frame.listed else ():
+            binding = cell.at(place.now)
+            if binding and cell.name and not binding.doubtful:
+                frame.bindings.append(deferred(cell.name, binding.span, binding.steps))
+                frame.bindings[-1].node = binding.node
 
-    def _branch(
-        self, node: tree.If, after: Sequence[Node], place: Place, frame: Frame
+    def _bind(self, nodes: list[tree.Bind], place: Place, frame: Frame) -> Steps[None]:
+        """`a, b = b, a` takes both values before it writes either."""
+        values = []
+        for node in nodes:
+            values.append((yield from self._value(node, place)))
+        for node, value in zip(nodes, values, strict=True):
+            if value is None:
+                continue
+            if node.declares and not self.python:
+                if "&" in node.marks and (yield from self._reference(node, place)):
+                    continue
+                cell = Cell(
+                    node.name, place.scope.born, node.type, value.place, "const" in node.marks
+                )
+                yield from self._decay(node, place)
+                self.memory.declare(node.name, place, cell)
+            else:
+                cell = yield from self.variable(node.name, place)
+            self.assign(cell, self._given(node, value, cell, place), place)
+            if "using" not in node.marks and "counter" not in node.marks:
+                self.show([cell], place, frame)
+                if frame.listed and node.declares:
+                    frame.bindings[-1].declaration = node
+
+    def _value(self, node: tree.Bind, place: Place) -> Steps[Binding | None]:
+        name, span, value, marks = node.name, node.span, node.value, node.marks
+        if value is None:
+            return None
+        is_member = place.scope.kind == "struct" and not self.python
+        if "static" in marks and "const" not in marks and name in self.effects.assigned:
+            return settled(
+                name, span, Error(f"{name} is static and changes, which is not followed", span)
+            )
+        if is_member and "static" not in marks:
+            # Each object has its own, and a constructor may have set it.
+            is_set = value is node.type or tree.CONSTRUCTOR in self.effects.callables
+            if is_set or name in self.effects.assigned:
+                before = self.memory.frozen(place)
+                return Binding(name, span, value, lambda: self._field(node, before), before)
+        is_pure = is_member or not marks.isdisjoint(("constexpr", "type"))
+        binding: Binding = yield self.lazy(name, span, value, place, is_pure)
+        if value is node.type and "__shared__" not in marks:
+            kind, before = binding, self.memory.frozen(place)
+
+            def compute() -> Steps[Any]:
+                return (yield self.default(name, span, (yield kind.steps()), before))
+
+            return Binding(name, span, value, compute, before)
+        return binding
+
+    def _field(self, node: tree.Bind, place: Place) -> Steps[Any]:
+        kind = (yield self.evaluate(node.type, place)) if node.type else None
+        if (
+            isinstance(kind, Instance | Scalar | ArrayOf | PointerTo | None)
+            or node.value is not node.type
+        ):
+            return (yield self.unset(node.name, node.span, node.type, place))
+        return kind
+
+    def _given(self, node: tree.Bind, value: Binding, cell: Cell, place: Place) -> Binding:
+        """A define replaces a first value. If the name is free elsewhere, only one that fails."""
+        name, before, label = node.name, self.memory.frozen(place), self.library.named
+        is_first = cell.at(place.now) is None or isinstance(node.value, tree.Unreadable)
+        is_given = (
+            is_first and name in self.defines and name not in tree.names(*tree.children(node))
+        )
+        if not is_given and not (label and name.isidentifier()):
+            return value
+
+        def compute() -> Steps[Any]:
+            if is_given and name in self.defines:
+                own = (yield from attempt(value.steps())) if name in self.effects.free else None
+                if name not in self.effects.free or isinstance(own, Error | Free):
+                    return self.defines.value(before, name)
+            own = yield value.steps()
+            return label(own, name) if label else own
+
+        return replace(value, compute=compute, _state="new")
+
+    def _reference(self, node: tree.Bind, place: Place) -> Steps[bool]:
+        """Make a name another for a whole variable. A reference to a part loses the whole."""
+        assert node.value
+        if node.value is node.type:
+            return False
+        cell = yield from self.cell_of(node.value, self.memory.frozen(place))
+        if (
+            cell
+            and not cell.constant
+            and (not node.type or (yield from self.same_type(cell, node.type, place)))
+        ):
+            self.memory.declare(node.name, place, cell)
+            return True
+        if not cell and (
+            "const" not in node.marks
+            or tree.root(node.value) in self.effects.assigned
+            or place.scope is self.top
+        ):
+            yield self.lose(node.value, "escapes", Error("", node.span), place)
+        return False
+
+    def _decay(self, node: tree.Bind, place: Place) -> Steps[None]:
+        """A pointer to an array may outlive any value that we know the array to have."""
+        is_pointer = isinstance(node.type, tree.Derived) and node.type.symbol == "*"
+        pending = [node.value] if is_pointer or not node.type else []
+        while pending:
+            part = pending.pop()
+            if isinstance(part, tree.Operator) and part.symbol in ("+", "-", "?:"):
+                pending += part.operands
+            elif isinstance(part, tree.Call) and is_pointer:
+                pending += tree.children(part)
+            elif isinstance(part, tree.Name | tree.Member | tree.Operator):
+                kind = yield self.stated_type(part, place)
+                if is_pointer or (isinstance(kind, ArrayOf) and not kind.is_copied):
+                    if (
+                        is_pointer
+                        and not isinstance(part, tree.Member)
+                        and not isinstance(kind, ArrayOf)
+                    ):
+                        continue
+                    yield self.lose(part, "escapes", Error("", node.span), place)
+
+    def _store(self, node: tree.Store, place: Place, frame: Frame) -> Steps[None]:
+        failure = yield from attempt(self._stored(node, place, frame))
+        if failure:
+            failure.span = failure.span or node.span
+            yield self.forget([node, *self.effects.sites(node.target)], failure, place)
+
+    def _stored(self, node: tree.Store, place: Place, frame: Frame) -> Steps[None]:
+        self.require_once(node.target, node.value)
+        name = tree.last_name(node.target) or tree.root(node.target)
+        value = yield self.lazy(name, node.span, node.value, place)
+        cell = yield self.store(node.target, value, place)
+        self.show([cell] if cell else [], place, frame)
+
+    def _declare(
+        self, node: tree.Function | tree.Struct, place: Place, frame: Frame
     ) -> Steps[None]:
-        condition = yield from self._attempt(self.evaluate(node.condition, place))
-        condition = next(iter(unknowns([condition])), condition)
-        if is_decided(condition):
-            taken = node.then if condition else node.otherwise
-            yield self.run(taken, self._block(place.scope), frame)
-            return
-        statements = list(tree.statements([node]))
-        self.library.spend(len(statements))
-        binds = [inner for inner in statements if isinstance(inner, tree.Bind)]
-        if any(isinstance(inner, tree.Return) for inner in statements):
-            compute = partial(self._either_result, condition, node, after, place)
-            frame.result = Binding("the result", node.span, node, compute)
-        block = self._block(place.scope)
-        sides = [Scope(place.scope, place.time) for _ in range(2)]
-        for side, body in zip(sides, (node.then, node.otherwise), strict=True):
-            if binds:
-                yield from self._speculate(self.run(body, self._block(side), Frame()))
-        for bind in binds:
-            binding = self._bind(bind, bind.value, Place(block, next(self.clock)))
-            binding.compute = partial(self._either_value, condition, bind, sides)
+        cell = None if self.python else place.scope.own(node.name)
+        earlier = cell and cell.versions[0] and (yield from attempt(cell.versions[0].steps()))
+        value: Any
+        if isinstance(node, tree.Function):
+            value = yield self.closure(node, place)
+            if isinstance(earlier, Closure):
+                self.library.spend(len(earlier.overloads))
+                frame.bindings.append(settled(node.name, node.span, value, node))
+                value = replace(value, overloads=(*earlier.overloads, node))
+            if node.name in self.defines:
+                value = yield from attempt(self._define(node.name, place))
+        else:
+            value = Instance(node, self.memory.frozen(place))
+            if isinstance(earlier, Instance) and node.pattern is not None:
+                frame.bindings.append(settled(node.name, node.span, value, node))
+                value = replace(earlier, others=(*earlier.others, node), scope=None)
+            elif self.python:  # The body runs here and now.
+                value.place, value.frame = place, Frame(listed=frame.listed)
+                yield self.members(value, value.frame)
+        if cell and isinstance(earlier, type(value)) and isinstance(value, Closure | Instance):
+            # Those that came first see it too, as they would through a prototype.
+            cell.versions[0] = binding = settled(node.name, node.span, value, node)
+            if isinstance(value, Instance) and node.pattern is None:
+                frame.bindings.append(binding)
+        elif (binding := self.define(node.name, node.span, value, place, node)) and isinstance(
+            value, Closure | Instance
+        ):
             frame.bindings.append(binding)
 
-    def _either(self, condition: Any, then: Steps[Any], otherwise: Steps[Any]) -> Steps[Any]:
-        """A choice on a condition that is missing, unreadable, or a value of the dialect's own."""
-        if isinstance(condition, Missing):
-            outcomes = [(yield from self._speculate(then)), (yield from self._speculate(otherwise))]
-            wanted = [outcome for outcome in outcomes if isinstance(outcome, Missing)]
-            raise merged([condition, *wanted, *unknowns(outcomes)])
-        if isinstance(condition, Error):
-            raise condition
-        values = (yield then), (yield otherwise)
-        if any(value is ABSENT for value in values):
-            raise Error("a branch on a value that varies must lead to a return")
-        return self.library.operate("?:", (condition, *values))
+    def _define(self, name: str, place: Place) -> Steps[Any]:
+        yield from ()
+        return self.defines.value(place, name)
 
-    def _either_value(self, condition: Any, bind: tree.Bind, sides: list[Scope]) -> Steps[Any]:
-        if bind.name in self.defines and isinstance(condition, Error):
-            return self.defines.value(bind.name)
-        if bind.declares and not self.python:
-            local = Error(f"{bind.name} exists only under a condition that varies", bind.span)
-            raise condition if isinstance(condition, Error) else local
-        name = tree.Name(bind.span, bind.name)
-        then, otherwise = (self.evaluate(name, Place(side, END_OF_TIME)) for side in sides)
-        return (yield from self._either(condition, then, otherwise))
+    def _space(self, node: tree.NamespaceBody, place: Place, frame: Frame) -> Steps[None]:
+        cell = place.scope.own(node.name)
+        space = cell and (yield from attempt(self.read(cell, node.name, place)))
+        if not isinstance(space, Scope):
+            space = Scope("namespace", place.scope, place.scope.born)
+            self.define(node.name, node.span, space, place)
+            self.library.namespaces.add(node.name)
+            self.spaces.append(space)
+            place.scope.usings += [((), space)] if node.open else []
+        shown = len(frame.bindings)
+        yield self.run(node.body, place.within(space), frame)
+        for binding in frame.bindings[shown:] if node.name else ():
+            frame.owners[binding] = f"{node.name}::{frame.owners.get(binding, '')}"
 
-    def _either_result(
-        self, condition: Any, node: tree.If, after: Sequence[Node], place: Place
-    ) -> Steps[Any]:
-        # To find missing names, one visit to what follows is enough; two would be exponential.
-        first = () if isinstance(condition, Missing) and _may_go_on(node.otherwise) else after
-        then, otherwise = (
-            self._aside(node.then, first, place),
-            self._aside(node.otherwise, after, place),
-        )
-        return (yield from self._either(condition, then, otherwise))
+    def _assert(self, node: tree.Assert, place: Place, frame: Frame) -> Steps[None]:
+        if self.speculating or self.doubting:
+            return
+        holds = yield from self.decide(node.condition, place)
+        if holds is False and (frame.condition is None or isinstance(frame.condition, Error)):
+            reason = f": {node.message}" if node.message else ""
+            frame.failures.append(Error(f"an assertion fails{reason}", node.span))
 
-    def _aside(self, body: Sequence[Node], after: Sequence[Node], place: Place) -> Steps[Any]:
-        """What a branch and the statements after it return, run so as to change nothing."""
-        frame, scope = Frame(), Scope(place.scope, place.time)
-        yield self.run(body, self._block(scope), frame)
-        yield self.run(after, scope, frame)
-        return (yield frame.result.steps()) if frame.result else ABSENT
-
-
-def _may_go_on(body: Sequence[Node]) -> bool:
-    return not any(isinstance(node, tree.Return) for node in body)
-
-
-def _mentions(node: Node | None, name: str) -> bool:
-    return any(
-        isinstance(n, tree.Name) and n.name == name for n in tree.walk(*filter(None, [node]))
-    )
-
-
-def _fits(
-    function: tree.Function, template: int, positional: int, named: Mapping[str, Any]
-) -> bool:
-    """Whether so many template arguments and arguments suit `function`."""
-    parameters = function.parameters or ()
-    for given, wanted in ((template, function.template), (positional, parameters)):
-        if given > len(wanted) and not any(p.variadic for p in wanted):
-            return False
-    rest = [p for p in parameters[positional:] if not p.variadic]
-    needed = {p.name for p in rest if not p.default}
-    return needed <= set(named) <= {p.name for p in rest}
-
-
-def _is_complete(function: tree.Function, template: int) -> bool:
-    """Whether no template parameter is left to be deduced."""
-    return all(p.default or p.variadic for p in function.template[template:])
-
-
-def _deduced(function: tree.Function, arguments: Sequence[Any]) -> Iterator[tuple[str, Any]]:
-    """Template arguments that a call implies: `T` from `T x`, and `I` from `number<I>`."""
-    for parameter, value in zip(function.parameters or (), arguments, strict=False):
-        kind = parameter.type
-        if isinstance(kind, tree.Template) and len(kind.arguments) == 1 and isinstance(value, int):
-            kind = kind.arguments[0]
-        if isinstance(kind, tree.Name):
-            yield kind.name, value
+    def _unknown(self, node: tree.Unknown, place: Place, frame: Frame) -> Steps[None]:
+        error = node.error
+        if place.scope.kind != "struct" or self.python:
+            self.show((yield self.forget([node], error, place)), place, frame)
+        for name in node.declares:
+            cell = self.memory.declare(name, place)
+            self.memory.write(cell, self.unknown(cell, error, place), place)
+        for kind in node.leaves:
+            self.may_leave(kind, error, place, frame, settled(RESULT, node.span, error))
+        frame.expressions.append(settled(RESULT, node.span, error, node))

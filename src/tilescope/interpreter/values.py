@@ -11,7 +11,9 @@ from tilescope.syntax.arithmetic import Scalar
 
 Callback = Callable[..., Any]
 F = TypeVar("F", bound=Callback)
+T = TypeVar("T")
 
+_CONSTANT = (str, tuple, list, dict)
 _PLAIN_PATH = re.compile(r"(sizeof\()?[\w:.]+\)?")
 _IGNORED_IN_KEYS = re.compile(r"\b(?:typename|template)\b|\s+")
 
@@ -36,13 +38,45 @@ class Vocabulary:
     operate: Callable[[str, tuple[Any, ...]], Any] | None = None
     """Asked first about an operator with an operand that is not a plain int, bool or float.
 
-    It gets the symbol (C's spelling, or `//`, `**`, `?:`, or `cast` to an integer type) and the
-    operands, and may return `NotImplemented`.
+    It gets the symbol (C's spelling, or `//`, `**`, `?:`) and the operands, and may return
+    `NotImplemented`. The symbol `cast` has a `Scalar` and a value for operands.
     """
     named: Callable[[Any, str], Any] | None = None
     """Given a variable's value and name, the value to keep: a chance to label it."""
     takes_pointer: Collection[str] = ()
     """Functions whose template arguments and first argument are dropped without being evaluated."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Values for the parameters of a function that is listed, and not called."""
+    typed: bool = False
+    """Whether its functions see the C types of numbers. Otherwise they get plain ones."""
+
+
+@dataclass(frozen=True)
+class PointerTo:
+    """A C++ pointer type. A cast to it is its method `()`, which by default changes nothing."""
+
+    element: Any
+
+
+@dataclass(frozen=True)
+class ArrayOf:
+    """A C++ array type, and the value of a `__shared__` array."""
+
+    element: Any
+    size: int | None
+    is_copied: bool = False
+    """A `std::array`, which does not turn into a pointer."""
+
+    @staticmethod
+    def of(element: Any, size: Any, is_copied: bool = False) -> "ArrayOf":
+        require([size])
+        if size is not None and integer(size, "the size of an array") < 0:
+            raise Error(f"an array cannot have {size} items")
+        return ArrayOf(element, None if size is None else int(size), is_copied)
+
+    @property
+    def count(self) -> int:
+        return (self.size or 0) * (self.element.count if isinstance(self.element, ArrayOf) else 1)
 
 
 @dataclass(frozen=True)
@@ -84,6 +118,27 @@ def symbolic(function: F) -> F:
     """Mark a function of a vocabulary as one that takes `Free` arguments as they are."""
     function.__dict__["symbolic"] = True
     return function
+
+
+def is_decided(condition: Any) -> bool:
+    return condition is None or isinstance(condition, int | float) or type(condition) in _CONSTANT
+
+
+def is_number(value: Any) -> bool:
+    """A C or Python number, or a dialect's value that has a `scalar`. A static integer is none."""
+    return type(value) in (int, bool, float) or hasattr(value, "scalar")
+
+
+def constants(value: T) -> T:
+    """`value`, unless Python's own comparison of it could be wrong: a part of it varies."""
+    require([value])
+    pending: list[Any] = [value]
+    while pending:
+        if isinstance(part := pending.pop(), tuple | list | dict):
+            pending += part.values() if isinstance(part, dict) else part
+        elif is_number(part) and not isinstance(part, int | float):
+            raise Error("this needs values that do not vary")
+    return value
 
 
 def key(text: str) -> str:

@@ -235,12 +235,14 @@ def cast(scalar: Scalar, value: float) -> Any:
         raise Error(f"{value} does not fit {scalar.name}")
     low = 0 if scalar.unsigned else -(1 << scalar.bits - 1)
     number = Typed((int(value) - low) % (1 << scalar.bits) + low)
-    number.scalar = Scalar(scalar.name, scalar.bits, scalar.variant) if scalar.qualifiers else scalar
+    number.scalar = (
+        Scalar(scalar.name, scalar.bits, scalar.variant) if scalar.qualifiers else scalar
+    )
     return number
 
 
 def literal(text: str, value: int) -> int:
-    """The number written as `text`, with the first type that its suffix allows and that holds it."""
+    """The number written as `text`, in the first type that its suffix allows and that holds it."""
     suffix = text[len(text.rstrip("uUlLzZ")) :].lower()
     longs = ("long_long", "unsigned_long_long") if "ll" in suffix else ("long", "size_t")
     for scalar in (INT, UNSIGNED, *(SCALARS[word] for word in longs)):

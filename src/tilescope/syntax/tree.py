@@ -108,6 +108,7 @@ class Parameter(Node):
     type: Node | None = None
     shared: bool = False
     """A reference, pointer or array through which the function can change its caller's value."""
+    constant: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -155,7 +156,8 @@ class Bind(Node):
     type: Node | None = None
     """The declared type, unless that is `auto`."""
     marks: frozenset[str] = frozenset()
-    """Any of `const`, `static`, `type` (an alias), `&`, `__shared__`, and Python's `annotation`."""
+    """`const`, `constexpr`, `static`, `&`, `__shared__`; `type` for an alias, `using` for a name
+    that is brought in, `counter` for a loop's own; and Python's `annotation`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -167,7 +169,7 @@ class Store(Node):
 
 
 @dataclass(slots=True, eq=False)
-class Space(Node):
+class NamespaceBody(Node):
     """A C++ namespace. The names of an `open` one are seen from outside it."""
 
     name: str
@@ -250,7 +252,20 @@ class Assert(Node):
     message: str = ""
 
 
-STATEMENTS = (Bind, Store, Space, Using, Loop, Switch, Jump, Namespace, Return, If, Assert, Struct)
+STATEMENTS = (
+    Bind,
+    Store,
+    NamespaceBody,
+    Using,
+    Loop,
+    Switch,
+    Jump,
+    Namespace,
+    Return,
+    If,
+    Assert,
+    Struct,
+)
 
 
 def hidden_name() -> str:
@@ -260,6 +275,23 @@ def hidden_name() -> str:
 
 def block(span: Span, body: Iterable[Node]) -> If:
     return If(span, Constant(span, True), tuple(body))
+
+
+def as_statements(expression: Node) -> list[Node]:
+    """An expression whose value is not used."""
+    found: list[Node] = []
+    pending = [expression]
+    while pending:
+        match node := pending.pop():
+            case Operator(symbol=","):
+                pending += reversed(node.operands)
+            case Operator(symbol="=" | "after", operands=(Name(name=name), value)):
+                found.append(Bind(node.span, name, value, declares=False))
+            case Operator(symbol="=" | "after", operands=(target, value)):
+                found.append(Store(node.span, target, value))
+            case _:
+                found.append(node)
+    return found
 
 
 def _present(*nodes: Node | None) -> tuple[Node, ...]:
@@ -278,7 +310,7 @@ _CHILDREN: dict[type, Callable[[Any], tuple[Node, ...]]] = {
     Assert: lambda n: (n.condition,),
     If: lambda n: (n.condition, *n.then, *n.otherwise),
     Loop: lambda n: _present(n.items, *n.head, n.condition, *n.body, *n.step, *n.otherwise),
-    **dict.fromkeys([Function, Struct, Space, Switch], lambda n: n.body),
+    **dict.fromkeys([Function, Struct, NamespaceBody, Switch], lambda n: n.body),
     **dict.fromkeys([Bind, Return], lambda n: _present(n.value)),
 }
 
@@ -296,6 +328,16 @@ def walk(*roots: Node, functions: bool = True) -> Iterator[Node]:
         yield node
         if (parts := _CHILDREN.get(type(node))) and (functions or type(node) is not Function):
             stack += reversed(parts(node))
+
+
+def own_parts(statement: Node) -> Iterator[Node]:
+    """The expressions of one statement, without the statements and functions inside it."""
+    if isinstance(statement, If | Loop):
+        return walk(
+            *_present(statement.condition, getattr(statement, "items", None)), functions=False
+        )
+    is_body = isinstance(statement, Struct | NamespaceBody | Switch)
+    return walk(*() if is_body else (statement,), functions=False)
 
 
 def names(*roots: Node) -> set[str]:
@@ -328,7 +370,7 @@ def statements(body: Iterable[Node]) -> Iterator[Node]:
             stack += reversed(node.then + node.otherwise)
         elif isinstance(node, Loop):
             stack += reversed(node.head + node.body + node.step + node.otherwise)
-        elif isinstance(node, Struct | Space | Switch):
+        elif isinstance(node, Struct | NamespaceBody | Switch):
             stack += reversed(node.body)
 
 

@@ -111,13 +111,12 @@ def _nothing_found(program: Program, text: str) -> Error:
 class _Reader:
     def __init__(self, program: Program, target: Target, target_assumed: bool) -> None:
         self.program, self.target, self.target_assumed = program, target, target_assumed
-        self.failed_outside = program.failed_assertions()
 
     def layout(self, binding: Binding) -> Layout:
         try:
             form = binding.value()
         finally:
-            failed = [*self.failed_outside, *self.program.failed_assertions()]
+            failed = self.program.failed_assertions(binding)
         if failed:
             failed[0].hint = "CK would not compile this with these values"
             raise failed[0]

@@ -23,93 +23,80 @@ from tilescope.ir.masked import (
     wrapped,
 )
 from tilescope.ir.node import ONE, lookup, within
-from tilescope.syntax.arithmetic import SCALARS, Scalar, cast
+from tilescope.syntax.arithmetic import (
+    BOOL,
+    COMPARISONS,
+    INT,
+    SHIFTS,
+    Scalar,
+    cast,
+    scalar_of,
+    wide_enough,
+    working_type,
+)
 
 TRUE_DIVISION = "`/` is read as integer division; in Python itself it gives a float"
 
-_INT, _LONG = SCALARS["int"], SCALARS["long"]
 _UNARY = {"-": "negative", "~": "~", "!": "!"}
-_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-_BINARY = ("+", "-", "*", "/", "//", "%", "<<", ">>", "&", "|", "^", "min", "max", *_COMPARISONS)
+_BINARY = ("+", "-", "*", "/", "//", "%", "<<", ">>", "&", "|", "^", "min", "max", *COMPARISONS)
 _LARGEST_POWER = 8
 
 
 @dataclass(frozen=True)
-class Variable:
+class Varying:
     """An integer that depends on the inputs."""
 
     masked: Masked
     scalar: Scalar | None = None
 
 
-class Typed(int):
-    """A constant with a C type. It is still an `int`, for sizes and template arguments."""
-
-    scalar: Scalar
-
-
-def typed(value: int, scalar: Scalar) -> Typed:
-    number = Typed(cast(scalar, value))
-    number.scalar = scalar
-    return number
-
-
 def as_masked(value: Any) -> Masked:
-    if isinstance(value, Variable):
+    if isinstance(value, Varying):
         return value.masked
     if value is None:
         return INVALID
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
+    if isinstance(value, int):
         return constant(int(value))
     raise Error(f"an index is made of integers, unlike {describe(value)}")
 
 
 def _result(value: Masked, scalar: Scalar | None) -> Any:
-    if value.value.op != "CONST" or value.valid is not ONE:
-        return Variable(value, scalar)
-    return typed(value.value.arg, scalar) if scalar else value.value.arg
+    if value.value.lo != value.value.hi or value.valid is not ONE:
+        return Varying(value, scalar)
+    return cast(scalar, value.value.lo) if scalar else value.value.lo
 
 
 def _converted(value: Masked, scalar: Scalar) -> Masked:
     if scalar.name == "bool":
         return Masked(truth(value.value), value.valid)
-    return wrapped(value, scalar.bits, signed=scalar.name[0] == "i")
+    return wrapped(value, scalar.bits, signed=not scalar.unsigned)
 
 
-def converted(scalar: Scalar, value: Any = 0) -> Any:
-    """A C cast."""
-    if not isinstance(value, Variable | float | int):
-        return value
+def _cast(scalar: Scalar, value: Varying) -> Any:
     if not scalar.integral:
-        if isinstance(value, Variable):
-            raise Error(f"an index is made of integers, unlike a {scalar.name}")
-        return float(value)
-    number = as_masked(int(value) if isinstance(value, float) else value)
-    return _result(_converted(number, scalar), scalar)
+        raise Error(f"an index is made of integers, unlike a {scalar.name}")
+    return _result(_converted(value.masked, scalar), scalar)
 
 
-def _promoted(value: Any) -> Scalar:
-    if scalar := getattr(value, "scalar", None):
-        return scalar if scalar.bits >= 32 else _INT
-    node = as_masked(value).value
-    return _INT if node.lo >= -(1 << 31) and node.hi < 1 << 31 else _LONG
-
-
-def _common_type(operands: Sequence[Any]) -> Scalar | None:
-    """C's usual arithmetic conversions; None for a signed integer of no stated width."""
-    scalar = max(map(_promoted, operands), key=lambda s: (s.bits, s.name[0] == "u"))
-    is_open = any(isinstance(value, Variable) and not value.scalar for value in operands)
-    return None if is_open and scalar == _INT else scalar
+def _common_type(symbol: str, operands: Sequence[Any]) -> Scalar | None:
+    """The type that C computes in; None for a signed integer of no stated width."""
+    nodes = (as_masked(value).value for value in operands)
+    kinds = [scalar_of(x) or wide_enough(n.lo, n.hi) for x, n in zip(operands, nodes, strict=True)]
+    scalar = working_type(symbol, kinds)
+    is_open = any(isinstance(value, Varying) and not value.scalar for value in operands)
+    return None if is_open and scalar == INT else scalar
 
 
 class Arithmetic:
     """One reading of the operators. It collects what the user should be told."""
 
-    def __init__(self, is_c: bool, truncates: bool) -> None:
+    def __init__(self, is_c: bool, truncates: bool, is_python: bool) -> None:
+        self.is_python = is_python
+        """The text cannot be C, so `/` does not mean what it does there."""
         self.is_c, self.truncates = is_c, truncates
         self.notes: dict[str, None] = {}
 
-    def vocabulary(self, constants: dict[str, Any]) -> Vocabulary:
+    def vocabulary(self, constants: dict[str, Any], inputs: dict[str, Any]) -> Vocabulary:
         functions: dict[str, Callback] = {
             "min": partial(self._extreme, "min"),
             "max": partial(self._extreme, "max"),
@@ -117,26 +104,34 @@ class Arithmetic:
             **dict.fromkeys(["ceil_div", "tl.cdiv", "triton.cdiv"], self._ceil_div),
         }
         if not self.is_c:
-            functions["int"] = lambda value: value if isinstance(value, Variable) else int(value)
+            functions["int"] = lambda value: value if isinstance(value, Varying) else int(value)
             functions["divmod"] = lambda a, b: (self._binary("//", a, b), self._binary("%", a, b))
         return Vocabulary(
             functions=functions,
-            constants={"INVALID": Variable(INVALID), "Invalid": Variable(INVALID), **constants},
+            constants={
+                "INVALID": Varying(INVALID),
+                "Invalid": Varying(INVALID),
+                **constants,
+                **inputs,
+            },
             methods={
-                Scalar: {"()": converted},
                 tuple: {"[]": self._entry},
                 list: {"[]": self._entry},
             },
             operate=self.operate,
+            inputs=inputs,
+            typed=True,
         )
 
     def operate(self, symbol: str, operands: tuple[Any, ...]) -> Any:
+        if symbol == "cast":
+            return _cast(*operands) if isinstance(operands[1], Varying) else NotImplemented
         if symbol == "?:":
             return self._choice(*operands)
-        if not all(isinstance(value, Variable | int | float) for value in operands):
+        if not all(isinstance(value, Varying | int | float) for value in operands):
             return NotImplemented
         kinds = set(map(type, operands))
-        if float in kinds and Variable not in kinds:
+        if float in kinds and Varying not in kinds:
             return NotImplemented
         if len(operands) == 1:
             return self._unary(symbol, operands[0])
@@ -149,22 +144,27 @@ class Arithmetic:
     def _unary(self, symbol: str, operand: Any) -> Any:
         if symbol not in _UNARY:
             return operand if symbol == "+" else NotImplemented
-        scalar = _common_type([operand]) if self.is_c and symbol != "!" else None
+        scalar = (BOOL if symbol == "!" else _common_type(symbol, [operand])) if self.is_c else None
         return self._finished(combined(_UNARY[symbol], as_masked(operand)), scalar)
 
     def _binary(self, symbol: str, a: Any, b: Any) -> Any:
-        left, right, shifts = as_masked(a), as_masked(b), symbol in ("<<", ">>")
-        scalar = _common_type([a] if shifts else [a, b]) if self.is_c else None
+        left, right, shifts = as_masked(a), as_masked(b), symbol in SHIFTS
+        scalar = _common_type(symbol, [a] if shifts else [a, b]) if self.is_c else None
         if scalar and scalar.name[0] == "u" and not shifts:
             left, right = _converted(left, scalar), _converted(right, scalar)
         if symbol == "/" and not self.is_c:
             self.notes[TRUE_DIVISION] = None
+            if self.is_python and (rest := combined("%", left, right).value).lo != rest.hi:
+                hint = "write // for the integer quotient, or choose --dialect c"
+                raise Error("in Python `/` gives a float, and an index is an integer", hint=hint)
         if symbol in ("/", "//"):
             symbol = "cdiv" if self.truncates else "//"
         elif symbol == "%" and self.truncates:
             symbol = "cmod"
-        is_open = symbol in _COMPARISONS or (symbol == "<<" and type(a) is int)
-        return self._finished(combined(symbol, left, right), None if is_open else scalar)
+        value = combined(symbol, left, right)
+        if symbol == "<<" and scalar and (scalar_of(b) or scalar.unsigned):
+            value = _converted(value, scalar)
+        return self._finished(value, BOOL if self.is_c and symbol in COMPARISONS else scalar)
 
     def _finished(self, value: Masked, scalar: Scalar | None) -> Any:
         if scalar and scalar.name[0] == "u":
@@ -180,10 +180,11 @@ class Arithmetic:
         if self.is_c:
             left, right = (Masked(truth(x.value), x.valid) for x in (left, right))
         plain = right.valid is ONE and all(truth(x.value) is x.value for x in (left, right))
+        scalar = BOOL if self.is_c else None
         if plain:
-            return _result(combined(symbol[0], left, right), None)
+            return _result(combined(symbol[0], left, right), scalar)
         branches = (right, left) if symbol == "&&" else (left, right)
-        return _result(chosen(left, *branches), None)
+        return _result(chosen(left, *branches), scalar)
 
     def _choice(self, condition: Any, then: Any, otherwise: Any) -> Any:
         if sizes := {len(x) for x in (then, otherwise) if isinstance(x, tuple | list)}:
@@ -191,7 +192,7 @@ class Arithmetic:
             if len(sizes) > 1 or not all(isinstance(side, tuple | list) for side in sides):
                 raise Error("the two branches give different numbers of values")
             return tuple(self._choice(condition, *pair) for pair in zip(*sides, strict=True))
-        scalar = _common_type([then, otherwise]) if self.is_c else None
+        scalar = _common_type("?:", [then, otherwise]) if self.is_c else None
         value = chosen(as_masked(condition), as_masked(then), as_masked(otherwise))
         return self._finished(value, scalar)
 
@@ -210,7 +211,7 @@ class Arithmetic:
 
     def _entry(self, table: Sequence[Any], index: Any) -> Any:
         """`table[index]`. A point whose index is outside the table is invalid."""
-        if not isinstance(index, Variable):
+        if not isinstance(index, Varying):
             if isinstance(index, int) and not -len(table) * (not self.is_c) <= index < len(table):
                 raise Error(f"a table of {len(table)} entries has no entry {index}")
             return table[index]
@@ -221,4 +222,5 @@ class Arithmetic:
         if not table or not all(isinstance(entry, int) for entry in table):
             raise Error("only a flat table of constants can have an index that varies")
         entry = Masked(lookup(table, place.value), place.valid)
-        return Variable(gated(entry, Masked(within(place.value, len(table)))))
+        scalar = scalar_of(table[0]) if self.is_c else None
+        return Varying(gated(entry, Masked(within(place.value, len(table)))), scalar)

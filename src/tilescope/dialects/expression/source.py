@@ -8,23 +8,22 @@ from typing import Any
 from tilescope.core.axes import Axis
 from tilescope.core.layout import Layout, output_axes
 from tilescope.dialects.document import Options
-from tilescope.dialects.expression.c_types import spell_out_types
 from tilescope.dialects.expression.header import axis_named, read_axes
-from tilescope.dialects.expression.numbers import Arithmetic, Variable, as_masked, typed
+from tilescope.dialects.expression.numbers import Arithmetic, Varying, as_masked
 from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.program import Binding, Program, run
 from tilescope.ir.masked import INVALID, Masked, valid_together
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import SCALARS
+from tilescope.syntax.arithmetic import UNSIGNED, cast
 
-_UNSIGNED = SCALARS["unsigned"]
+_PYTHON = re.compile(r"\bdef |\blambda\b|\bint\(|\belse\b|//")
 _BUILT_IN = re.compile(r"(thread|block)Idx\.([xyz])")
 
 
 class IndexSource:
     def __init__(self, text: str, options: Options, *, is_c: bool, truncates: bool) -> None:
         self.text, self.options, self.is_c = text, options, is_c
-        self.arithmetic = Arithmetic(is_c, truncates)
+        self.arithmetic = Arithmetic(is_c, truncates, not truncates and bool(_PYTHON.search(text)))
         self.axes = {axis.name: axis for axis in read_axes(text, "inputs")}
         for name, size in options.ranges.items():
             self.axes[name] = self.axes.get(name, axis_named(name, size))._replace(size=size)
@@ -46,20 +45,17 @@ class IndexSource:
         for name, axis in self.axes.items():
             if found := _BUILT_IN.fullmatch(name):
                 whole = "blockDim" if found[1] == "thread" else "gridDim"
-                constants[f"{whole}.{found[2]}"] = typed(axis.size, _UNSIGNED)
-        vocabulary = self.arithmetic.vocabulary(constants | inputs)
+                constants[f"{whole}.{found[2]}"] = cast(UNSIGNED, axis.size)
+        vocabulary = self.arithmetic.vocabulary(constants, inputs)
         # A range replaces a variable of the same name, but never a helper function's own.
         has_functions = re.search(r"\bdef |\blambda\b|\)\s*(?:const\s*)?\{|\breturn\b", self.text)
-        defines = {"INVALID": Variable(INVALID), **self.options.defines}
+        defines = {"INVALID": Varying(INVALID), **self.options.defines}
         defines |= {} if has_functions else inputs
-        program = run(self.text, vocabulary, "cpp" if self.is_c else "python", defines)
-        if self.is_c:
-            spell_out_types(program.statements)
-        return program
+        return run(self.text, vocabulary, "cpp" if self.is_c else "python", defines)
 
-    def _input(self, name: str) -> Variable:
+    def _input(self, name: str) -> Varying:
         built_in = self.is_c and _BUILT_IN.fullmatch(name)
-        return Variable(Masked(self.axes[name].variable), _UNSIGNED if built_in else None)
+        return Varying(Masked(self.axes[name].variable), UNSIGNED if built_in else None)
 
     def _found(self) -> Iterator[tuple[str, Callable[[], Layout]]]:
         program = self.program
@@ -83,7 +79,7 @@ class IndexSource:
     @staticmethod
     def _varies(binding: Binding) -> bool:
         try:
-            return isinstance(binding.value(), Variable)
+            return isinstance(binding.value(), Varying)
         except Error:
             return False
 
@@ -92,11 +88,9 @@ class IndexSource:
         function = binding.node
         assert isinstance(function, tree.Function)
         parameters = function.parameters or ()
-        for parameter in parameters:
-            if parameter.name in self.axes and parameter.name not in self.options.defines:
-                parameter.default = tree.Constant(parameter.span, self._input(parameter.name))
-        own = [parameter.name for parameter in parameters if parameter.name in self.axes]
-        names = own + [other for other in self.axes if other not in self._parameter_names()]
+        own = [axis for p in parameters for axis in self.axes if axis.partition(".")[0] == p.name]
+        taken = self._parameter_names()
+        names = own + [other for other in self.axes if other.partition(".")[0] not in taken]
         returned = [n.value for n in tree.walk(*function.body) if isinstance(n, tree.Return)]
         if any(not (isinstance(n, tree.Constant) and n.value is None) for n in returned) or (
             returned and not self.is_c
@@ -122,7 +116,8 @@ class IndexSource:
     def _result(self, binding: Binding, function: tree.Function, names: list[str]) -> Layout:
         layout = self._layout(binding, names)
         unused = [p for p in function.parameters or () if not (p.default or p.variadic)]
-        if unused := [p for p in unused if p.name and p.name not in self.options.defines]:
+        given = {name.partition(".")[0] for name in (*self.axes, *self.options.defines)}
+        if unused := [p for p in unused if p.name and p.name not in given]:
             raise _missing_ranges([parameter.name for parameter in unused], unused[0].span)
         return layout
 

@@ -9,7 +9,6 @@ from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, cast
 from tilescope.syntax.cpp.expressions import Expressions
 from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statement, unknown
-from tilescope.syntax.sequencing import sequenced
 from tilescope.syntax.tokens import CLOSERS, Token
 from tilescope.syntax.tree import Node, Parameter
 
@@ -57,9 +56,9 @@ class Declarations(Expressions, ABC):
             return defined + self._variables(first, kind, marks, ())
         if self.owner and cursor.at(self.owner) and cursor.peek(1).text == "(":
             return self._constructor(first, template)
-        if not certain and (first.text in self.values or first.text in self.given):
-            if cursor.peek(1).kind != "name" or first.text in self.values:
-                return None
+        is_given = first.text in self.given and cursor.peek(1).kind != "name"
+        if not certain and (is_given or first.text in self.values):
+            return None
         kind_or_error = self.attempt(lambda: self._specifiers(marks))
         if isinstance(kind_or_error, Error):
             return None
@@ -104,7 +103,7 @@ class Declarations(Expressions, ABC):
                 return self._variables(first, kind, marks, template)
             elif certain:
                 raise cursor.expected("a declaration")
-        if not (cursor.at("operator") or (certain and not cursor.at("(") ) or "static" in marks):
+        if not (cursor.at("operator") or (certain and not cursor.at("(")) or "static" in marks):
             return None
         skip_statement(cursor)
         return []
@@ -117,6 +116,7 @@ class Declarations(Expressions, ABC):
                     cursor.next()
                 is_constant = word in ("const", "constexpr") or "CONST" in word
                 marks |= {"const"} if is_constant else {word} & {"__shared__"}
+                marks |= {"constexpr"} if "constexpr" in word.lower() else set()
                 marks |= {"static"} if "static" in word.lower() else set()
             elif cursor.accept(*_ATTRIBUTES) or cursor.peek().text == cursor.peek(1).text == "[":
                 cursor.skip()
@@ -160,8 +160,12 @@ class Declarations(Expressions, ABC):
             kind = tree.Derived(kind.span, "*", kind)
         default = self.expression(0, closer == ">") if cursor.accept("=") else None
         (self.types if is_type else self.values).add(name)
+        pointer = isinstance(kind, tree.Derived) and kind.symbol == "*"
+        kind = kind if _stated(kind) or isinstance(kind, tree.Derived) else None
         shared = isinstance(kind, tree.Derived) and not constant
-        return Parameter(cursor.span(first), name, default, variadic, kind, shared)
+        return Parameter(
+            cursor.span(first), name, default, variadic, kind, shared, constant and not pointer
+        )
 
     def _definition(self, first: Token, template: Template) -> list[Node]:
         """A struct or an enum with its body. Otherwise nothing is read."""
@@ -223,8 +227,10 @@ class Declarations(Expressions, ABC):
         cursor, value, before = self.cursor, None, []
         if cursor.accept("typedef"):
             before = self._definition(first, ())
-            kind = tree.Name(before[0].span, getattr(before[0], "name", "")) if before else None
-            kind, name = kind or self.type(), cursor.name()
+            kind = (
+                tree.Name(before[0].span, getattr(before[0], "name", "")) if before else self.type()
+            )
+            name = cursor.name()
             value = self._extents(first, kind)
         elif cursor.peek(1).text in ("namespace", "enum"):
             cursor.position += 2
@@ -384,7 +390,9 @@ class Declarations(Expressions, ABC):
             kind = tree.Derived(cursor.span(first), "[]", kind, size)
         return kind
 
-    def _variables(self, first: Token, base: Node, marks: set[str], template: Template) -> list[Node]:
+    def _variables(
+        self, first: Token, base: Node, marks: set[str], template: Template
+    ) -> list[Node]:
         variables: list[Node] = []
         while True:
             *before, bind = self.variable(first, base, marks)
@@ -411,9 +419,8 @@ class Declarations(Expressions, ABC):
             if len(arguments) == 1 and ("&" in marks or not _stated(kind)):
                 value = arguments[0]
         self.values.add(name)
-        before, value = sequenced(value)
         span = cursor.span(first)
-        return [*before, tree.Bind(span, name, value, True, _stated(kind), frozenset(marks))]
+        return [tree.Bind(span, name, value, True, _stated(kind), frozenset(marks))]
 
     def _structured_binding(self, first: Token, by_reference: bool) -> list[Node]:
         cursor = self.cursor
@@ -423,8 +430,16 @@ class Declarations(Expressions, ABC):
         whole, span = self._initializer(), cursor.span(first)
         self.values.update(names)
         marks = frozenset("&" * by_reference)
-        parts = (tree.Operator(span, "[]", (whole, tree.Constant(span, n))) for n in range(len(names)))
-        return [tree.Bind(span, *pair, marks=marks) for pair in zip(names, parts, strict=True)]
+        kept = tree.Bind(cursor.span(first), tree.hidden_name(), whole, marks=marks)
+        shape = tree.Constant(span, (len(names),))
+        whole = tree.Operator(span, "unpack", (tree.Name(span, kept.name), shape))
+        parts = (
+            tree.Operator(span, "[]", (whole, tree.Constant(span, n))) for n in range(len(names))
+        )
+        return [
+            kept,
+            *(tree.Bind(span, *pair, marks=marks) for pair in zip(names, parts, strict=True)),
+        ]
 
 
 def _is_macro(kind: Node) -> bool:
@@ -436,5 +451,8 @@ def _stated(kind: Node | None) -> Node | None:
     inner = kind
     while isinstance(inner, tree.Derived):
         inner = inner.base
-    deduced = inner and "auto" in (tree.last_name(inner), *map(tree.last_name, tree.children(inner)))
+    deduced = inner and "auto" in (
+        tree.last_name(inner),
+        *map(tree.last_name, tree.children(inner)),
+    )
     return None if deduced or tree.last_name(kind) == "void" else kind

@@ -20,7 +20,15 @@ from tilescope.syntax.cpp.expressions import GLUED, Expressions
 from tilescope.syntax.tokens import Cursor, Token, integer_literal, tokenize
 
 _DIRECTIVE = re.compile(r"(?:[^\n\\/]|\\\r?\n|/\*.*?(?:\*/|\Z)|[\\/])*+", re.DOTALL)
-_WORDS = {"and": "&&", "or": "||", "not": "!", "xor": "^", "bitand": "&", "bitor": "|", "compl": "~"}
+_WORDS = {
+    "and": "&&",
+    "or": "||",
+    "not": "!",
+    "xor": "^",
+    "bitand": "&",
+    "bitor": "|",
+    "compl": "~",
+}
 _GUARD = re.compile(r"\w*_(?:H|HPP|CUH|H_INCLUDED)_*")
 _VARIADIC = "__VA_ARGS__"
 
@@ -223,7 +231,10 @@ class _Preprocessor:
             if texts[at - 2 : at] == ["#", "#"]:
                 if before and parts and before[-1].text != ",":
                     joined = tokenize(body.pop().text + parts[0].text)
-                    parts = [*(t._replace(start=use.start, end=use.end) for t in joined), *parts[1:]]
+                    parts = [
+                        *(t._replace(start=use.start, end=use.end) for t in joined),
+                        *parts[1:],
+                    ]
             elif texts[at - 1] == "#":
                 parts = [moved._replace(kind="string", text='"..."')]
             elif part.text in given and texts[at + 1] != "#":

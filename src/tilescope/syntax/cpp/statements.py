@@ -16,7 +16,6 @@ from tilescope.syntax import tree
 from tilescope.syntax.cpp.declarations import Declarations
 from tilescope.syntax.cpp.preprocess import Conditions, preprocess
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown
-from tilescope.syntax.sequencing import as_statements, sequenced
 from tilescope.syntax.tokens import Cursor, Token
 from tilescope.syntax.tree import Node
 
@@ -88,7 +87,7 @@ class _Statements(Declarations):
             return self._label(first)
         if (read := self.declaration(first)) is None:
             cursor.position = start
-            read = as_statements(self.full_expression())
+            read = tree.as_statements(self.full_expression())
             self.end()
         return read
 
@@ -125,7 +124,11 @@ class _Statements(Declarations):
             raise cursor.expected("'{'")
         body = self.block()
         for name in reversed(names or [""]):
-            body = (tree.Space(cursor.span(first), name, body, not name or first.text == "inline"),)
+            body = (
+                tree.NamespaceBody(
+                    cursor.span(first), name, body, not name or first.text == "inline"
+                ),
+            )
         return list(body)
 
     def _condition(self) -> tuple[list[Node], Node]:
@@ -140,8 +143,7 @@ class _Statements(Declarations):
                 opening += self.variable(first, self.type(pointers=False), marks)
                 condition: Node = tree.Name(cursor.span(first), getattr(opening[-1], "name", ""))
             else:
-                before, condition = sequenced(self.full_expression())
-                opening += before
+                condition = self.full_expression()
             cursor.expect(")")
             return opening, condition
 
@@ -194,15 +196,15 @@ class _Statements(Declarations):
         if not self._holds(";"):
             return self._for_each(first)
         opening = self.statement()
-        head, condition = ([], None) if cursor.at(";") else sequenced(self.full_expression())
+        condition = None if cursor.at(";") else self.full_expression()
         cursor.expect(";")
-        step = [] if cursor.at(")") else as_statements(self.full_expression())
+        step = [] if cursor.at(")") else tree.as_statements(self.full_expression())
         cursor.expect(")")
         body = self.block()
         for node in opening:
             if isinstance(node, tree.Bind):
                 node.marks |= {"counter"}
-        loop = tree.Loop(cursor.span(first), body, condition, tuple(head), tuple(step))
+        loop = tree.Loop(cursor.span(first), body, condition, step=tuple(step))
         return [tree.block(loop.span, (*opening, loop))]
 
     def _for_each(self, first: Token) -> list[Node]:
@@ -233,7 +235,9 @@ class _Statements(Declarations):
         span, name = cursor.span(first), tree.hidden_name()
         inner = tree.statements(node for case in cases for node in case.body)
         lost = [node for node in inner if isinstance(node, tree.Unknown)]
-        if len(cases) > _MOST_CASES or any({"case", "default"} & {*(n.mentions or ())} for n in lost):
+        if len(cases) > _MOST_CASES or any(
+            {"case", "default"} & {*(n.mentions or ())} for n in lost
+        ):
             raise Error("this switch is not followed", cursor.span(first, first))
         chain = _chain(span, tree.Name(subject.span, name), cases)
         return [tree.Switch(span, (*opening, tree.Bind(Span(*span), name, subject), *chain))]
@@ -242,8 +246,7 @@ class _Statements(Declarations):
         cursor = self.cursor
         value = tree.Constant(cursor.span(), None) if cursor.at(";") else self.full_expression()
         self.end()
-        before, result = sequenced(value)
-        return [*before, tree.Return(cursor.span(first), result)]
+        return [tree.Return(cursor.span(first), value)]
 
     def _jump(self, first: Token) -> list[Node]:
         skip_statement(self.cursor)

@@ -2,16 +2,12 @@
 
 import ast
 import re
-import threading
-import warnings
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, count
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.sequencing import as_statements, sequenced
-from tilescope.syntax.tokens import check_length
 from tilescope.syntax.tree import Node, Steps
 
 SYMBOLS: dict[type, str] = {
@@ -47,7 +43,7 @@ SYMBOLS: dict[type, str] = {
 }
 
 
-class Expressions:
+class PythonExpressions:
     def __init__(self, text: str, skipped_lines: int) -> None:
         self.text, self.skipped_lines = text, skipped_lines
         self.lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
@@ -79,7 +75,7 @@ class Expressions:
 
     def unknown(self, node: ast.expr | ast.stmt) -> tree.Unknown:
         """What is not understood may rebind the names it assigns, and change any that it names."""
-        mentions, assigns, leaves = {}, {}, {}
+        mentions, assigns, leaves = (dict[str, bool]() for _ in range(3))
         for inner in ast.walk(node):
             if isinstance(inner, ast.Name):
                 (mentions if isinstance(inner.ctx, ast.Load) else assigns)[inner.id] = True
@@ -111,10 +107,14 @@ class Expressions:
             indexes = (tree.Constant(span, at) for at in range(len(target.elts)))
             parts = [tree.Operator(span, "[]", (tree.Name(span, name), at)) for at in indexes]
         for each, part in zip(target.elts, parts, strict=True):
-            bound += yield self.assign(span, each.value if type(each) is ast.Starred else each, part)
+            bound += yield self.assign(
+                span, each.value if type(each) is ast.Starred else each, part
+            )
         return bound
 
-    def loop(self, span: Span, target: ast.expr, items: Node, body: tuple[Node, ...]) -> Steps[Node]:
+    def loop(
+        self, span: Span, target: ast.expr, items: Node, body: tuple[Node, ...]
+    ) -> Steps[Node]:
         item = tree.hidden_name()
         head = yield self.assign(self.span(target), target, tree.Name(span, item))
         return tree.Loop(span, body, head=tuple(head), items=items, item=item)
@@ -145,6 +145,8 @@ class Expressions:
             value = (yield self.expression(default)) if default else None
             span = self.span(argument)
             parameters.append(tree.Parameter(span, argument.arg, value, argument is node.vararg))
+        if node.kwarg:
+            parameters.append(tree.Parameter(self.span(node.kwarg), f"**{node.kwarg.arg}"))
         return tuple(parameters)
 
     def each(self, nodes: Iterable[ast.expr]) -> Steps[tuple[Node, ...]]:
@@ -204,7 +206,11 @@ class Expressions:
                 for at, comparison in enumerate(comparisons, 1):
                     if isinstance(comparison, ast.In | ast.NotIn) and type(rest[at - 1]) is ast.Set:
                         members = yield self.each(getattr(rest[at - 1], "elts", ()))
-                        sides = (*sides[:at], tree.Display(span, "tuple", members), *sides[at + 1 :])
+                        sides = (
+                            *sides[:at],
+                            tree.Display(span, "tuple", members),
+                            *sides[at + 1 :],
+                        )
                 symbols = enumerate(SYMBOLS[type(each)] for each in comparisons)
                 tests = [tree.Operator(span, symbol, sides[at : at + 2]) for at, symbol in symbols]
                 return _joined(span, "&&", tests)

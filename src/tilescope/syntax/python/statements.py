@@ -13,8 +13,7 @@ from collections.abc import Iterable, Iterator
 
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.python.expressions import SYMBOLS, Expressions
-from tilescope.syntax.sequencing import as_statements, sequenced
+from tilescope.syntax.python.expressions import SYMBOLS, PythonExpressions
 from tilescope.syntax.tokens import check_length
 from tilescope.syntax.tree import Node, Steps
 
@@ -46,7 +45,7 @@ def parse(text: str) -> tuple[Node, ...]:
     return tree.finish(reader.block(body))
 
 
-class _Statements(Expressions):
+class _Statements(PythonExpressions):
     def __init__(self, text: str, skipped_lines: int) -> None:
         super().__init__(text, skipped_lines)
         self.outer: list[tuple[str, str]] = []
@@ -69,10 +68,6 @@ class _Statements(Expressions):
         is_sum = isinstance(node, ast.Expr) and self.text[self.span(node).start] in "+-*"
         return open_ended and is_sum and previous.end_lineno != node.lineno
 
-    def pure(self, node: ast.expr) -> Steps[tuple[list[Node], Node]]:
-        value = yield self.expression(node)
-        return sequenced(value) if ":=" in self.text else ([], value)
-
     def statement(self, node: ast.stmt) -> Steps[Iterable[Node]]:
         span = self.span(node)
         match node:
@@ -81,7 +76,10 @@ class _Statements(Expressions):
             case ast.Assign(targets, value):
                 return (yield from self.assignment(span, targets, value))
             case ast.AnnAssign(target, _, ast.expr() as value):
-                return (yield from self.assignment(span, [target], value))
+                bound = yield from self.assignment(span, [target], value)
+                if isinstance(bound[0], tree.Bind):
+                    bound[0].marks = frozenset(["annotation"])
+                return bound
             case ast.AugAssign(target, op, value):
                 return [self.augmented(span, SYMBOLS[type(op)], (yield self.each([target, value])))]
             case ast.AnnAssign(ast.Name(name)):
@@ -89,10 +87,9 @@ class _Statements(Expressions):
             case ast.Expr(ast.Constant(str())) | ast.AnnAssign() | ast.Pass():
                 return []
             case ast.Expr(value):
-                return as_statements((yield self.expression(value)))
+                return tree.as_statements((yield self.expression(value)))
             case ast.Return(value):
-                before, result = sequenced((yield self.optional(value, span)))
-                return [*before, tree.Return(span, result)]
+                return [tree.Return(span, (yield self.optional(value, span)))]
             case ast.Global(shared) | ast.Nonlocal(shared):
                 self.outer += [(name, type(node).__name__.lower()) for name in shared]
                 return []
@@ -113,18 +110,18 @@ class _Statements(Expressions):
     def compound(self, node: ast.stmt, span: Span) -> Steps[Iterable[Node]]:
         match node:
             case ast.If(test, body, orelse):
-                before, condition = yield self.pure(test)
+                condition = yield self.expression(test)
                 branches = (yield self.block(body)), (yield self.block(orelse))
-                return [*before, tree.If(span, condition, *branches)]
+                return [tree.If(span, condition, *branches)]
             case ast.While(test, body, orelse):
-                before, condition = yield self.pure(test)
+                condition = yield self.expression(test)
                 turn, last = (yield self.block(body)), (yield self.block(orelse))
-                return [tree.Loop(span, turn, condition, tuple(before), otherwise=last)]
+                return [tree.Loop(span, turn, condition, otherwise=last)]
             case ast.For(target, iterable, body, orelse):
-                before, items = yield self.pure(iterable)
+                items = yield self.expression(iterable)
                 loop = yield self.loop(span, target, items, (yield self.block(body)))
                 loop.otherwise = yield self.block(orelse)
-                return [*before, loop]
+                return [loop]
             case ast.With(managers, body):
                 opened: list[Node] = []
                 for manager in managers:
@@ -141,7 +138,8 @@ class _Statements(Expressions):
         return [self.unknown(node)]
 
     def assignment(self, span: Span, targets: list[ast.expr], value: ast.expr) -> Steps[list[Node]]:
-        bound, whole = yield self.pure(value)
+        bound: list[Node] = []
+        whole = yield self.expression(value)
         first = targets[0]
         if isinstance(first, ast.Name) and self.is_used_up(first.id, value):
             whole = tree.Unreadable(span, Error("an iterator can be used only once", span))
@@ -172,7 +170,10 @@ class _Statements(Expressions):
         outer, self.outer = tuple(self.outer), around
         if "yield" in self.text[span.start : span.end]:
             yields = [n for n in ast.walk(node) if isinstance(n, ast.Yield | ast.YieldFrom)]
-            body = (*(tree.Unknown(span, self.refusal(n), leaves=("return",)) for n in yields), *body)
+            body = (
+                *(tree.Unknown(span, self.refusal(n), leaves=("return",)) for n in yields),
+                *body,
+            )
         decorators = yield self.each(node.decorator_list)
         return tree.Function(span, node.name, parameters, body, decorators=decorators, outer=outer)
 

@@ -1,0 +1,328 @@
+"""Branches and loops."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from tilescope.errors import Error, Missing, Span
+from tilescope.interpreter.memory import deferred
+from tilescope.interpreter.objects import Record
+from tilescope.interpreter.paths import Exit, Frame, both, either, negated
+from tilescope.interpreter.scopes import Binding, Cell, Place, Time, attempt, settled
+from tilescope.interpreter.structs import Structs
+from tilescope.interpreter.values import Free, is_decided, merged, unknowns
+from tilescope.syntax import tree
+from tilescope.syntax.tree import Node, Steps
+
+_UNDECIDED_TURNS = 64
+_STEPS_FOR_A_LOOP = 40_000
+_STEPS_FOR_ALL_LOOPS = 200_000
+_LATER_STEPS = 4  # What a turn binds lazily costs steps too, once it is asked for.
+
+
+class Control(Structs):
+    unrolled = 0
+    deadline: int | None = None
+    """The count of steps at which the outermost loop that is running gives up."""
+
+    @abstractmethod
+    def show(self, cells: Sequence[Cell], place: Place, frame: Frame) -> None: ...
+
+    def block(self, place: Place) -> Place:
+        return (
+            place if self.python else place.within(self.memory.scope("block", place.scope, place))
+        )
+
+    def decide(self, node: Node, place: Place) -> Steps[Any]:
+        """True, False, a condition that varies, or the error that prevents one."""
+        if self.effects.may_write(node):
+            value = yield self.in_turn(node, place)
+            if isinstance(value, Error):
+                return value
+            node = tree.Constant(node.span, value)
+        outcome = yield from attempt(self.truth(node, place))
+        if isinstance(outcome, Error):
+            outcome.span = outcome.span or node.span
+            return outcome
+        return outcome[1]
+
+    def leave(self, kind: str, place: Place, frame: Frame, value: Binding | None = None) -> None:
+        frame.exits.append(Exit(kind, frame.condition, self.memory.tick(place), value))
+        frame.live = False
+
+    def may_leave(
+        self, kind: str, condition: Any, place: Place, frame: Frame, value: Binding | None = None
+    ) -> None:
+        taken = both(frame.condition, condition, self.library)
+        frame.exits.append(Exit(kind, taken, self.memory.tick(place), value))
+        frame.condition = both(frame.condition, negated(condition, self.library), self.library)
+
+    def branch(self, node: tree.If, place: Place, frame: Frame) -> Steps[None]:
+        condition = yield from self.decide(node.condition, place)
+        if isinstance(condition, bool):
+            yield self.run(node.then if condition else node.otherwise, self.block(place), frame)
+            return
+        library, start = self.library, self.memory.tick(place)
+        before, exits, shown = frame.condition, len(frame.exits), len(frame.bindings)
+        frame.condition = both(before, condition, library)
+        yield self._side(node.then, condition, place, frame)
+        then, middle, first = replace(frame), self.memory.tick(place), frame.bindings[shown:]
+        self.memory.restore(start, place)
+        frame.live, frame.condition = True, both(before, negated(condition, library), library)
+        yield self._side(node.otherwise, condition, place, frame)
+        if isinstance(condition, Error):  # To pick one of two with one name would be a guess.
+            second = {binding.name for binding in frame.bindings[shown + len(first) :]}
+            for twin in (b for b in first if b.name in second and not self.python):
+                frame.bindings.append(settled(twin.name, twin.span, condition, twin.node))
+        if then.live and frame.live:
+            choose = partial(self._merged, condition, place)
+            self.show(self.memory.join(start, middle, place, choose), place, frame)
+            frame.condition = either(then.condition, frame.condition, library)
+        elif then.live:
+            self.memory.join(start, middle, place, lambda cell, there, here: there)
+            frame.live, frame.condition = True, then.condition
+        if isinstance(condition, Error):  # A guard that raises is taken to let us pass.
+            frame.exits[exits:] = [
+                e for e in frame.exits[exits:] if e.kind != "raise" or not frame.live
+            ]
+        if len(frame.exits) == exits:
+            frame.condition = before
+
+    def _side(
+        self, body: Sequence[Node], condition: Any, place: Place, frame: Frame
+    ) -> Steps[None]:
+        unsure = isinstance(condition, Error)
+        self.doubting += unsure
+        try:
+            yield self.run(body, self.block(place), frame)
+        finally:
+            self.doubting -= unsure
+
+    def _merged(
+        self, condition: Any, place: Place, cell: Cell, then: Binding | None, other: Binding | None
+    ) -> Binding | None:
+        some = then or other
+        assert some
+        if not (then and other) and cell.born and cell.name.isidentifier():
+            return some  # A local that one path leaves unbound is of no use there.
+        then, other = (
+            b or settled(cell.name, some.span, Free((cell.name,))) for b in (then, other)
+        )
+        before = self.memory.frozen(place)
+
+        def compute() -> Steps[Any]:
+            if isinstance(condition, Error):
+                if cell.name in self.defines:
+                    return self.defines.value(before, cell.name)
+                if doubtful:
+                    values = (yield then.steps()), (yield other.steps())
+                    if values[0] is values[1]:
+                        return values[0]
+            return (yield self.choice(condition, then, other, before))
+
+        doubtful = then.doubtful or other.doubtful
+        origin = next((b for b in (then, other) if not b.doubtful), some)
+        sure = not doubtful or origin.span.start > min(then.span.start, other.span.start)
+        return Binding(
+            cell.name, origin.span, origin.node, compute, None, (then, other), doubtful and not sure
+        )
+
+    def choice(self, condition: Any, then: Binding, other: Binding, place: Place) -> Steps[Any]:
+        if isinstance(condition, Missing):
+            outcomes = [
+                (yield from self.speculate(then.steps())),
+                (yield from self.speculate(other.steps())),
+            ]
+            wanted = [outcome for outcome in outcomes if isinstance(outcome, Missing)]
+            raise merged([condition, *wanted, *unknowns(outcomes)])
+        if isinstance(condition, Error):
+            raise condition
+        if is_decided(condition):
+            return (yield (then if condition else other).steps())
+        a, b = (yield then.steps()), (yield other.steps())
+        if isinstance(a, Record) and isinstance(b, Record) and a.kind == b.kind:
+            return Record(
+                a.kind,
+                {
+                    name: deferred(
+                        name, then.span, self.choice, condition, field, b.fields[name], place
+                    )
+                    for name, field in a.fields.items()
+                },
+            )
+        if a is b:
+            return a
+        is_contents = not then.name
+        sides = (
+            (a, b)
+            if is_contents
+            else ((yield self.presented(a, place)), (yield self.presented(b, place)))
+        )
+        chosen = self.library.operate("?:", (condition, *sides))
+        return list(chosen) if is_contents and isinstance(a, list) else chosen
+
+    def rejoin(self, kinds: Sequence[str], since: Time, place: Place, frame: Frame) -> list[Exit]:
+        """Let the paths that left by `kinds` since that time go on from here."""
+        taken = [e for e in frame.exits if e.kind in kinds and e.time > since]
+        if not taken:
+            return []
+        frame.exits[:] = [e for e in frame.exits if not (e.kind in kinds and e.time > since)]
+        for each in reversed(taken):
+            if frame.live:
+                self.memory.join(
+                    since, each.time, place, partial(self._merged, each.condition, place)
+                )
+                frame.condition = either(each.condition, frame.condition, self.library)
+            else:
+                self.memory.join(since, each.time, place, lambda cell, there, here: there)
+                frame.live, frame.condition = True, each.condition
+        return taken
+
+    def switch(self, node: tree.Switch, place: Place, frame: Frame) -> Steps[None]:
+        start, before, exits = self.memory.tick(place), frame.condition, len(frame.exits)
+        yield self.run(node.body, self.block(place), frame)
+        self.rejoin(["break"], start, place, frame)
+        self.show(self.memory.written(start, place), place, frame)
+        frame.condition = before if len(frame.exits) == exits else frame.condition
+
+    def loop(self, node: tree.Loop, place: Place, frame: Frame) -> Steps[None]:
+        items = (yield self.in_turn(node.items, place)) if node.items else None
+        start = self.memory.tick(place)
+        if frame.listed:
+            yield self._any_turn(node, place, frame)
+            self.memory.restore(start, place)
+        trial = Frame(condition=frame.condition)
+        is_outermost, steps = self.deadline is None, self.library.steps
+        allowed = min(_STEPS_FOR_A_LOOP, _STEPS_FOR_ALL_LOOPS - self.unrolled)
+        if is_outermost:
+            self.deadline = steps + allowed
+            self.library.most_steps += _LATER_STEPS * allowed
+        try:
+            failure = yield from attempt(self._unroll(node, items, place, trial))
+        finally:
+            if is_outermost:
+                used, self.deadline = min(self.library.steps - steps, allowed), None
+                self.unrolled += used
+                self.library.most_steps -= _LATER_STEPS * (allowed - used)
+        if failure:
+            failure.span = failure.span or _opening(node.span)
+            self.memory.restore(start, place)
+            yield self._forget_loop(node, failure, place)
+            if _may_return(node):
+                self.may_leave("return", failure, place, frame, settled("", node.span, failure))
+        else:
+            frame.live, frame.exits = trial.live, frame.exits + trial.exits
+            frame.condition = trial.condition if trial.exits else frame.condition
+            frame.failures += trial.failures
+        self.show([c for c in self.memory.written(start, place) if c.at(start)], place, frame)
+
+    def _forget_loop(self, node: tree.Loop, cause: Error, place: Place) -> Steps[None]:
+        sites = list(self.effects.sites(node))
+        for site in sites:
+            unseen = isinstance(site, tree.Call) and not self.is_ours(site)
+            yield self.forget([site], self.unseen(site) if unseen else cause, place)
+
+    def _any_turn(self, node: tree.Loop, place: Place, frame: Frame) -> Steps[None]:
+        """Run the body once with its counters free, to show what it binds in every turn."""
+        inner = replace(frame, exits=[], failures=[])
+        cause = Error("it differs from one turn of the loop to the next", _opening(node.span))
+        yield self._forget_loop(node, cause, place)
+        place = self.block(place)
+        counters = [n for n in tree.walk(*node.step, *node.head) if isinstance(n, tree.Bind)]
+        for counter in counters:
+            is_new = counter.declares and not self.python
+            cell = (
+                self.memory.declare(counter.name, place)
+                if is_new
+                else (yield from self.variable(counter.name, place))
+            )
+            free = deferred(
+                counter.name, counter.span, self._counter, counter, cell, self.memory.frozen(place)
+            )
+            self.memory.write(cell, free, place)
+        frame.places[node] = self.memory.frozen(place)
+        yield self._side(node.body, cause, place, inner)
+
+    def _counter(self, node: tree.Bind, cell: Cell, place: Place) -> Steps[Any]:
+        value = self.resolve(Free((node.name,), node.span), place)
+        return (yield self.converted(value, node.type or cell.type, cell.home or place, place))
+
+    def _unroll(self, node: tree.Loop, items: Any, place: Place, frame: Frame) -> Steps[None]:
+        if isinstance(items, Error):
+            raise items
+        start, before, undecided, turn = self.memory.tick(place), frame.condition, 0, 0
+        finished: list[Exit] = []
+        while frame.live:
+            if self.library.steps > (self.deadline or 0) or undecided > _UNDECIDED_TURNS:
+                raise Error("this loop has too many turns to follow")
+            inner, began, exits = self.block(place), self.memory.tick(place), len(frame.exits)
+            if node.items:
+                # A list may grow or shrink while it is gone through.
+                now = yield from self.memory.items(items, place)
+                now = now if type(now) in (list, tuple) else (yield self.sequence(now, place))
+                if turn >= len(now):
+                    break
+                self.define(node.item, node.span, now[turn], inner)
+            yield self.run(node.head, inner, frame)
+            goes_on = (yield from self.decide(node.condition, inner)) if node.condition else True
+            if isinstance(goes_on, Error):
+                raise goes_on
+            if goes_on is False:
+                break
+            if goes_on is not True:
+                self.may_leave("end", negated(goes_on, self.library), place, frame)
+            entered, left = frame.condition, len(frame.exits)
+            yield self.run(node.body, self.block(inner), frame)
+            self.rejoin(["continue"], began, place, frame)
+            frame.condition = entered if len(frame.exits) == left else frame.condition
+            yield self.run(node.step, inner, frame)
+            turn, undecided = turn + 1, undecided + (len(frame.exits) > exits and not node.items)
+            self.library.spend(1)
+        self.rejoin(["end"], start, place, frame)
+        frame.condition = frame.condition if frame.exits else before
+        yield self.run(node.otherwise, place, outer := replace(frame, exits=finished))
+        frame.live, frame.condition = outer.live, outer.condition
+        self.rejoin(["break"], start, place, frame)
+        frame.exits += finished
+
+    def comprehension(self, node: tree.Comprehension, place: Place) -> Steps[Any]:
+        inner = place.within(self.memory.scope("block", place.scope, place))
+        found: list[Any] = []
+
+        def fill(depth: int) -> Steps[None]:
+            if depth == len(node.loops):
+                value = yield self.evaluate(node.element, inner)
+                found.extend(value if node.kind == "dict" else [value])
+                return
+            loop = node.loops[depth]
+            assert loop.items
+            source = yield self.evaluate(loop.items, inner if depth else place)
+            for item in (yield self.sequence(source, place)):
+                self.define(loop.item, loop.span, item, inner)
+                yield self.run(loop.head, inner, Frame())
+                for condition in loop.body:
+                    _, holds = yield from self.truth(condition, inner)
+                    if not isinstance(holds, bool):
+                        raise Error("a comprehension's condition must not vary", condition.span)
+                    if not holds:
+                        break
+                else:
+                    yield fill(depth + 1)
+
+        yield fill(0)
+        return self.display(node.kind, found, place)
+
+
+def _opening(span: Span) -> Span:
+    """The keyword that a statement starts with."""
+    word = span.text[span.start : span.start + 5]
+    return span._replace(end=span.start + (5 if word == "while" else 2 if word[:2] == "do" else 3))
+
+
+def _may_return(node: Node) -> bool:
+    return any(
+        isinstance(n, tree.Return) or (isinstance(n, tree.Unknown) and "return" in n.leaves)
+        for n in tree.statements([node])
+    )

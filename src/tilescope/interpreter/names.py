@@ -1,0 +1,158 @@
+"""Look names up as each language does: in blocks, structs and their bases, and namespaces.
+
+Methods that recurse are generators run by `tree.finish`, so depth costs no Python stack.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tilescope.errors import Error, Span, TooLarge
+from tilescope.interpreter.calls import ABSENT, Library
+from tilescope.interpreter.defines import Defines
+from tilescope.interpreter.effects import Effects
+from tilescope.interpreter.memory import History
+from tilescope.interpreter.objects import Instance
+from tilescope.interpreter.scopes import END_OF_TIME, Binding, Cell, Place, Scope, attempt
+from tilescope.interpreter.values import Free, key
+from tilescope.syntax import tree
+from tilescope.syntax.cpp.builtin import builtin_struct
+from tilescope.syntax.tree import Node, Steps
+
+LONGEST_KEY = 200
+_STEPS_FOR_A_BASE = 8  # A struct can be its own base.
+
+
+class Names(ABC):
+    def __init__(
+        self, library: Library, defines: Mapping[str, Any], statements: Sequence[Node]
+    ) -> None:
+        self.library, self.python = library, library.python
+        self.memory, self.effects = History(library.spend), Effects(statements, library)
+        self.top = Scope("namespace", None, ())
+        self.defines = Defines(defines, library, lambda n, at: tree.finish(self.evaluate(n, at)))
+        self.renamed: dict[str, str] = {}
+        self.spaces: list[Scope] = []
+        self.speculating = 0
+        """Above 0 while following a branch that may be dead, only to learn what it would miss."""
+        self.doubting = 0
+        """Above 0 while running statements that may never be reached."""
+
+    @abstractmethod
+    def evaluate(self, node: Node, place: Place) -> Steps[Any]: ...
+
+    @abstractmethod
+    def members(self, instance: Instance) -> Steps[Scope]: ...
+
+    def speculate(self, steps: Steps[Any]) -> Steps[Any]:
+        self.speculating += 1
+        try:
+            return (yield from attempt(steps))
+        finally:
+            self.speculating -= 1
+
+    def resolve(self, free: Free, place: Place) -> Any:
+        """What an unknown stands for, if the defines or the vocabulary know by now."""
+        if len(free.name) > 4 * LONGEST_KEY:
+            raise TooLarge("this name is too long")
+        paths = [path for name in free.spellings for path in self.library.unqualified(name)]
+        value = self.defines.value(place, *paths, meaning=free.meaning)
+        for name in free.spellings:
+            value = self.library.find(name) if value is ABSENT else value
+        if value is ABSENT and not self.python and (struct := builtin_struct(free.name)):
+            return Instance(struct, Place(Scope("namespace", None, ()), ()))
+        return free if value is ABSENT else value
+
+    def find(self, name: str, place: Place) -> Steps[Cell | None]:
+        """The cell that `name` means here."""
+        if self.python:
+            return self._find_in_python(name, place)
+        before, usings = place.now, list[Scope]()
+        for scope in place.scope.outwards():
+            if cell := scope.own(name, END_OF_TIME if scope.kind == "struct" else before):
+                return cell
+            if scope.bases and (cell := (yield from self._inherited(name, scope, False))):
+                return cell
+            usings += [used for time, used in scope.usings if time < before]
+            for used in usings if scope.kind == "namespace" else ():
+                if scope in used.outwards() and (cell := self.in_namespace(name, used)):
+                    return cell
+            before = min(before, scope.horizon)
+        # What a prototype declared, and what a fragment takes from a base without saying so.
+        for scope in place.scope.outwards():
+            cell = scope.own(name)
+            if cell and isinstance(
+                getattr(cell.versions[0], "node", 0), tree.Function | tree.Struct
+            ):
+                return cell
+            if scope.bases and (cell := (yield from self._inherited(name, scope, True))):
+                return cell
+        return None
+
+    def _find_in_python(self, name: str, place: Place) -> Cell | None:
+        for scope in place.scope.outwards():
+            if scope.outer.get(name) == "global":
+                return self._find_in_python(name, place.within(self.top))
+            hidden = scope.kind == "struct" and scope is not place.scope
+            if not hidden and (cell := scope.own(name)) and cell.at(place.now):
+                return cell
+        return None
+
+    def in_namespace(self, name: str, space: Scope) -> Cell | None:
+        spaces = [space]
+        for each in spaces:
+            if cell := each.own(name):
+                return cell
+            self.library.spend(len(each.usings))
+            spaces += [used for _, used in each.usings if used not in spaces]
+        return None
+
+    def in_struct(self, name: str, instance: Instance) -> Steps[Cell | None]:
+        scope = yield self.members(instance)
+        cell: Cell | None = scope.own(name) or (yield self._inherited(name, scope, True))
+        return cell
+
+    def _inherited(self, name: str, scope: Scope, dependent_too: bool) -> Steps[Cell | None]:
+        for base, is_dependent in scope.bases:
+            self.library.spend(_STEPS_FOR_A_BASE)
+            parent = (yield from attempt(base.steps())) if dependent_too or not is_dependent else 0
+            if isinstance(parent, Instance) and (cell := (yield self.in_struct(name, parent))):
+                found: Cell = cell
+                return found
+        return None
+
+    def binding(self, cell: Cell, place: Place) -> Binding | None:
+        """What `cell` holds here. A struct's members are there before their time."""
+        return cell.at(place.now) or (None if self.python else cell.versions[0])
+
+    def read(self, cell: Cell, name: str, place: Place) -> Steps[Any]:
+        if cell.escape and cell.escape[0] < place.now:
+            if name in self.defines:
+                return self.defines.value(place, name)
+            raise cell.escape[1]
+        binding = self.binding(cell, place)
+        value = (yield binding.steps()) if binding else Free((name,))
+        if not isinstance(value, Free):
+            return value
+        if name in self.defines and not value.given:
+            return self.defines.value(place, name, meaning=value.meaning)
+        return value.alias(name)
+
+    def name(self, name: str, span: Span, place: Place) -> Steps[Any]:
+        if cell := (yield from self.find(name, place)):
+            return (yield from self.read(cell, name, place))
+        if name == tree.GLOBAL:
+            return self.top
+        if name.startswith("$"):
+            raise Error("this has no value here")
+        # A line that is added below a pasted header does not name the header's namespace.
+        cells = [cell for space in self.spaces if (cell := space.own(name))]
+        if len(cells) == 1 and place.scope is self.top and self.library.find(name) is ABSENT:
+            return (yield from self.read(cells[0], name, place))
+        return self.resolve(Free((self.renamed.get(name, name),), span), place)
+
+
+def written(node: Node) -> str:
+    """The text of `node`, as a key of the defines."""
+    text, start, end = node.span
+    return key(text[start:end]) if end - start <= LONGEST_KEY else ""
