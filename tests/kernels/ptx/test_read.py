@@ -73,6 +73,7 @@ def test_a_header_gives_the_block_and_the_parameters():
         ("ld.shared.u32 v, [at;", "cannot read the operand"),
         ("ld.shared.u32 v;", "needs an address"),
         ("ld.shared v, [at];", "needs a type"),
+        ("st.shared.u32 [at];", "needs a register"),
         ("42;", "does not start a PTX statement"),
         (".shared x[4];", "needs a space, a type and a name"),
         (".loc 1 x", "needs a file, a line and a column"),

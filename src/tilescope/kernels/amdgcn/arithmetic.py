@@ -190,6 +190,8 @@ _BINARY: dict[str, Function] = {
     "lshl3_add_u32": lambda a, b: (a << 3) + b,
     "lshl4_add_u32": lambda a, b: (a << 4) + b,
     "bfm_b32": lambda a, b: (1 << (a & 31)) - 1 << (b & 31),
+    "bitset0_b32": lambda a, b: a & ~(1 << (b & 31)),
+    "bitset1_b32": lambda a, b: a | 1 << (b & 31),
     "bcnt_u32_b32": lambda a, b: _ones(a) + b,
     "pack_ll_b32_b16": lambda a, b: a & 0xFFFF | b << 16,
     "pack_lh_b32_b16": lambda a, b: a & 0xFFFF | b >> 16 << 16,

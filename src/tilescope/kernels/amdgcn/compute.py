@@ -30,7 +30,7 @@ _NO_RESULT = re.compile(
     r"[sv]_(nop|wait|delay|clause|sleep|setprio|sendmsg$|setreg|set_inst|inst_pre|[di]cache|"
     r"code_end|sched|ttrace|round_mode|denorm_mode|wakeup)"
 )
-_KEEPS_SCC = re.compile(r"(c?mov|mul|cselect|brev|ff|flbit|c[lt]z|sext|pack|bfm|getpc|getreg)")
+_KEEPS_SCC = re.compile(r"(c?mov|mul|cselect|brev|ff|flbit|c[lt]z|sext|pack|bfm|bitset|getpc|getreg)")
 _SECOND_RESULT = re.compile(r"_co_|div_scale|mad_[ui]64|swap")
 _SELECTIONS = {f"BYTE_{i}": (8 * i, 8) for i in range(4)} | {"WORD_0": (0, 16), "WORD_1": (16, 16)}
 _UNDERSTOOD = {"dst_sel", "dst_unused", "src0_sel", "src1_sel", "bitop3"}
@@ -46,7 +46,8 @@ def compute_step(instruction: AsmInstruction, why: int) -> Step:
     """`why` is the bit of this instruction, for results that it makes unknown."""
     if _NO_RESULT.match(instruction.opcode):
         return nothing
-    name = _SPELLING.sub("", instruction.opcode).replace("_not", "n")
+    name = _SPELLING.sub("", instruction.opcode)
+    name = name.replace("_not0", "n1").replace("_not1", "n2")  # gfx11 counts operands from 0.
     others = set(instruction.modifiers) - _UNDERSTOOD
     others -= {"op_sel", "op_sel_hi"} if name.startswith("pk_") else set()
     plain = "dpp" not in name and (not others or (others == {"clamp"} and clamped(name)))
@@ -155,6 +156,8 @@ def _scalar(name: str, instruction: AsmInstruction) -> Step | None:
         if kind == "i32":
             short = short._replace(constant=signed(short.constant, 16))
         stem, operands = stem.replace("k", "", 1), [register] * (1 + ("_" not in stem)) + [short]
+    if stem in ("bitset0", "bitset1"):
+        operands = [instruction.taking(2)[0], *operands]
     if stem.startswith("cmp_"):
         operation, operands = comparison(stem[4:], kind), [_SCC, *operands]
     elif stem in ("bitcmp0", "bitcmp1") and kind == "b32":

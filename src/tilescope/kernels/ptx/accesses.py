@@ -10,6 +10,7 @@ from tilescope.kernels.bugs import Footprint
 from tilescope.kernels.ptx.arithmetic import type_bits
 from tilescope.kernels.ptx.effects import (
     Effect,
+    is_known,
     lane_bytes,
     lanes_with_addresses,
     op_of,
@@ -254,13 +255,14 @@ class MemoryUnit:
             self.memory.forget("shared")
             self.memory.forget("local")
             return
+        refuse = self.recorder.not_modelled if is_known(one) else self.recorder.unknown
         for given, op in sides:
             spaces = (
                 [given] if given else [s for s, _, _ in self._reach(one.addresses[0], "", guard)]
             )
             for space in spaces:
                 if space in ("shared", "global"):
-                    self.recorder.not_modelled(self._site(one, space, op), why)
+                    refuse(self._site(one, space, op), why)
                 if op == "store" and self.memory.follows(space):
                     self._forget_tile(one, space, guard.threads)
 

@@ -1,5 +1,6 @@
 """Sorts instructions by what they do to memory."""
 
+import re
 from enum import Enum, auto
 
 from tilescope.kernels.ptx.arithmetic import type_bits
@@ -32,6 +33,14 @@ _BY_LANE = {
 }
 _HINTS = {"prefetch", "prefetchu", "applypriority", "discard", "createpolicy", "tensormap", "txq"}
 _HARMLESS_CALLS = ("vprintf", "malloc", "free")
+_WITHOUT_LANES = {"cp", "wmma", "tex", "tld4", "suld", "sust", "sured", "suq", "multimem"}
+_WITHOUT_LANES |= {"wgmma", "tcgen05", "clusterlaunchcontrol"}
+_ACCESS_MODIFIER = re.compile(
+    r"(shared|global|local|const|param|L1|L2|mbarrier|sync_restrict)(::.+)?|v[248]|x[124]|m\d+n\d+"
+    r"|([bsuf]|bf)\d+(x\d+)?(_p\d+)?|weak|volatile|relaxed|acquire|release|acq_rel|mmio|nc|unified"
+    r"|cta|cluster|gpu|sys|c[agsv]|lu|w[bt]|sync|aligned|trans|async|bulk|noftz"
+    r"|and|or|xor|cas|exch|add|inc|dec|min|max"
+)
 
 
 def effect_of(one: PtxInstruction) -> Effect | None:
@@ -48,10 +57,17 @@ def effect_of(one: PtxInstruction) -> Effect | None:
         return Effect.UNSEEN if modes & {"mma_async", "mma", "cp"} else None
     if not one.addresses or name in _HINTS or "prefetch" in modes:
         return None
-    if name in _BY_LANE and not modes & {"async", "bulk"} and lane_bytes(one):
+    if name in _BY_LANE and not modes & {"async", "bulk"} and lane_bytes(one) and is_known(one):
         return _BY_LANE[name]
     copies = name == "cp" and "bulk" not in modes and len(one.addresses) == 2
     return Effect.COPY if copies and lane_bytes(one) else Effect.UNSEEN
+
+
+def is_known(one: PtxInstruction) -> bool:
+    """Of one that touches memory. A misspelt or a future one must not pass as all clear."""
+    if one.name in _BY_LANE:
+        return all(map(_ACCESS_MODIFIER.fullmatch, one.modifiers))
+    return one.name in _WITHOUT_LANES
 
 
 def space_of(one: PtxInstruction) -> str:
@@ -101,6 +117,6 @@ def unseen_parts(one: PtxInstruction) -> tuple[str, list[tuple[str, str]]]:
         op = "load" if "load" in one.modifiers else "store"
         return "the PTX of wmma does not say which lane touches what", [(space_of(one), op)]
     reads = one.name in ("tex", "tld4", "suld", "suq") or "ld_reduce" in one.modifiers
-    return f"we have no model of {one.opcode}", [
-        (space_of(one) or "global", "load" if reads else "store")
-    ]
+    op = "load" if reads or _BY_LANE.get(one.name) is Effect.LOAD else "store"
+    why = "we have no model of {}" if is_known(one) else "{} is no instruction that we know"
+    return why.format(one.opcode), [(space_of(one) or "global", op)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, TooLarge, quoted
-from tilescope.kernels.ptx.read import NAME, PtxFunction, PtxModule, Statement, PtxVariable, integer
+from tilescope.kernels.ptx.read import NAME, PtxFunction, PtxModule, PtxVariable, Statement, integer
 from tilescope.kernels.trace import SourceFrame
 
 Operand = str | int
@@ -236,6 +236,8 @@ class _Inliner:
         if new.name in _ACCESSES and not (new.addresses and (new.types or "bulk" in new.modifiers)):
             lacking = "a type" if new.addresses else "an address in brackets"
             raise self.kernel.error(f"{new.name} needs {lacking}", new)
+        if new.name in _ACCESSES and not (new.ins or new.outs):
+            raise self.kernel.error(f"{new.name} needs a register beside its address", new)
 
     def operand(self, text: str) -> Operand:
         known = self.names.get((self.scope, text))
