@@ -114,6 +114,13 @@ def test_a_comparison_gives_no_verdict_while_the_text_is_in_error(view):
     assert bench.text("h1") == SWIZZLE
 
 
+def test_a_comparison_with_one_of_several_layouts_is_an_error_until_one_is_named():
+    other = {"text": example("matmul_sm80.ttgir")}
+    reply = routes({})["compare"]({"source": {"text": MMA}, "other": other})
+    assert ("status" in reply, reply["error"]["in_other"]) == (False, True)
+    assert f"holds {len(reply['layouts'])} layouts" in reply["error"]["message"]
+
+
 def test_the_colour_of_a_swizzle_is_named_in_words(view):
     text, words = "Sw<3,3,3> o (8,64):(64,1)", "16-byte chunk of a 128-byte line"
     bench = view(text, dtype="f16")
