@@ -48,6 +48,14 @@ def test_a_block_is_asked_for_with_what_the_launches_say():
     assert "the block is as given, though the launch on line 8 has 32" in said
 
 
+@pytest.mark.slow
+@needs_nvrtc
+def test_a_compiler_error_comes_before_a_missing_block():
+    text = "__global__ void a(int* p) { *p = 0; }\n__global__ void b(int* p) { *p = oops; }"
+    with pytest.raises(Error, match=r"(?s)oops.*line 2.*the kernels are a, b"):
+        ts.check(text)
+
+
 def test_a_declared_layout_is_still_checked_and_the_way_to_the_kernel_is_told():
     report = ts.check(DECLARES)
     assert "columns: 4-way" in str(report)

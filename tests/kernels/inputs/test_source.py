@@ -151,6 +151,13 @@ def test_callers_give_what_a_launching_function_is_passed(target):
     assert launch("each([](int rows) { outer(rows, 1); });").block is None
 
 
+def test_main_may_come_before_what_it_calls():
+    host = """template <class T> void run(int n);
+    int main() { run<int>(8); }
+    template <class T> void run(int n) { stage<8, T><<<1, n>>>(0); }"""
+    assert blocks(STAGE + host) == {"stage<8, int>": (8, 1, 1)}
+
+
 def test_torch_dispatch_gives_the_instance_for_float():
     host = """void run(torch::Tensor x) { const int threads = 8;
       AT_DISPATCH_FLOATING_TYPES(x.scalar_type(), "run", ([&] {
@@ -285,6 +292,28 @@ def test_kernels_of_one_name_are_numbered():
     text = KERNEL + KERNEL.replace("float", "double")
     assert list(blocks(text, kernel="k")) == ["k@1", "k@2"]
     assert [k.symbol for k in load(text, kernel="k@2")[0].kernels] == ["_Z1kPdi"]
+
+
+@pytest.mark.parametrize(
+    "pitch",
+    [
+        "template <class T> __device__ int pitch(T) { return 32; }\n"
+        "template <> __device__ int pitch(float) { return PITCH; }",
+        "__device__ int pitch(double) { return 32; }\n"
+        "__device__ int pitch(float) { return PITCH; }",
+        "template <class T> struct P { enum { n = 32 }; };\n"
+        "template <> struct P<float> { enum { n = PITCH }; };\n#define pitch(x) P<float>::n",
+    ],
+)
+def test_nothing_else_serves_in_place_of_what_was_cut(pitch):
+    with pytest.raises(Error, match=r"PITCH.* undefined \(line 2\)"):
+        load(pitch + "\n__global__ void k(int* p) { p[pitch(1.0f)] = 0; }")
+
+
+def test_progress_is_told_and_then_cleared():
+    steps = []
+    load(KERNEL, "k.cu", progress=steps.append)
+    assert steps == ["compiling k.cu with NVRTC", ""]
 
 
 def test_a_broken_kernel_does_not_stop_the_others_and_its_cause_is_given():

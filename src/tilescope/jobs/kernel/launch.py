@@ -135,7 +135,7 @@ def _block(entry: CompiledEntry, code: Runnable, options: KernelOptions) -> tupl
     if len(entry.launch.blocks) > 1:
         seen = " or ".join(f"--block {sizes_text(block)}" for block in entry.launch.blocks[:4])
         hint = f"its launches differ, so choose: {seen}"
-    elif entry.place and not entry.launch.origin:
+    elif entry.place and not entry.launch.origin and entry.place.file.endswith(("h", ".hpp")):
         hint += ", or check the file that launches it"
     message = f"the block of {entry.name} is not known" + bounds * bool(code.most_threads)
     raise Missing(message, hint=hint, option="block")

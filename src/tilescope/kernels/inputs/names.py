@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tilescope.errors import Error, did_you_mean, quoted
+from tilescope.errors import Error, Missing, did_you_mean, quoted
 from tilescope.kernels.compiled import CompiledEntry, UnreadableKernel
 
 _TYPES = {
@@ -111,8 +111,8 @@ def no_such_kernel(asked: str, names: Sequence[str]) -> Error:
 
 
 def none_checked(failures: Sequence[UnreadableKernel]) -> Error:
-    """The first one's error, with the names of all."""
-    error = failures[0].error
+    """The first error that no flag mends, or else the first, with the names of all."""
+    error = min((one.error for one in failures), key=lambda error: isinstance(error, Missing))
     if len(failures) > 1:
         listed = f"none could be checked, and {_listed([one.name for one in failures])}"
         error.hint = "; ".join(filter(None, [error.hint, listed]))

@@ -189,12 +189,22 @@ class CompileAttempt:
         for whole in found:
             for item in file.items_on(line, whole.methods) or file.parts(whole):
                 self.copies.cut.add(item)
+                if not re.search("already been|redefinition", error.message):
+                    self.copies.cut.update(self._in_place_of(item))
                 if item.is_kernel and len(self.project.kernels[item.name]) == 1:
                     self.probes.kernels.discard(item.name)
                 if item not in self.host:
                     record = self.failures if item.is_kernel else self.refused
                     record.setdefault(item.name, self._refusal(error))
         return True
+
+    def _in_place_of(self, item: SourceItem) -> list[SourceItem]:
+        """Overloads and primary templates, which would silently serve once `item` is cut."""
+        chosen = item.template or (item.is_function and not item.is_plainly_host)
+        if not chosen or item.is_kernel or item.name in ("", "operator"):
+            return []
+        same = [x for _, x in self.project.declarations() if x.name == item.name]
+        return [x for x in same if x.scope == item.scope] if item in same else []
 
     def file_of(self, frame: SourceLine) -> SourceFile | None:
         found = re.search(r"tilescope_file_(\d+)_", frame.file)
@@ -209,6 +219,7 @@ class CompileAttempt:
             file = self.file_of(frame) or self.project.main
             span = file.span(frame.line)
             names += re.findall(r"\w+", file.text[span.start : span.end])
+            names += sorted(set().union(*map(words, self.project.macros.bodies(names))))
             message += f", in {file.name}" * (file.name != self.project.subject.name)
         elif not error.frames[0].file.endswith(PROBE_FILE):
             message += f", in {error.frames[0].file} (line {error.frames[0].line})"

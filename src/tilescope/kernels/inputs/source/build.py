@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tilescope.errors import Error, quoted
+from tilescope.errors import Error, TooLarge, quoted
 from tilescope.kernels.compiled import Compiled, LoadOptions, UnreadableKernel
 from tilescope.kernels.compilers import drivers
 from tilescope.kernels.compilers.installed import INSTALL_CUDA
@@ -34,10 +34,17 @@ def compile_source(
     _check(options)
     project = SourceProject(text, name, options)
     is_hip = options.target.startswith("gfx") if options.target else is_hip
-    if launching := _launching_file(project):
-        with suppress(Error):
-            return _built(launching, is_hip)
-    return _built(project, is_hip)
+    try:
+        if launching := _launching_file(project):
+            try:
+                return _built(launching, is_hip)
+            except TooLarge:
+                raise
+            except Error:
+                pass  # The header may compile alone, and else its own error is the one to give.
+        return _built(project, is_hip)
+    finally:
+        options.progress("")
 
 
 def _launching_file(header: SourceProject) -> SourceProject | None:

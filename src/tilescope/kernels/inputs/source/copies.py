@@ -28,7 +28,7 @@ Edit = tuple[int, int, str]
 class SourceCopies:
     """What is changed in the copies. The compiler's errors add to it, round by round."""
 
-    probes: LaunchProbes | None
+    probes: LaunchProbes
     shapes: dict[SourceFile, list[WrittenShared]]
     for_nvrtc: bool
     cut: set[SourceItem] = field(default_factory=set)
@@ -61,6 +61,7 @@ class SourceCopies:
             elif lexeme.directive.startswith(("el", "endif")):
                 # A `#line` in the branch before this may have been skipped.
                 yield lexeme.end, lexeme.end, _resume(file, lexeme.end)
+        last: list[Edit] = []
         for item in file.items:
             parts = file.parts(item)
             if gone := [m for m in (*parts, *item.methods) if m in self.cut]:
@@ -73,10 +74,16 @@ class SourceCopies:
             for part in parts:
                 if item in file.made_by_macros and part not in self.cut and self.cut & {*parts}:
                     added += _resume(file, item.start) + spelled(part.lexemes)
-                if lines := list(probe_lines(self.probes, file, part)) if self.probes else []:
+                lines = list(probe_lines(self.probes, file, part))
+                if lines and self.probes.goes_last(file, part):
+                    reached, end = f"TILESCOPE_REACHED_{file.alias}{item.start}", len(file.text)
+                    added += f"\n#define {reached}"
+                    last.append((end, end, f"\n\n#ifdef {reached}{self.numbered(lines)}#endif"))
+                elif lines:
                     added += self.numbered(lines)
             if added:
                 yield item.end, item.end, added + _resume(file, item.end)
+        yield from last
         for one in self.shapes.get(file, ()):
             if not self.cut & {*file.parts(one.item), *one.item.methods}:
                 yield one.end, one.end, one.shape_table()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from tilescope.errors import Error, TooLarge
+from tilescope.errors import Error, Missing, TooLarge
 from tilescope.kernels.compiled import Compiled, CompiledEntry, UnreadableKernel
 from tilescope.kernels.compilers.installed import cuda_tools
 from tilescope.kernels.inputs.assembly import entries_in
@@ -178,7 +178,7 @@ class CompiledSource:
             hint += f"; {cause.hint}" if cause.hint else ""
         message = f"{item.name} is a template, and its arguments are not known"
         message += f", in {file.name}" * (file.name != self.project.subject.name)
-        return Error(message, file.span(file.line_at(item.start)), hint)
+        return Missing(message, file.span(file.line_at(item.start)), hint, option="kernel")
 
     def _notes(self, target: str) -> Iterator[str]:
         attempt = self.attempt

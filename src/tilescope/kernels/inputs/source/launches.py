@@ -257,8 +257,9 @@ class _Probe(ProbeVariables):
         """Calls a function's probe, or only instantiates it if the call is not made here."""
         (file, callee), *overloads = self.shared.launchers[call.name]
         named = self._callee(call, callee)
+        comes_later = file is self.file and callee.start >= self.item.start
         if (
-            (file is self.file and callee.start >= self.item.start)
+            (comes_later and not self.shared.goes_last(self.file, self.item))
             or (callee, True) in self.shared.refused
             or not named
             or self._state(call.name)

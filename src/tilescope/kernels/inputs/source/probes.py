@@ -78,6 +78,13 @@ class LaunchProbes:
             new = [f for f in used if f not in self.leading and used[f] & self.launchers.keys()]
         self.called = {x for f in self.leading for x in called_names(f.body or ()) - {f.name}}
 
+    def goes_last(self, file: SourceFile, item: SourceItem) -> bool:
+        """The probe of `main` moves to the end of its file, to call what is defined after it."""
+        if item.name != "main" or any(x.directive == "undef" for x in file.directives):
+            return False
+        found = (one for same in self.launchers.values() for one in same)
+        return any(home is file and other.start > item.start for home, other in found)
+
 
 def _may_change(type_: str) -> bool:
     return "&" in type_ and "const" not in re.findall(r"\w+", type_)
