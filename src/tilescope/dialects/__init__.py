@@ -23,11 +23,17 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.views import tensor_shape
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.macros import reading_for
 from tilescope.dialects.table import DETECTED, DIALECTS, LIVE
 from tilescope.errors import Error, Span, TooLarge, quoted
+from tilescope.interpreter.reading import SharedReading
 from tilescope.syntax.paste import cleaned
 
 _COMMENTS = re.compile(r"(?m)/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*(?://|#[ \t]).*|;[ \t]*//.*")
+_REMARK_MARKS = ('"""', "'''", " # ", " // ")
+_REMARKS = re.compile(
+    r"""(?m)^[ \t]*+r?(\"{3}|'{3})(?s:.*?)(?:\1|\Z)|(?<=[ \t])#[ \t].*|(?<=[{},] )[ \t]*+// .*"""
+)
 
 
 def part(dialect: str, module: str) -> ModuleType:
@@ -35,7 +41,14 @@ def part(dialect: str, module: str) -> ModuleType:
 
 
 def detect(text: str) -> str | None:
-    return next(_signed(_COMMENTS.sub(" ", text), DETECTED), None)
+    return next(_signed(_code(text), DETECTED), None)
+
+
+def _code(text: str) -> str:
+    """The text without its comments, unless a docstring or a remark is all that shows a dialect."""
+    code = _COMMENTS.sub(" ", text)
+    bare = _REMARKS.sub(" ", code) if any(mark in code for mark in _REMARK_MARKS) else code
+    return bare if bare != code and any(_signed(bare, DETECTED)) else code
 
 
 def _signed(code: str, dialects: Iterable[str]) -> Iterator[str]:
@@ -50,7 +63,7 @@ def read(text: str, options: Options) -> Document:
         raise Error("the text is empty", hint="paste a layout, such as (8,64):(64,1)")
     if options.dialect:
         return _read_as(options.dialect, text, options)
-    code = _COMMENTS.sub(" ", text)
+    code = _code(text)
     first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
     first = first or ("expression" if options.ranges else None)
     second = next(_signed(code, (d for d in DETECTED if DIALECTS[d].yields)), None)
@@ -78,20 +91,26 @@ def _gives_something(document: Document) -> bool:
 
 
 def _read_as(dialect: str, text: str, options: Options, notes: tuple[str, ...] = ()) -> Document:
+    reading = reading_for(options.target)
     try:
-        document: Document = part(dialect, "read").read(text, options)
+        with reading.current():
+            document: Document = part(dialect, "read").read(text, options)
     except RecursionError:
         raise TooLarge("the text is nested too deeply") from None
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
-    builders = {key: partial(_finished, document, key, options, notes) for key in document.layouts}
+    finish = partial(_finished, document, options, notes, reading)
+    builders = {key: partial(finish, key) for key in document.layouts}
     return replace(document, layouts=LazyLayouts(builders))
 
 
-def _finished(document: Document, name: str, options: Options, notes: tuple[str, ...]) -> Layout:
+def _finished(
+    document: Document, options: Options, notes: tuple[str, ...], reading: SharedReading, name: str
+) -> Layout:
     try:
-        layout = document.layouts[name]
+        with replace(reading, reports=[]).current():
+            layout = document.layouts[name]
     except RecursionError:
         raise TooLarge("the text is nested too deeply") from None
     if not DIALECTS[document.dialect].fits_to_shape:
@@ -99,7 +118,7 @@ def _finished(document: Document, name: str, options: Options, notes: tuple[str,
     return replace(
         layout,
         name=layout.name or name,
-        notes=(*layout.notes, *notes),
+        notes=tuple(dict.fromkeys((*layout.notes, *reading.notes(), *notes))),
         # An instruction's operands differ in type, so one --dtype cannot speak for them all.
         dtype=layout.dtype if document.matmul and layout.dtype else options.dtype or layout.dtype,
         target=options.target or layout.target or document.target,

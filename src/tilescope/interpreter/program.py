@@ -63,6 +63,7 @@ from tilescope.interpreter.functions import require_plain
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
+from tilescope.interpreter.reading import READING, SharedReading
 from tilescope.interpreter.scopes import Binding, Place
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
@@ -216,6 +217,20 @@ class Program:
         ]
         return [failure for frame in (*self._frames, *frames) for failure in frame.failures]
 
+    def notes(self) -> list[str]:
+        """What every layout of this program must carry."""
+        failures = self.failed_assertions()
+        notes = [
+            f"{e.message[0].upper()}{e.message[1:]} (line {e.span.line})."
+            for e in failures
+            if e.span
+        ]
+        if self.assumed:
+            names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
+            how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
+            notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
+        return notes
+
     def _shown(self, binding: Binding, place: Place) -> Binding:
         """`binding`, with its lists as they are at `place`."""
 
@@ -305,12 +320,17 @@ def run(
             hint="paste the header or the function that makes the layout",
         )
     library = Library(vocabulary, language == "python", len(text))
+    reading = READING.get() or SharedReading()
     conditions = conditions or Conditions()
+    conditions.macros = {**reading.macros, **conditions.macros}
+    conditions.unset += f"|{reading.unset}"
     if language == "python":
         statements = python.parse(text)
     else:
         statements = cpp.parse(text, defines, library.templates, conditions)
-    return Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
+    program = Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
+    reading.reports.append(program.notes)
+    return program
 
 
 def evaluate(

@@ -79,7 +79,7 @@ def _may_be_wrapped(text: str) -> bool:
 def _inside_fences(lines: list[str]) -> list[str]:
     """Only the fenced lines, if there are any: the rest is prose."""
     fences = [i for i, line in enumerate(lines) if len(line) < 80 and _FENCE.fullmatch(line)]
-    if not fences:
+    if not fences or _is_in_code("\n".join(lines[: fences[0]])):
         return lines
     kept = [""] * len(lines)
     for start, end in zip(fences[::2], [*fences[1::2], len(lines)], strict=False):
@@ -87,6 +87,12 @@ def _inside_fences(lines: list[str]) -> list[str]:
     if len(fences) == 1 and not any(line.strip() for line in kept):
         kept[: fences[0]] = lines[: fences[0]]  # The paste began after the opening fence.
     return kept
+
+
+def _is_in_code(before: str) -> bool:
+    """Whether a fence that follows `before` is part of a docstring or of a comment."""
+    in_comment = bool(re.search(r"(?<![\w*.])/\*", before.rpartition("*/")[2]))
+    return in_comment or any(before.count(quote * 3) % 2 for quote in "\"'")
 
 
 def _unquoted(lines: list[str]) -> list[str]:

@@ -12,9 +12,11 @@ from tilescope.dialects.ck.discover import Finder, Names, bound_names
 from tilescope.dialects.ck.distribution import TileDistribution
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.macros import reading_for
 from tilescope.errors import Error, Span, located
 from tilescope.interpreter.program import Binding, Program, describe, run
 from tilescope.syntax import tree
+from tilescope.syntax.cpp.preprocess import Conditions
 
 _DEFAULT_TARGET = "gfx942"
 _RESULT = "result"
@@ -30,7 +32,9 @@ def read(text: str, options: Options) -> Document:
         program = run(text, PYTHON_VOCABULARY, "python", options.defines)
     else:
         vocabulary = cpp_vocabulary(target, _is_old(text))
-        program = run(text, vocabulary, "cpp", {**_macros(target), **options.defines})
+        chip = reading_for(target)
+        conditions = Conditions(chip.macros, chip.unset)
+        program = run(text, vocabulary, "cpp", options.defines, conditions)
     bindings, main = _contents(program)
     if not bindings:
         raise _nothing_found(program, text)
@@ -43,13 +47,6 @@ def _is_old(text: str) -> bool:
     """Only the capitals of `Number` and `Sequence` tell namespace ck from ck_tile."""
     found = _SPELLING.findall(text)
     return sum(bool(old) - bool(new) for old, new in found) > 0
-
-
-def _macros(target: Target) -> dict[str, int]:
-    """What the compiler and CK define for a chip: `__gfx942__`, `__gfx94__`, `__gfx9__`."""
-    name = target.name
-    families = ["gfx94"] if name == "gfx950" else []
-    return {f"__{each}__": 1 for each in (name, name[:-1], name[:-2], *families)}
 
 
 def _contents(program: Program) -> tuple[dict[str, Binding], tuple[str, ...]]:
@@ -133,9 +130,7 @@ class _Reader:
         return replace(layout, target=target, notes=tuple(notes))
 
     def _assumptions(self) -> list[str]:
-        unset = [name for name in self.program.assumed if not re.search(r"^__gfx|_H(PP)?_*$", name)]
-        notes = [f"Taken as not defined in #if: {', '.join(unset[:12])}."] if unset else []
-        return notes + [
+        return [
             f"The one value of {name} was used for {' and for '.join(meanings[:3])}."
             for name, meanings in self.program.ambiguous_defines.items()
         ]

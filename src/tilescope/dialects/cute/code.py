@@ -23,7 +23,6 @@ class Found(NamedTuple):
     values: dict[str, Any]
     """Each layout or instruction by name, or the error that stands in its place."""
     main: tuple[str, ...]
-    notes: tuple[str, ...] = ()
 
 
 def language_of(code: str) -> Language:
@@ -64,10 +63,7 @@ def built_values(
             return Found(values, tuple(values))
     if not values:
         raise _nothing_found(text, bindings, outcomes)
-    notes = [f"{e.message[0].upper()}{e.message[1:]}." for e in program.failed_assertions()]
-    if program.assumed:
-        notes.append(f"In #if, {', '.join(program.assumed)} had no value and counted as 0.")
-    return Found(*_without_echoes(values, bindings), tuple(notes))
+    return Found(*_without_echoes(values, bindings))
 
 
 def _bindings(program: Program) -> Iterator[tuple[str, Binding]]:

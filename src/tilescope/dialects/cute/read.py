@@ -25,7 +25,9 @@ def read(text: str, options: Options) -> Document:
     atoms = None
     if re.search(ATOM_SIGNS, code):
         atoms = import_module("tilescope.dialects.cute.atoms.read")
-    if atoms and (spelled := atoms.read_spelled(text, options)):
+    # A print that is only in a comment says nothing about the code around it.
+    shown = code if re.search(_STATEMENTS, code) else text
+    if atoms and (spelled := atoms.read_spelled(shown, options)):
         document: Document = spelled
         return document
     if _is_code(code, bool(atoms)):
@@ -46,11 +48,10 @@ def _is_code(code: str, has_atoms: bool) -> bool:
     return has_atoms or bool(re.search(f"{CODE_SIGNS}|{_STATEMENTS}|\\{{\\}}", code))
 
 
-def _built(build: Callable[[Any], Layout], value: Any, notes: tuple[str, ...] = ()) -> Layout:
+def _built(build: Callable[[Any], Layout], value: Any) -> Layout:
     if isinstance(value, Error):
         raise value
-    layout = build(value)
-    return replace(layout, notes=(*layout.notes, *notes)) if notes else layout
+    return build(value)
 
 
 def _document(builders: dict[str, Callable[[], Layout]], main: tuple[str, ...] = ()) -> Document:
@@ -80,7 +81,7 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
     only: Document | None = None
     for name, value in found.values.items():
         if not (atoms and is_instruction(value)):
-            builders[name] = partial(_built, build, value, found.notes)
+            builders[name] = partial(_built, build, value)
             main += [name] * (name in found.main)
             continue
         operands: Document = atoms.operands(value, options)
