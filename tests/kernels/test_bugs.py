@@ -1,6 +1,8 @@
 import pytest
 from support.ptx_snippets import loop, run
 
+from tilescope import limits
+
 WRITE, BARRIER = "st.shared.u32 [at], t;", "bar.sync 0;"
 READ_ACROSS = "xor.b32 %r1, at, 128; ld.shared.u32 v, [%r1];"
 ON_DATA = "ld.global.u32 v, [g]; setp.eq.u32 %p1, v, 0;"
@@ -87,3 +89,9 @@ def test_dynamic_memory_ends_only_where_its_size_is_given():
 def test_a_race_on_one_late_trip_is_found():
     body = f"{WRITE} setp.ne.u32 %p1, %r90, 150; @%p1 {BARRIER} {READ_ACROSS} {BARRIER}"
     assert (kinds(loop(body), n=150), kinds(loop(body), n=200)) == ([], ["race"])
+
+
+def test_the_search_for_bugs_says_where_it_stopped(monkeypatch):
+    monkeypatch.setattr(limits, "JUDGED_ACCESSES", 2)
+    trace = run("".join(f"st.shared.u32 [at+{256 * i}], t;" for i in range(5)))
+    assert not trace.bugs and "first 2 different shared accesses" in trace.notes[0]

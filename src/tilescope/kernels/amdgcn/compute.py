@@ -30,7 +30,7 @@ _NO_RESULT = re.compile(
     r"[sv]_(nop|wait|delay|clause|sleep|setprio|sendmsg$|setreg|set_inst|inst_pre|[di]cache|"
     r"code_end|sched|ttrace|round_mode|denorm_mode|wakeup)"
 )
-_KEEPS_SCC = re.compile(r"(c?mov|mul|cselect|brev|ff|flbit|c[lt]z|sext|pack|bfm|bitset|getpc|getreg)")
+_KEEPS_SCC = re.compile(r"c?mov|mul|cselect|brev|ff|flbit|c[lt]z|cls|sext|pack|bfm|bitset|get")
 _SECOND_RESULT = re.compile(r"_co_|div_scale|mad_[ui]64|swap")
 _SELECTIONS = {f"BYTE_{i}": (8 * i, 8) for i in range(4)} | {"WORD_0": (0, 16), "WORD_1": (16, 16)}
 _UNDERSTOOD = {"dst_sel", "dst_unused", "src0_sel", "src1_sel", "bitop3"}

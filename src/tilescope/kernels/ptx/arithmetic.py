@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,8 @@ def operation(opcode: str, types: tuple[str, ...], outs: int, ins: int) -> Opera
         return _move(width, outs, ins)
     if name in ("setp", "set") and modifiers and outs <= 2:
         return _comparison(name, modifiers, types, outs, ins)
+    if "cc" in modifiers or name in ("addc", "subc", "madc"):
+        return _carrying(name, modifiers, types[-1], ins)
     single: tuple[int, _Single] | None
     if name == "selp":
         single = 3, lambda a, b, choice: select(choice, a, b)
@@ -78,6 +80,25 @@ def _move(width: int, outs: int, ins: int) -> Operation:
     if ins > 1:
         return lambda *parts: (apply(pack, *parts),)
     return unpack if outs > 1 else lambda value: (value,)
+
+
+def _carrying(name: str, modifiers: list[str], kind: str, ins: int) -> Operation | None:
+    """The carry is the last operand of `addc`, `subc` and `madc`, and the second result."""
+    stem, width = name.removesuffix("c"), type_bits(kind)
+    if ins != {"add": 2, "sub": 2, "mad": 3}.get(stem, 0) + (stem != name) or ins < 2:
+        return None
+    sign, product = -1 if stem == "sub" else 1, _product(width, kind[0] == "s", modifiers)
+
+    def carries(*terms: Words) -> Words:
+        first, *rest = (term.astype(object) % (1 << width) for term in terms)
+        return np.array((first + sign * sum(rest)) >> width != 0, np.int64)
+
+    def run(*terms: RegisterValue) -> list[RegisterValue]:
+        terms = (product(*terms[:2]), *terms[2:]) if stem == "mad" else terms
+        total = apply(lambda first, *rest: first + sign * sum(rest), *terms)
+        return [total, apply(carries, *terms)]
+
+    return run
 
 
 def _not(a: RegisterValue) -> RegisterValue:
@@ -148,6 +169,8 @@ def _integer(name: str, modifiers: list[str], types: tuple[str, ...]) -> tuple[i
     if name in ("mul", "mad") or (name in ("mul24", "mad24") and "lo" in modifiers):
         product = _product(24 if "24" in name else width, signed, modifiers)
         return (2, product) if "mul" in name else (3, lambda a, b, c: add(product(a, b), c))
+    if name == "dp4a" and len(types) == 2:
+        return 3, lambda *values: apply(partial(_dot_of_bytes, types), *values)
     if name in ("div", "rem"):
         return 2, _division(kind, name == "rem")
     if name in _UNTYPED and (name != "prmt" or len(modifiers) == 1):
@@ -258,6 +281,13 @@ def _permute(low: Words, high: Words, choice: Words) -> Words:
         byte = both >> 8 * (nibble & 7) & 255
         result = result | np.where(nibble & 8, (byte >> 7) * 255, byte) << 8 * index
     return result
+
+
+def _dot_of_bytes(types: tuple[str, ...], a: Words, b: Words, total: Words) -> Words:
+    for at in range(0, 32, 8):
+        x, y = (low_bits(v >> at, 8, t[0] == "s") for v, t in zip((a, b), types, strict=True))
+        total = total + x * y
+    return total
 
 
 def _truth_table(a: Words, b: Words, c: Words, table: Words) -> Words:

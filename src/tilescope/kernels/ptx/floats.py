@@ -1,10 +1,11 @@
 """Float instructions whose result is exact, for branches on `beta` and sizes that pass as floats.
 
-Approximations, narrow floats and directed rounding give no function, and so an unknown result.
+Approximations and narrow floats give no function, and so an unknown result.
 """
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,15 @@ _EXACT: dict[str, tuple[int, Callable[..., Any]]] = {
     "abs": (1, np.abs),
     "sqrt": (1, np.sqrt),
     "rcp": (1, np.reciprocal),
+    "copysign": (2, lambda sign, size: np.copysign(size, sign)),
 }
+_SUMS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "fma": (3, lambda a, b, c: (a * b, c)),
+    "add": (2, lambda a, b: (a, b)),
+    "sub": (2, lambda a, b: (a, -b)),
+    "mul": (2, lambda a, b: (a * b, -0.0)),
+}
+"""Of float32 operands, two terms that are exact in float64."""
 
 
 def float_operation(
@@ -51,6 +60,9 @@ def float_operation(
             _TO_INTEGER[options.pop()] if options else np.positive,
             types[0],
         )
+    elif name in _SUMS and source == "f32" and options in ({"rz"}, {"rm"}, {"rp"}, set()):
+        (count, terms), target = _SUMS[name], source
+        function = partial(_rounded_sum, terms, "".join(options))
     elif name in _EXACT and not options:
         (count, function), target = _EXACT[name], source
     else:
@@ -62,6 +74,21 @@ def float_operation(
         return _encoded(function(*[_decoded(bits, source) for bits in operands]), target)
 
     return count, lambda *values: apply(run, *values)
+
+
+def _rounded_sum(terms: Callable[..., Any], mode: str, *operands: Any) -> Any:
+    """Rounds once, to float32: an inexact float64 sum is first made odd, and so never a tie."""
+    a, b = terms(*(operand.astype(np.float64) for operand in operands))
+    total = a + b
+    lost = np.nan_to_num((a - (total - (total - a))) + (b - (total - a)))
+    nudged = (lost != 0) & (total.view(np.int64) & 1 == 0)
+    total = np.where(nudged, np.nextafter(total, np.copysign(np.inf, lost)), total)
+    nearest = total.astype(np.float32)
+    if not mode:
+        return nearest
+    past = {"rz": abs(nearest) > abs(total), "rm": nearest > total, "rp": nearest < total}[mode]
+    towards = np.float32({"rz": 0, "rm": -np.inf, "rp": np.inf}[mode])
+    return np.where(past, np.nextafter(nearest, towards), nearest)
 
 
 def _comparison(order: str) -> Callable[..., Any] | None:

@@ -33,6 +33,7 @@ _CONSTANT_EXPRESSION = re.compile(r"[-+*/~!<>&|^()\dxa-fA-FU \t]+")
 _TYPE = re.compile(r"(?:[bsuf]|bf|tf)\d{1,3}(?:x2)?|pred|e\dm\d\w*")
 _NO_RESULT = {"bra", "brx", "bar", "barrier", "nanosleep", "setmaxnreg", "pmevent", "stackrestore"}
 _NEVER_RETURN = {"__assertfail", "__assert_fail", "abort"}
+_CARRY = "carry#"
 _ACCESSES = {"ld", "st", "atom", "red", "ldmatrix", "stmatrix"}
 _SPACES = ("shared", "global", "local", "const", "param")
 
@@ -233,6 +234,8 @@ class _Inliner:
                 new.outs = tuple(value if isinstance(value, str) else "_" for value in values)
             else:
                 new.ins += values
+        new.outs += (_CARRY,) * ("cc" in new.modifiers)
+        new.ins += (_CARRY,) * (new.name in ("addc", "subc", "madc"))
         if new.name in _ACCESSES and not (new.addresses and (new.types or "bulk" in new.modifiers)):
             lacking = "a type" if new.addresses else "an address in brackets"
             raise self.kernel.error(f"{new.name} needs {lacking}", new)
