@@ -129,6 +129,8 @@ def gather(tensor: Tensor, index: Sequence[Any], *, bits: bool = False) -> tuple
     offsets, valid = evaluate([layout.expressions[0], layout.mask], points)
     read = buffer.bit_patterns if bits else buffer.__getitem__
     valid = valid.astype(bool)
+    if valid.all():
+        return read(offsets.ravel()).reshape(valid.shape), valid
     found = read(offsets[valid])
     values = np.zeros(valid.shape, found.dtype)
     values[valid] = found
@@ -145,7 +147,13 @@ def values_in(tensor: Tensor, ranges: Sequence[Sequence[int]]) -> Array:
 
 
 def coordinates(flat: Array, shape: Sequence[int]) -> tuple[Array, ...]:
-    return np.unravel_index(flat, shape) if shape else ()
+    """As `np.unravel_index`, but several times as fast, and in 64 bits on every platform."""
+    rest, index = np.asarray(flat, np.int64), []
+    for size in shape[:0:-1]:
+        outer = rest // size
+        index.append(rest - outer * size)
+        rest = outer
+    return (rest, *index[::-1]) if shape else ()
 
 
 def run(tensor: Tensor, start: int, stop: int) -> Array:
@@ -155,7 +163,9 @@ def run(tensor: Tensor, start: int, stop: int) -> Array:
         if start % (1 << 20) == 0:
             tensor._buffer.release()
         return tensor._buffer[start:stop]
-    return gather(tensor, coordinates(np.arange(start, stop), tensor.shape))[0].ravel()
+    return gather(tensor, coordinates(np.arange(start, stop, dtype=np.int64), tensor.shape))[
+        0
+    ].ravel()
 
 
 def expanded(entries: Sequence[Any], rank: int, pad: bool = False) -> list[Any]:

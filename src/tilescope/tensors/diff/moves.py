@@ -19,6 +19,7 @@ from tilescope.ir.simplify import simplify_all
 from tilescope.tensors.diff.candidates import Move, candidates
 from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Finding
 from tilescope.tensors.diff.noise import Gauge, Noise
+from tilescope.tensors.diff.ranks import median
 from tilescope.tensors.diff.regions import Box, box_text, dense_box, inside
 from tilescope.tensors.diff.scan import Scan
 from tilescope.tensors.diff.tally import Faults
@@ -29,7 +30,7 @@ _PROBES = 24
 _SAMPLE = 1 << 11
 _MOST_SAMPLED = 48
 _MOST_VERIFIED = 4
-_VERIFIED_AT_ONCE = 1 << 17
+_VERIFIED_AT_ONCE = 1 << 16
 
 
 class _Seen(NamedTuple):
@@ -153,7 +154,7 @@ class _Search:
         index = list(np.hstack([self.faulty[:, :count], self.anywhere[:, :_PROBES]]))
         got, want = (gather(tensor, index)[0] for tensor in (self.scan.got, self.scan.want))
         before = distance(got, want)
-        allowed = np.fmax(before, np.median(before[:count])) / 4
+        allowed = np.fmax(before, median(before[:count])) / 4
         while batch := list(islice(tried, 256)):
             sources = np.array([candidate.source(index) for candidate in batch])
             moved, has_source = _at_source(self.scan.want, list(np.moveaxis(sources, 1, 0)))
@@ -167,7 +168,7 @@ class _Search:
         def parts() -> Iterable[_Account]:
             for start in range(0, _volume(self.box), _VERIFIED_AT_ONCE):
                 stop = min(start + _VERIFIED_AT_ONCE, _volume(self.box))
-                index = self._index(np.arange(start, stop))
+                index = self._index(np.arange(start, stop, dtype=np.int64))
                 got, want = (
                     run(t, start, stop)
                     if _volume(self.box) == self.scan.size

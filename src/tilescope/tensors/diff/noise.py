@@ -11,6 +11,7 @@ import numpy as np
 
 from tilescope.core.dtypes import DType
 from tilescope.ir.evaluate import Array
+from tilescope.tensors.diff.ranks import median, quantile
 from tilescope.tensors.diff.scan import Pairs
 from tilescope.tensors.diff.tolerance import Tolerance, widened
 
@@ -88,8 +89,8 @@ class Gauge:
         got, expected = widened(got[computed]), widened(expected[computed])
         if own is None or not expected.size:
             return None
-        scale = float(np.median(np.abs(expected))) or 1.0
-        if self._printed and np.median(np.abs(got - expected)) <= self._printed / 2:
+        scale = median(np.abs(expected)) or 1.0
+        if self._printed and median(np.abs(got - expected)) <= self._printed / 2:
             return Noise("the print's", self._allowing(0, self._printed * 1.01), scale)
         sizes = np.abs(expected) + scale
         errors = np.abs(got - expected) / sizes
@@ -117,7 +118,7 @@ class Gauge:
         if self._format is None or not sizes.size:
             return [self.silence.tolerance]
         reaches = [reach for reach in (2**-14, 2**-8, 2**-5) if reach > self._format.spacing]
-        wider = (self._allowing(reach, reach * float(np.median(sizes))) for reach in reaches)
+        wider = (self._allowing(reach, reach * median(sizes)) for reach in reaches)
         return [self.silence.tolerance, *wider]
 
     def needs_narrow_sums(self, noise: Noise) -> bool:
@@ -137,7 +138,7 @@ def live(got: Array, expected: Array) -> Array:
         top = sizes[kept].max()
         rest = kept & (sizes < top * 0.75)
         is_common = rest.sum() <= kept.sum() * 0.95
-        if not (is_common and rest.any() and np.median(sizes[rest]) < top / 16):
+        if not (is_common and rest.any() and median(sizes[rest]) < top / 16):
             break
         kept = rest
     return kept
@@ -165,7 +166,7 @@ def _settled(errors: Array, most: float, own: _Format) -> tuple[float, Array]:
         near = errors <= max(reach, own.floor) + own.spacing
         inexact = errors[near & (errors > 0)]
         # An output's own rounding hides most small errors, and makes the rest a whole step.
-        level = float(np.median(inexact) * len(inexact) / near.sum()) if inexact.size else 0.0
+        level = float(median(inexact) * len(inexact) / near.sum()) if inexact.size else 0.0
         if level * _TAIL >= reach * 0.9:
             break
         reach = level * _TAIL
@@ -174,7 +175,7 @@ def _settled(errors: Array, most: float, own: _Format) -> tuple[float, Array]:
 
 def _unevenness(values: Array, scale: float) -> float:
     """How much larger the large values are than in a normal sample. Their rows err more, too."""
-    return float(np.clip(np.quantile(np.abs(values), 0.995) / scale / 4.2, 1, 4) ** 1.5)
+    return float(np.clip(quantile(np.abs(values), 0.995) / scale / 4.2, 1, 4) ** 1.5)
 
 
 def _is_tf32(errors: Array, values: Array) -> bool:
@@ -182,10 +183,8 @@ def _is_tf32(errors: Array, values: Array) -> bool:
     least, most = _TF32_SHRINKS
     if abs(np.sign(values).mean()) > 0.9:  # A positive sum shrinks evenly; one cut short does not.
         # By medians, since among such like values a misplaced one is nearly as close as the rest.
-        shrink = -float(np.median(errors[values != 0] / values[values != 0]))
-        return least < shrink < most and bool(
-            np.median(abs(errors + shrink * values)) < shrink / 24
-        )
+        shrink = -median(errors[values != 0] / values[values != 0])
+        return least < shrink < most and bool(median(abs(errors + shrink * values)) < shrink / 24)
     shrink = -float(np.sum(errors * np.sign(values)) / np.abs(values).sum())
     rest = errors + shrink * values
     return least < shrink < most and bool(abs(rest.mean()) < rest.std() / 2)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilescope.ir.evaluate import Array
+from tilescope.tensors.diff.ranks import median, quantile
 from tilescope.tensors.diff.significance import is_significant
 from tilescope.tensors.diff.tally import Faults, edge_distance, tiled_axes
 from tilescope.tensors.tensor import coordinates
@@ -88,7 +89,7 @@ def dense_box(faults: Faults) -> Box:
         low = values[kept].min()
         bins = (values[kept] - low) // ((values[kept].max() - low) // _BINS + 1)
         counts = np.bincount(bins)
-        crowded = np.flatnonzero(counts * 4 >= np.median(counts[bins]))
+        crowded = np.flatnonzero(counts * 4 >= median(counts[bins]))
         kept[kept] = (bins >= crowded[0]) & (bins <= crowded[-1])
     if kept.mean() < 1 - _MOST_STRAYS:
         return whole
@@ -104,7 +105,7 @@ def without_strays(faults: Faults) -> Callable[[Array], Array] | None:
     if len(faults.sample.flat) < faults.count:  # The sample may have missed the box's rim.
         box = tuple(range(r.start - len(r) // 16, r.stop + len(r) // 16) for r in box)
     tests: list[Callable[[Sequence[Array]], Array]] = [lambda index: inside(box, index)]
-    block = 1 << int(np.quantile(edge_distance(index, shape), 1 - _MOST_STRAYS)).bit_length()
+    block = 1 << int(quantile(edge_distance(index, shape), 1 - _MOST_STRAYS)).bit_length()
     tests.append(lambda index: edge_distance(index, shape) < block)
     inner = math.prod(shape[a] // block * block / shape[a] for a in tiled_axes(shape))
     share, test = min(

@@ -9,6 +9,7 @@ import numpy as np
 from tilescope.ir.evaluate import Array
 from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Cause, Finding
 from tilescope.tensors.diff.noise import Gauge, Noise, live
+from tilescope.tensors.diff.ranks import median, quantile
 from tilescope.tensors.diff.scan import Pairs, Scan
 from tilescope.tensors.diff.tally import Faults
 from tilescope.tensors.diff.tolerance import Tolerance, widened
@@ -57,7 +58,7 @@ def find_rule(scan: Scan, faults: Faults, gauge: Gauge, noise: Noise, total: int
 def _fits(sample: Pairs, expected: Array, share: float, spacing: float = 0) -> bool:
     """A rule must fit far better than no rule, or any small error would pass for a factor."""
     before, after = np.abs(sample.got - sample.want), np.abs(sample.got - expected)
-    allowed = np.fmax(before, np.median(before)) / (4 if len(expected) >= _PROBES else 16)
+    allowed = np.fmax(before, median(before)) / (4 if len(expected) >= _PROBES else 16)
     if spacing > _COARSE and len(expected) >= _PROBES and after.mean() * 2 <= before.mean():
         allowed = np.fmax(allowed, np.abs(expected) * spacing)  # In fp8, rounding alone is large.
     return bool((after <= allowed).mean() >= share)
@@ -92,7 +93,7 @@ def _by_one_number(sample: Pairs) -> Iterator[_Rule]:
     """Of a factor and an offset, the one that leaves less scatter comes first."""
     # Values near zero are mostly noise, and give wild ratios.
     sizes = np.abs(sample.want)
-    large = sample.only((sizes >= np.median(sizes)) & (sizes != 0))
+    large = sample.only((sizes >= median(sizes)) & (sizes != 0))
     factors = _estimated(large.got / large.want) if large.flat.size else [1.0]
     kinds = [
         [_constant("factor", number) for number in factors],
@@ -115,13 +116,13 @@ def _constant(cause: Cause, number: float) -> _Rule:
 
 
 def _scatter(errors: Array) -> float:
-    return float(np.quantile(np.abs(errors - np.median(errors)), 0.75))
+    return quantile(np.abs(errors - median(errors)), 0.75)
 
 
 def _estimated(estimates: Array) -> list[float]:
     """The shortest number that these scattered estimates of it allow, and then the likeliest."""
-    middle = float(np.median(estimates))
-    near = estimates[np.abs(estimates - middle) <= 4 * np.quantile(abs(estimates - middle), 0.8)]
+    middle = median(estimates)
+    near = estimates[np.abs(estimates - middle) <= 4 * quantile(abs(estimates - middle), 0.8)]
     if not near.size or not math.isfinite(spread := float(near.std())) or not spread:
         return [middle]
     # The mean, since in fp8 the estimates take only a few values. Truncation biases it a little.
@@ -153,8 +154,8 @@ def _by_line(scan: Scan, sample: Pairs, axes: tuple[int, ...], cause: Cause) -> 
     if not _fits(probes, combine(probes.want, foretold), _LINES_SHARE):
         return None
     by_line, by_one = (
-        np.median(np.abs(probes.got - combine(probes.want, number)))
-        for number in (foretold, np.median(foretold))
+        median(np.abs(probes.got - combine(probes.want, number)))
+        for number in (foretold, median(foretold))
     )
     if by_line * 2 > by_one:  # The lines hardly differ, so this only follows the scatter.
         return None
@@ -220,7 +221,7 @@ def lean(faults: Faults) -> list[str]:
     if faults.count < faults.size / 16 or len(sample.flat) < _PROBES:
         return []
     changes = (widened(sample.got) / widened(sample.want)).real - 1
-    typical = float(np.median(changes))
+    typical = median(changes)
     if abs(typical) > 0.25 or (changes * typical > 0).mean() < 0.9:
         return []
     size, terms = ("small", "lack some terms") if typical < 0 else ("large", "have extra terms")

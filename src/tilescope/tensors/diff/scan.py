@@ -31,6 +31,9 @@ class Pairs(NamedTuple):
         return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
     def only(self, chosen: Array | slice) -> "Pairs":
+        """By a mask or a slice."""
+        if not isinstance(chosen, slice) and chosen.all():
+            return self
         return Pairs(self.flat[chosen], self.got[chosen], self.want[chosen])
 
     @property
@@ -67,7 +70,7 @@ class Scan:
         self._remembered = batches if total <= _REMEMBERED else None
 
     def _suspects(self) -> Iterator[Pairs]:
-        """In batches large enough to be worth a NumPy call."""
+        """In batches large enough to be worth a NumPy call, and small enough to stay in cache."""
         progress, self._progress = self._progress, None
         # A step with a factor in common with the shape would see only some of the columns.
         step = next(n for n in count(self.size // _BACKGROUND or 1) if math.gcd(n, self.size) == 1)
@@ -75,12 +78,13 @@ class Scan:
         for start in range(0, self.size, _CHUNK):
             ours, theirs = (run(tensor, start, start + _CHUNK) for tensor in (self.got, self.want))
             at = self.tolerance.suspects(ours, theirs)
-            pending.append(Pairs(at + start, ours[at], theirs[at]))
+            pending.append(Pairs(np.add(at, start, dtype=np.int64), ours[at], theirs[at]))
             waiting += len(at)
-            at = np.arange(-start % step, len(ours), step)
+            at = np.arange(-start % step, len(ours), step, dtype=np.int64)
             seen.append(Pairs(at + start, ours[at], theirs[at]))
             if waiting >= _BATCH or start + _CHUNK >= self.size:
-                yield Pairs.joined(pending)
+                joined = Pairs.joined(pending)
+                yield from (joined.only(slice(i, i + _BATCH)) for i in range(0, waiting, _BATCH))
                 pending, waiting = [], 0
             if progress:
                 progress(len(ours))
