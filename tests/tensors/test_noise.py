@@ -8,6 +8,7 @@ import pytest
 
 import tilescope as ts
 from benchmarks.gemm_faults import ACCUMULATOR, EVERY, gemm, trial
+from tilescope.testing import assert_close
 
 NOISY = ["f32", "tf32", "f16 sums", "bf16 sums"]
 
@@ -159,6 +160,13 @@ def test_a_move_among_nearly_equal_values_is_not_rounding():
     assert ts.diff(want.T, want).cause == "move"
 
 
+@pytest.mark.parametrize("columns", [COL[0, ::-1], COL[0] ^ 4, np.roll(COL[0], 1)])
+def test_a_move_of_values_that_count_up_is_no_offset(columns):
+    want = ROW * 96.0 + COL
+    assert ts.diff(want[:, columns], want).source(0, 0) == (0, columns[0])
+    assert ts.diff(want + 1, want).cause == "offset"
+
+
 def test_more_mismatches_than_are_remembered(monkeypatch):
     got, want = product("tf32")
     remembered = str(ts.diff(got * 2, want))
@@ -175,3 +183,13 @@ def test_a_64_bit_integer_is_not_rounded_to_meet_a_float(whole):
         assert ts.diff(a, b, rtol=0, atol=0.5).worst_absolute.error == 1
         assert ts.diff(a, b, rtol=0, atol=1).mismatches == 0
     assert ts.diff(np.uint64([2**64 - 1]), np.float64([2**64]), rtol=0, atol=0).mismatches == 1
+
+
+def test_the_map_tells_the_fault_from_the_rounding():
+    got, want = product("tf32", (40, 32))
+    got[32:] = 0
+    with pytest.raises(AssertionError) as failure:
+        assert_close(got, want)
+    rows = re.findall(r"(?m)^ *\d+ +([.=# ]+)$", str(failure.value))
+    assert ["#" in row for row in rows] == [False] * 32 + [True] * 8
+    assert "is within rounding" in str(failure.value)

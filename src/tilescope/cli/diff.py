@@ -112,8 +112,11 @@ def _report(
         is_page = (output or "").lower().endswith((".html", ".htm"))
         scene = page_scene(found, *tensors) if is_page else mismatch_scene(found)
         if output:
-            report = [line.strip() for line in str(found).splitlines()]
-            scene = scene._replace(notes=(*report, *scene.notes), title=" against ".join(names))
+            lines = [line.strip().removesuffix(".") + "." for line in str(found).splitlines()]
+            notes = (*lines, *scene.notes)
+            if is_page:  # It shows only a few lines at a time, and wraps them.
+                notes = (" ".join(note[0].upper() + note[1:] for note in notes),)
+            scene = scene._replace(notes=notes, title=" against ".join(names))
         else:
             say("")
         present(draw(scene), output)

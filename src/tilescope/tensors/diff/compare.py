@@ -17,7 +17,7 @@ from tilescope.tensors.diff.blame import tile_of
 from tilescope.tensors.diff.explain import Inquiry
 from tilescope.tensors.diff.finding import Cause
 from tilescope.tensors.diff.scan import Progress, Scan
-from tilescope.tensors.diff.tally import Tally, Worst
+from tilescope.tensors.diff.tally import BlockMap, Tally, Worst
 from tilescope.tensors.diff.tolerance import Tolerance
 from tilescope.tensors.tensor import Tensor
 
@@ -40,13 +40,14 @@ class Diff:
     source: Layout | None
     """A move with got[c] == want[source(c)], which holds for every element within the tolerance."""
     findings: tuple[str, ...]
-    _tally: Tally = field(compare=False)
+    _map: BlockMap = field(compare=False)
     _layout: Layout | None = field(compare=False)
     _tolerance: Tolerance = field(compare=False)
     cause: Cause | None = None
     """The main finding."""
     unexplained: int = 0
     """Mismatches that neither the cause nor rounding accounts for."""
+    _rounding: Tolerance | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         limits = f"rtol {self.rtol:g}, atol {self.atol:g}" if self.rtol or self.atol else "exactly"
@@ -56,7 +57,8 @@ class Diff:
         lines = [f"{self.mismatches:,} of {self.elements:,} elements differ ({share}; {limits})."]
         lines += self.findings
         if self.nans or self.infinities:
-            lines.append(f"  {self.nans:,} involve NaN, and {self.infinities:,} an infinity")
+            verb = "involves" if self.nans == 1 else "involve"
+            lines.append(f"  {self.nans:,} {verb} NaN, and {self.infinities:,} an infinity")
         for kind, worst in (("absolute", self.worst_absolute), ("relative", self.worst_relative)):
             if worst:
                 got, want = (v if isinstance(v, int) else f"{v:.7g}" for v in worst[2:])
@@ -90,11 +92,12 @@ def compare(
     scan = Scan(got, want, tolerance, progress)
     with np.errstate(all="ignore"):
         tally = Tally(got.shape, scan)
-        inquiry = Inquiry(scan, tally.count, layout, tile) if tally.count else None
+        inquiry = Inquiry(scan, tally, layout, tile) if tally.count else None
         found = inquiry and inquiry.finding()
     return Diff(
         tally.count, tally.size, tolerance.rtol, tolerance.atol, tally.nans, tally.infinities,
         tally.worst_absolute, tally.worst_relative, inquiry.bits if inquiry else {},
-        found.source if found else None, tuple(found.sentences if found else ()), tally, layout,
-        tolerance, found.cause if found else None, found.unexplained if found else 0,
+        found.source if found else None, tuple(found.sentences if found else ()),
+        (inquiry or tally).map, layout, tolerance, found.cause if found else None,
+        found.unexplained if found else 0, inquiry.rounding if inquiry else None,
     )  # fmt: skip

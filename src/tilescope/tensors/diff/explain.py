@@ -14,8 +14,8 @@ from tilescope.tensors.diff.moves import find_move
 from tilescope.tensors.diff.noise import Gauge, Noise, are_shared, live
 from tilescope.tensors.diff.regions import region, without_strays
 from tilescope.tensors.diff.scan import Pairs, Scan
-from tilescope.tensors.diff.tally import Faults
-from tilescope.tensors.diff.tolerance import distance, widened
+from tilescope.tensors.diff.tally import ROUNDED, BlockMap, Faults, Tally, classes_of
+from tilescope.tensors.diff.tolerance import Tolerance, distance, widened
 from tilescope.tensors.tensor import values_in
 from tilescope.wording import counted
 
@@ -28,33 +28,48 @@ _CORNER = 128
 
 
 class Inquiry:
-    """The search for the cause of `total` mismatches."""
+    """The search for the cause of a tally's mismatches."""
+
+    rounding: Tolerance | None = None
+    """What the finding allows for rounding, if that accounts for some mismatches as they stand."""
 
     def __init__(
-        self, scan: Scan, total: int, layout: Layout | None, tile: tuple[int, ...] | None
+        self, scan: Scan, tally: Tally, layout: Layout | None, tile: tuple[int, ...] | None
     ) -> None:
-        self.scan, self.total, self.layout, self.tile = scan, total, layout, tile
+        self.scan, self.total, self.layout, self.tile = scan, tally.count, layout, tile
+        self.map = tally.map
         self.gauge = Gauge((scan.got.dtype, scan.want.dtype), scan.background, scan.tolerance)
         self.bits: dict[str, int] = {}
 
     def finding(self) -> Finding:
         silence = self.gauge.silence
         noise = self.gauge.measure(*self.scan.background[1:]) or silence
-        faults = self._faults(noise)
+        graded = BlockMap(self.scan.shape)
+        graded.classes = np.minimum(self.map.classes, ROUNDED)
+        faults = self._faults(noise, onto=graded if noise.tolerance != silence.tolerance else None)
         few = faults.count < max(FEWEST_FAULTS, self.total / 1000)
         if few and noise is not silence and (found := self._hidden_in(noise)):
             return _concluded(found)
         if few and self.gauge.needs_narrow_sums(noise) and are_shared(self._corner_errors()):
             return Finding(None, [_SHARED.format(noise.words)], silence, 0, self.total)
+        if faults.count < self.total:
+            self.rounding, self.map = noise.tolerance, graded
         if not faults.count:
             return Finding("rounding", [self._rounding_alone(noise)], noise, self.total, 0)
         return _concluded(self._explained(faults, noise))
 
-    def _faults(self, noise: Noise, keep: Callable[[Pairs], Array] | None = None) -> Faults:
+    def _faults(
+        self,
+        noise: Noise,
+        keep: Callable[[Pairs], Array] | None = None,
+        onto: BlockMap | None = None,
+    ) -> Faults:
         def beyond_noise() -> Iterator[Pairs]:
             for batch in self.scan:
                 if noise.tolerance != self.scan.tolerance:
                     batch = batch.only(~noise.tolerance.close(batch.got, batch.want))
+                if onto:
+                    onto.add(batch.flat, classes_of(batch))
                 yield batch.only(keep(batch)) if keep and batch.flat.size else batch
 
         return Faults(self.scan.shape, self.tile, beyond_noise())
@@ -112,12 +127,17 @@ class Inquiry:
     def _by_value(self, faults: Faults, noise: Noise, core: Faults | None = None) -> Finding | None:
         core = core or faults
         common = self.gauge, noise, self.total
-        if found := rules.find_rule(self.scan, faults, *common):
-            places = self._places(core, blank=False)[1] if core.count < core.size * 0.75 else []
-            return found._replace(sentences=[*found.sentences, *places])
-        if found := find_move(self.scan, faults, *common, self.layout):
-            self.bits = blame(core, self.layout).bits
-        return found
+        # Values that count up make a move look like an offset, by line or with strays at its edge.
+        rule = rules.find_rule(self.scan, faults, *common, by_line=False)
+        if not rule or rule.unexplained > faults.count - faults.finite:
+            move = find_move(self.scan, faults, *common, self.layout)
+            if move and (not rule or move.unexplained < rule.unexplained):
+                self.bits = blame(core, self.layout).bits
+                return move
+        if not (rule := rule or rules.find_rule(self.scan, faults, *common, by_line=True)):
+            return None
+        places = self._places(core, blank=False)[1] if core.count < core.size * 0.75 else []
+        return rule._replace(sentences=[*rule.sentences, *places])
 
     def _places(
         self, faults: Faults, blank: bool, densest: float = 0

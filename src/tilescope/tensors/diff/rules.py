@@ -32,14 +32,16 @@ class _Rule(NamedTuple):
     """Of the faults, how many it must bring much closer."""
 
 
-def find_rule(scan: Scan, faults: Faults, gauge: Gauge, noise: Noise, total: int) -> Finding | None:
+def find_rule(
+    scan: Scan, faults: Faults, gauge: Gauge, noise: Noise, total: int, by_line: bool
+) -> Finding | None:
     """`faults` are the mismatches beyond `noise`, of `total` in all."""
     sample = faults.sample.only(faults.sample.finite)
     too_few = faults.finite < FEWEST_FAULTS and not 4 <= faults.finite == faults.size
     if too_few or len(sample.flat) < 4 or "c" in (sample.got.dtype.kind, sample.want.dtype.kind):
         return None
     sample = Pairs(sample.flat, widened(sample.got), widened(sample.want))
-    for rule in _rules(scan, sample, faults.count):
+    for rule in _by_lines(scan, sample, faults.count) if by_line else _by_one_number(sample):
         expected = rule.predict(sample)
         if not _fits(sample, expected, rule.share, gauge.spacing):
             continue
@@ -79,9 +81,7 @@ def _checked(scan: Scan, rule: _Rule, before: Noise, after: Noise) -> tuple[int,
     return exact, strays
 
 
-def _rules(scan: Scan, sample: Pairs, count: int) -> Iterator[_Rule]:
-    """From the simplest."""
-    yield from _by_one_number(sample)
+def _by_lines(scan: Scan, sample: Pairs, count: int) -> Iterator[_Rule]:
     if count >= scan.size / 256:
         for axes in _line_axes(scan.shape):
             for cause in ("offset", "factor"):

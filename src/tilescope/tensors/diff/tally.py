@@ -8,10 +8,11 @@ import numpy as np
 
 from tilescope.ir.evaluate import Array
 from tilescope.tensors.diff.scan import Pairs
-from tilescope.tensors.diff.tolerance import distance, widened
+from tilescope.tensors.diff.tolerance import Tolerance, distance, widened
 from tilescope.tensors.tensor import coordinates
 
-MAP_CLASSES = ("matches", "differs", "is infinite", "is NaN")
+MATCHES, ROUNDED, DIFFERS, INFINITE, NAN = np.arange(5, dtype=np.uint8)
+"""The classes of an element, from the mildest."""
 _MAP_CELLS = 1 << 18
 _MOST_TILES = 1 << 22
 _SAMPLE = 1 << 12
@@ -24,11 +25,21 @@ class Worst(NamedTuple):
     want: Any
 
 
-def classes_of(wrong: Pairs) -> Array:
-    """Each mismatch's place in `MAP_CLASSES`."""
+def classes_of(wrong: Pairs, rounding: Tolerance | None = None) -> Array:
     nan = np.isnan(wrong.got) | np.isnan(wrong.want)
-    classes: Array = np.uint8(1) + ~wrong.finite + nan
-    return classes
+    classes: Array = DIFFERS + ~wrong.finite + nan
+    return classes - rounding.close(wrong.got, wrong.want) if rounding else classes
+
+
+class BlockMap:
+    """The gravest class in each block of a tensor."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape, self.steps = shape, pooling(shape, _MAP_CELLS)
+        self.classes = np.zeros(blocks(shape, self.steps), np.uint8)
+
+    def add(self, flat: Array, classes: Array) -> None:
+        np.maximum.at(self.classes.reshape(-1), block_of(flat, self.shape, self.steps), classes)
 
 
 class Tally:
@@ -39,20 +50,17 @@ class Tally:
         self.count = self.nans = self.infinities = 0
         self.worst_absolute: Worst | None = None
         self.worst_relative: Worst | None = None
-        self.map_steps = pooling(shape, _MAP_CELLS)
-        self.map = np.zeros(blocks(shape, self.map_steps), np.uint8)
+        self.map = BlockMap(shape)
         for wrong in batches:
             self._add(wrong)
 
     def _add(self, wrong: Pairs) -> None:
         classes = classes_of(wrong)
         self.count += len(classes)
-        self.infinities += int(np.count_nonzero(classes == 2))
-        self.nans += int(np.count_nonzero(classes == 3))
-        self._add_errors(wrong.only(classes == 1))
-        np.maximum.at(
-            self.map.reshape(-1), block_of(wrong.flat, self.shape, self.map_steps), classes
-        )
+        self.infinities += int(np.count_nonzero(classes == INFINITE))
+        self.nans += int(np.count_nonzero(classes == NAN))
+        self._add_errors(wrong.only(classes == DIFFERS))
+        self.map.add(wrong.flat, classes)
 
     def _add_errors(self, finite: Pairs) -> None:
         if not finite.flat.size:
