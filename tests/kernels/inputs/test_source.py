@@ -101,7 +101,7 @@ LAUNCHES = {
     "hides_from_macro": ("Size WIDTH = read(); K<<<1, WIDE>>>(p, 0);", None),
     "jumps": ("int n = 32; again: K<<<1, n>>>(p, 0); n = 64; goto again;", None),
     "differs": ("K<<<1, 32>>>(p, 0); K<<<1, 64>>>(p, 0);", None),
-    "one_unknown": ("K<<<1, 32>>>(p, 0);\nK<<<1, given>>>(p, 0);", (32, 1, 1)),
+    "one_unknown": ("K<<<1, 32>>>(p, 0); K<<<1, given>>>(p, 0);", (32, 1, 1)),
 }
 HOST = """#define UP(a, b) (((a) + (b) - 1) / (b))
 #define GO(kernel, n) do { kernel<<<1, n>>>(p, 0); } while (0)

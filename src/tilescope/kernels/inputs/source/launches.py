@@ -73,7 +73,7 @@ class _Probe(ProbeVariables):
         self, shared: LaunchProbes, file: SourceFile, item: SourceItem, callable_: bool
     ) -> None:
         super().__init__(shared, item, callable_)
-        self.file = file
+        self.file, self.launches = file, 0
         self.switches: list[tuple[str, int, str]] = []
         """For each enclosing `switch`: its variable, that one's scope, and its only value here."""
 
@@ -95,6 +95,7 @@ class _Probe(ProbeVariables):
     def _function(self, body: Lexemes) -> None:
         item, state = self.item, "constant" if self.is_callable else "unknown"
         self.scopes, self.written = [{p.name: state for p in item.template_parameters}], []
+        self.launches = 0
         self.scopes[0] |= {p.name: "unknown" for p in item.parameters}
         followed = {item.parameters[at].name: t for at, t in _followed_parameters(item).items()}
         self.scopes[0] |= dict.fromkeys(followed.keys() - self.unstable, "variable")
@@ -214,6 +215,7 @@ class _Probe(ProbeVariables):
         for call, is_made in calls_in(around, self.shared.launchers):
             self._call(call, is_made)
         if launch := launch_in(lexemes):
+            self.launches += 1
             for part in (*launch.sizes, *launch.arguments):
                 self._leave_out(part, declares=False)
             direct = launch.name in self.shared.project.kernels and not self._state(launch.name)
@@ -306,7 +308,7 @@ class _Probe(ProbeVariables):
         positions = () if overloads else tuple(self._arguments(call, kernel))
         self._write(record(len(self.shared.sites), [f"tilescope_{p}" for p in positions]) + " }")
         place = self.file.place(call.sizes[0][0].start if call.sizes[0] else call.callee[0].start)
-        self.shared.sites.append(LaunchSite(call.name, place, positions, not named))
+        self.shared.sites.append(LaunchSite(call.name, place, positions, not named, self.launches))
 
     def _callee(self, call: LaunchCall, kernel: SourceItem) -> Lexemes:
         """Empty if the template arguments cannot be told."""

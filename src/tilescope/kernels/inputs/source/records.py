@@ -19,6 +19,12 @@ class LaunchSite(NamedTuple):
     """Of the arguments that are recorded, after grid, block and shared bytes."""
     any_instance: bool
     """It says nothing of template arguments, so it holds for whichever are chosen."""
+    ordinal: int = 0
+    """Among its function's launches. A macro may put several on one line."""
+
+    @property
+    def statement(self) -> tuple[SourceLine, int]:
+        return self.place, self.ordinal
 
 
 class LaunchRecord(NamedTuple):
@@ -67,16 +73,16 @@ def _sizes(values: Sequence[int | None]) -> Sizes | None:
 
 def best_informed(records: Sequence[LaunchRecord]) -> list[LaunchRecord]:
     """A function's callers know more about its launches than it does alone."""
-    reached = {record.site.place for record in records if record.from_top}
-    return [record for record in records if record.from_top or record.site.place not in reached]
+    reached = {record.site.statement for record in records if record.from_top}
+    return [record for record in records if record.from_top or record.site.statement not in reached]
 
 
 def agreed(records: Sequence[LaunchRecord], main_file: str) -> KnownLaunch:
     if not records:
         return KnownLaunch()
     # A launch whose block is settled serves, though another one's is chosen at run time.
-    unsettled = {record.site.place for record in records if not record.launch.block}
-    settled = [record for record in records if record.site.place not in unsettled]
+    unsettled = {record.site.statement for record in records if not record.launch.block}
+    settled = [record for record in records if record.site.statement not in unsettled]
     records = settled or records
     launches = [record.launch for record in records]
     (file, line), *others = sorted({record.site.place for record in records})
