@@ -56,6 +56,15 @@ def test_a_compiler_error_comes_before_a_missing_block():
         ts.check(text)
 
 
+@pytest.mark.slow
+@needs_nvrtc
+def test_a_given_block_goes_to_the_kernels_that_have_none():
+    report = ts.check(COLUMN + "__global__ void other(int* p) { *p = 0; }", block=1)
+    found = {kernel["name"]: tuple(kernel["block"]) for kernel in report.json()["kernels"]}
+    assert found == {"column": (32, 1, 1), "other": (1, 1, 1)}
+    assert "--block is used only" in str(report)
+
+
 def test_a_declared_layout_is_still_checked_and_the_way_to_the_kernel_is_told():
     report = ts.check(DECLARES)
     assert "columns: 4-way" in str(report)

@@ -1,5 +1,7 @@
 """Compile what was brought, run a block of each kernel, and cost it."""
 
+from dataclasses import replace
+
 from tilescope.core.gpus import Target, target_named
 from tilescope.errors import Error, Missing
 from tilescope.jobs.check.asked import Asked
@@ -59,12 +61,14 @@ class KernelChecker:
         except Error as error:
             names = ", ".join(entry.name for entry in compiled.kernels)
             return self.failures.append(UnreadableKernel(names or compiled.file, error))
+        # Among launched kernels, a block is given for the sake of those that have none.
+        launched = {entry.launch.block is not None for entry in compiled.kernels}
+        fills = bool(self.options.block) and launched == {True, False}
         with self.options.progress("kernels", len(compiled.kernels) * with_bar) as advance:
             for entry in compiled.kernels:
                 try:
-                    self.kernels.append(
-                        self._check(compiled, entry, target, runnable(entry.symbol))
-                    )
+                    code = runnable(entry.symbol)
+                    self.kernels.append(self._check(compiled, entry, target, code, fills))
                 except Error as error:
                     self.failures.append(UnreadableKernel(entry.name, error))
                 advance(1)
@@ -82,10 +86,14 @@ class KernelChecker:
         return given or own
 
     def _check(
-        self, compiled: Compiled, entry: CompiledEntry, target: Target, code: Runnable
+        self, compiled: Compiled, entry: CompiledEntry, target: Target, code: Runnable, fills: bool
     ) -> CheckedKernel:
         self._names.add(names_of(entry, code))
-        launch, notes = launch_of(entry, code, self.options)
+        own = fills and entry.launch.block
+        launch, notes = launch_of(
+            entry, code, replace(self.options, block=None) if own else self.options
+        )
+        notes += ["--block is used only for kernels whose launches give none"] * fills
         return checked_kernel(KernelRun(compiled, entry, target, code.run(launch)), notes)
 
     def report(self) -> KernelReport:

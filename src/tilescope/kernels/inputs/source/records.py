@@ -83,7 +83,7 @@ def agreed(records: Sequence[LaunchRecord], main_file: str) -> KnownLaunch:
     # A launch whose block is settled serves, though another one's is chosen at run time.
     unsettled = {record.site.statement for record in records if not record.launch.block}
     settled = [record for record in records if record.site.statement not in unsettled]
-    records = settled or records
+    records = sorted(settled or records, key=lambda record: record.site.statement)
     launches = [record.launch for record in records]
     (file, line), *others = sorted({record.site.place for record in records})
     where = f"line {line}" + (f" of {file}" if file != main_file else "")
