@@ -249,3 +249,10 @@ def test_a_loop_with_no_way_out_ends(monkeypatch):
     monkeypatch.setattr(limits, "KERNEL_STEPS", 2000)
     trace = run("EVER: st.shared.u32 [at], 0; bar.sync 0; bra EVER;")
     assert statuses(trace) == ["unknown"] and trace.cuts
+
+
+def test_a_loop_that_runs_away_on_an_assumed_scalar_is_cut_early():
+    body = "sub.u32 n32, n32, 300;" + loop("st.shared.u32 [at], t;")
+    [cut] = run(body).cuts
+    assert "assumed values" in cut.message
+    assert not run(body, n=100_000).cuts

@@ -23,7 +23,7 @@ from tilescope.kernels.ptx.values import (
     blend,
     negative,
 )
-from tilescope.kernels.trace import CutLoop, Lanes
+from tilescope.kernels.trace import ASSUMED_SCALAR, CutLoop, Lanes
 
 if TYPE_CHECKING:
     from tilescope.kernels.ptx.machine import PtxMachine
@@ -34,6 +34,8 @@ PERIODS = (1, 2, 3, 4, 6, 8, 10)
 _FIRST_LEAP, _LONGEST_LEAP = 64, 256
 _LEAP_WEIGHT = 4
 """How many steps an instruction of a leap counts as."""
+_MOST_ASSUMED_TRIPS = ASSUMED_SCALAR**2
+"""A longer loop has run away, as when an assumed size makes an unsigned bound wrap."""
 
 _Registers = dict[str, RegisterValue]
 
@@ -44,6 +46,8 @@ class LoopVisit:
 
     began: int
     history: list[_Registers] = field(default_factory=list)
+    leapt: int = 0
+    """Trips that leaps have covered."""
     failures: int = 0
     rest: int = 1
     """Trips to run one by one before the next leap is tried."""
@@ -68,9 +72,9 @@ class LoopRunner:
             body = self.machine.graph.blocks[head.rank : latch.rank]
             self._carried[head] = self.machine.code.written(body, head)
         if steps > limits.KERNEL_STEPS and steps - visit.began > limits.KERNEL_STEPS // 20:
-            if self.state.trips:
-                raise TripsDiffer
-            self._cut(latch, head, group)
+            self._cut(latch, head, group, f"{limits.KERNEL_STEPS:,} steps")
+        elif self._long_by_assumption(latch, visit):
+            self._cut(latch, head, group, f"{visit.leapt:,} trips that rest on assumed values")
         inside = [d for at, d in group.doubts.items() if head.rank <= at.rank <= latch.rank]
         if inside:
             return self._widen(head, group, visit, inside)
@@ -78,8 +82,13 @@ class LoopRunner:
             self._try_leaps(latch, head, group, visit)
         return group
 
-    def _cut(self, latch: BasicBlock, head: BasicBlock, group: ThreadGroup) -> None:
+    def _long_by_assumption(self, latch: BasicBlock, visit: LoopVisit) -> bool:
+        return visit.leapt > _MOST_ASSUMED_TRIPS and bool(self.machine.block_taints[latch])
+
+    def _cut(self, latch: BasicBlock, head: BasicBlock, group: ThreadGroup, after: str) -> None:
         """From here on, how many more trips there are is not known."""
+        if self.state.trips:
+            raise TripsDiffer
         kernel, body = self.state.kernel, self.machine.graph.blocks[head.rank : latch.rank]
         end = next(block.last for block in reversed(body) if block.last)
         taint = self.state.taints.cause(f"the loop at {kernel.where(end)}, which was cut")
@@ -88,7 +97,7 @@ class LoopRunner:
             group.registers[name] = group.registers.get(name, UNSET).tainted(taint)
         if self.cut.isdisjoint([latch]):
             self.cut.update([*body, latch])
-            message = f"the loop at {kernel.where(end)} was cut after {limits.KERNEL_STEPS:,} steps"
+            message = f"the loop at {kernel.where(end)} was cut after {after}"
             self.machine.recorder.cuts.append(CutLoop(end.frames, kernel.text_line(end), message))
 
     def _widen(
@@ -131,7 +140,9 @@ class LoopRunner:
         while True:
             reach, visit.reach = visit.reach, _LONGEST_LEAP
             trips = self._leap(latch, head, group, strides, period, reach)
-            if trips < reach or self.machine.steps > limits.KERNEL_STEPS:
+            visit.leapt += trips * period
+            spent = self.machine.steps > limits.KERNEL_STEPS
+            if trips < reach or spent or self._long_by_assumption(latch, visit):
                 break
         visit.history = [{name: group.registers.get(name, UNSET) for name in now}]
         if trips < 8 and reach == _FIRST_LEAP:
