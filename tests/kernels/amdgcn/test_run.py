@@ -88,7 +88,7 @@ def test_a_trap_is_no_all_clear():
     assert [ts.check(text, args={1: n}).status for n in (0, 1)] == [3, 0]
 
 
-@pytest.mark.parametrize("code", ["v_mov_b32_dpp v1, v0 row_shr:1", "v_of_tomorrow_b32 v1, v0"])
+@pytest.mark.parametrize("code", ["v_mov_b32_dpp v1, v0 wave_ror:1", "v_of_tomorrow_b32 v1, v0"])
 def test_what_is_not_followed_is_unknown_and_named(code):
     [access] = ts.check(assembly(WORDS, code, WRITE)).accesses
     assert access.status == "unknown" and code.split()[0] in access.reason
@@ -111,3 +111,20 @@ def test_bugs(code, kinds):
 def test_an_unaligned_access_is_not_modelled_and_no_bug():
     report = ts.check(assembly(WORDS, "ds_write_b32 v1, v0 offset:2"))
     assert (report.accesses[0].status, report.bugs) == ("not modelled", [])
+
+
+@pytest.mark.parametrize(
+    ("control", "expected"),
+    [
+        ("row_shr:1 row_mask:0xf bank_mask:0xf", [99, 16, 17, 18, 19, 20]),
+        ("row_shr:1 row_mask:0xf bank_mask:0xf bound_ctrl:1", [0, 16, 17, 18, 19, 20]),
+        ("row_shl:2 row_mask:0xf bank_mask:0x1", [18, 19, 20, 21, 99, 99]),
+        ("row_ror:1 row_mask:0x2 bank_mask:0xf", [31, 16, 17, 18, 19, 20]),
+        ("row_mirror row_mask:0xd bank_mask:0xf", [99] * 6),
+        ("quad_perm:[1,0,3,3] row_mask:0xf bank_mask:0xf", [17, 16, 19, 19, 21, 20]),
+    ],
+)
+def test_dpp_in_the_second_row(control, expected):
+    code = "v_mov_b32 v1, 99", f"v_mov_b32_dpp v1, v0 {control}", "ds_write_b8 v1, v0"
+    [site] = trace_assembly(read_assembly(assembly(*code)), "k", Launch((64, 1, 1))).sites
+    assert (site.status, site.execution(0)[0][0, 16:22].tolist()) == ("counted", expected)

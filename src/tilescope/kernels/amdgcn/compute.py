@@ -19,6 +19,7 @@ from tilescope.kernels.amdgcn.arithmetic import (
     packed_operation,
     signed,
 )
+from tilescope.kernels.amdgcn.dpp import dpp_step
 from tilescope.kernels.amdgcn.masks import Mask, bounds
 from tilescope.kernels.amdgcn.operands import AsmInstruction, AsmOperand
 from tilescope.kernels.amdgcn.wave import EVERY, WORD, LaneWord, Wave, resting, spread, unknown
@@ -48,6 +49,9 @@ def compute_step(instruction: AsmInstruction, why: int) -> Step:
         return nothing
     name = _SPELLING.sub("", instruction.opcode)
     name = name.replace("_not0", "n1").replace("_not1", "n2")  # gfx11 counts operands from 0.
+    if name.endswith("_dpp") and "cmp" not in name:
+        forget = _forgetting(name, instruction, why)
+        return dpp_step(instruction, lambda plain: compute_step(plain, why), forget)
     others = set(instruction.modifiers) - _UNDERSTOOD
     others -= {"op_sel", "op_sel_hi"} if name.startswith("pk_") else set()
     plain = "dpp" not in name and (not others or (others == {"clamp"} and clamped(name)))

@@ -37,7 +37,7 @@ _LDS_ATOMIC = re.compile(
     r"ds_(?:add|sub|rsub|inc|dec|min|max|and|or|xor|mskor|cmpst|cmpstore|wrxchg|storexchg|pk_add)"
     r"(?:_rtn)?_b?[biuf](16|32|64)$"
 )
-_WIDTH = re.compile(r"(dword|short|byte)(?:x(\d+))?|_[biuf](\d+)")
+_WIDTH = re.compile(r"(dword|short|byte)(?:x(\d{1,2}))?(?![x\d])|_[biuf](\d{1,3})(?!\d)")
 _BYTES = {"dword": 4, "short": 2, "byte": 1}
 _SPILLED = "v@"
 """Starts the name of a register that stands for a word of the stack."""
@@ -70,7 +70,7 @@ def _width(opcode: str) -> int:
         return 8 if opcode.endswith(("x2", "64")) else 4
     if not (found := _WIDTH.search(opcode)):
         return 0
-    return _BYTES[found[1]] * int(found[2] or 1) if found[1] else int(found[3][:4]) // 8
+    return _BYTES[found[1]] * int(found[2] or 1) if found[1] else int(found[3]) // 8
 
 
 class MemoryDecoder:
