@@ -169,6 +169,38 @@ def test_the_box_in_a_comparison_and_on_an_atom(view):
     assert [len(bench.lit(operand)) for operand in "ABC"] == [8, 4, 4]
 
 
+def test_banks_knows_the_threads_of_the_access_on_show(view):
+    bench = view(MMA)
+    bench.tool("Banks")
+    bench.page.locator(".tool textarea").fill("(16,16):(16,1)")
+    bench.settle()
+    for question in ("T37", "lane=5", "T37:2", "9,3"):
+        bench.go(question)
+        assert bench.lit("tensor") == {m.element for m in matches(ts.parse(MMA), question)}
+    assert bench.owners() == [{"register": 3, "lane": 5, "warp": 0}]
+    bench.go("offset=72")
+    assert bench.lit("tensor") == {(4, 8)}
+
+
+def test_an_access_to_a_part_of_a_tile_is_not_repeated_over_it(view):
+    bench = view("(32,8):(8,1)", dtype="f32")
+    bench.tool("Banks")
+    bench.page.locator(".tool textarea").fill("tid, 0")
+    bench.settle().go("T5")
+    assert bench.lit("tensor") == {(5, 0)}
+
+
+def test_the_box_holds_the_question_of_the_picture_on_show(view):
+    bench = view(MMA)
+    bench.tool("Compare")
+    bench.fill("Other layout", MMA)
+    bench.go("9,3")
+    bench.tool("View")
+    assert bench.control("Go to").input_value() == ""
+    bench.tool("Compare")
+    assert bench.control("Go to").input_value() == "9,3"
+
+
 def test_a_chain_that_reuses_names_rings_the_owner_that_where_names(view):
     bench = view(REUSED_NAMES)
     bench.go("Y=3 X=2")

@@ -99,7 +99,7 @@ def banks(reader: Reader, request: Json) -> Json:
             fixable = cost.workings.memory is not None and (
                 access.finding if access.line else not access.advisory
             )
-            key = cost.workings.memory or cost.workings.held.layout, cost.rule.banks
+            key = cost.workings.memory, cost.workings.held.layout, cost.rule.banks
             if key not in pictures:
                 pictures[key] = len(pages)
                 pages.append({"page": page_json(Page((bank_scene(cost, "Colour by bank"),)))})
@@ -190,7 +190,8 @@ def bank_scene(cost: BankCost, title: str) -> Scene:
         last._replace(label=(("", bank),), brief=(), wrap=last.wrap if rest else line),
     )
     paint = channels(fields, [bank], Style())._replace(chosen=True)
-    return scene._replace(fields=tuple(fields), panels=panels, paint=paint, main=0)
+    threads = cost.workings.held.layout if memory else None
+    return scene._replace(fields=tuple(fields), panels=panels, paint=paint, main=0, threads=threads)
 
 
 def _position(request: Json, key: str, count: int) -> int:
