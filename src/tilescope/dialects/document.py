@@ -70,6 +70,8 @@ class Transfer(NamedTuple):
     """The elements that an asynchronous copy's pointers are known to allow at once."""
     kernel: str = ""
     """In a text of several kernels, its own; the keys of its layouts start `KERNEL: `."""
+    allocations: tuple[str, ...] = ()
+    """Its buffers, by the values that allocate them, such as `%a`; empty if that is not known."""
 
 
 class LazyLayouts(Mapping[str, Layout]):
