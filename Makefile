@@ -21,7 +21,7 @@ lint: $(VENV)/installed-lint node_modules/.package-lock.json
 	npx tsc
 
 # Real Triton, CuTe's C++ headers and a C compiler judge what we write. Needs g++ and 1.5 GB.
-oracles: $(VENV)/installed-test $(VENV)/installed-vendors
+oracles: $(VENV)/installed-test $(VENV)/installed-vendors $(VENV)/tilelang-installed
 	$(BIN)/pytest -q oracles
 
 bench: $(VENV)/installed-test $(VENV)/installed-vendors
@@ -39,6 +39,11 @@ $(BIN)/python:
 $(VENV)/installed-: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
 	$(BIN)/python -m compileall -q src
+	touch $@
+
+# Without torch, which is gigabytes and which its oracle does without. `vendors` has the rest.
+$(VENV)/tilelang-installed: Makefile | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps tilelang==0.1.16
 	touch $@
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python

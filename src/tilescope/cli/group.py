@@ -97,7 +97,8 @@ def tilescope() -> None:
     """See, explain, check, fix and convert GPU tensor layouts.
 
     A SOURCE is text, a file, or - for standard input, in Triton, Gluon, CuTe, CUTLASS or
-    Composable Kernel notation, a strided view, a UOp graph or an index expression.
+    Composable Kernel notation, TileLang, XLA or IREE, a TMA descriptor, a strided view, a UOp
+    graph or an index expression.
     Exit status: 0 fine, 1 a finding, 2 bad input, 3 cannot tell.
 
     \b

@@ -115,7 +115,7 @@ export class Stage {
       h(
         "p",
         {},
-        "A Triton dump or attribute, Gluon, a CuTe print or type, a CK header, a strided view, a UOp graph or an index expression.",
+        "A Triton dump or attribute, Gluon, a CuTe print or type, a CK header, TileLang, a TMA descriptor, XLA, IREE, a strided view, a UOp graph or an index expression.",
       ),
       app.server && h("button.primary", { onclick: () => app.openGallery() }, "Browse the gallery"),
     );
