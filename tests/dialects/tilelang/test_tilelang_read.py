@@ -25,6 +25,7 @@ def test_a_kernels_layouts_are_named_after_their_buffers():
     assert list(layouts) == ["staged", "held"]
     assert ts.equal(layouts["staged"], "Sw<3,3,3> o (64,64):(64,1)")
     assert places(layouts["held"])[33 * 64 + 5] == [[69, 1]]
+    assert layouts["held"].dtype.name == "f16"
 
 
 def test_an_old_repr_asks_for_its_copies():
@@ -58,3 +59,16 @@ def test_what_is_written_reads_back(text):
 def test_elements_that_share_an_offset_are_not_written():
     with pytest.raises(NotRepresentable, match="share an offset"):
         ts.convert(ts.parse("(4,4):(1,0)"), "tilelang")
+
+
+@pytest.mark.parametrize(
+    "buffer",
+    [
+        "T.alloc_shared((8, 32), T.float)",
+        "T.alloc_shared((8, 1024 // T.dtype('float32').bits), T.float32, 'shared')",
+        "tirx.decl_buffer((8, 32), 'float32', name='s', scope='shared')",
+    ],
+)
+def test_ways_to_make_a_buffer(buffer):
+    layout = ts.parse(f"import tilelang.language as T\ns = {buffer}\nmake_swizzled_layout(s)")
+    assert ts.equal(layout, "Sw<3,2,3> o (8,32):(32,1)")

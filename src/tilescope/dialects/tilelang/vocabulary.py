@@ -44,7 +44,7 @@ _CONSTRUCTORS: dict[str, Callback] = {
     "make_gemm_fragment_8x8_transposed": lambda: methods.eight_by_eight(transposed=True),
 }
 MAKERS = frozenset([*_CONSTRUCTORS, *_OF_BUFFERS])
-_NAMESPACES = ("T", "tl", "tilelang", "language", "layout", "intrinsics", "tvm", "tir")
+_NAMESPACES = ("T", "tl", "tilelang", "language", "layout", "intrinsics", "tvm", "tir", "tirx")
 
 
 def _not_followed(forward: ForwardMap) -> None:
@@ -63,7 +63,7 @@ METHODS: dict[str, Callback] = {
 
 def vocabulary(options: Options) -> Vocabulary:
     @symbolic
-    def allocate(shape: Any, dtype: Any, scope: Any = None) -> TileBuffer:
+    def allocate(shape: Any, dtype: Any, name: Any = None, scope: Any = None) -> TileBuffer:
         require([shape, *([] if options.dtype else [dtype])])
         sizes = integers([shape] if isinstance(shape, int) else shape, "the shape")
         return TileBuffer(sizes, options.dtype or dtype_named(dtype))
@@ -73,7 +73,7 @@ def vocabulary(options: Options) -> Vocabulary:
             return _unallocated(name.removesuffix(".shape"), options).shape
         if name.endswith(".dtype"):
             return options.dtype
-        return find_dtype(name) if re.fullmatch(r"(b?float|u?int)\d\w*", name) else None
+        return find_dtype(name) if re.fullmatch(r"float|(b?float|u?int)\d\w*", name) else None
 
     return Vocabulary(
         functions={
@@ -83,7 +83,9 @@ def vocabulary(options: Options) -> Vocabulary:
             "alloc_shared": allocate,
             "alloc_fragment": allocate,
             "alloc_local": allocate,
+            "decl_buffer": allocate,
             "DataType": dtype_named,
+            "dtype": dtype_named,
         },
         methods={ForwardMap: METHODS, TileBuffer: {"[]": symbolic(lambda buffer, part: buffer)}},
         attributes={
