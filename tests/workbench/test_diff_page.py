@@ -83,3 +83,16 @@ def test_printed_files_are_named_and_marked(page_of):
     assert bench.titles() == ["got.npy", "want.npy", "where they differ"]
     colors = np.array(bench.colors("where they differ"))
     assert np.argwhere(colors != colors[0, 0]).tolist() == [[2, 5]]
+
+
+@pytest.mark.parametrize(("most", "mild"), [(1 << 22, "is within"), (1 << 19, "matches, or is")])
+def test_rounding_neither_hides_a_fault_nor_crowds_out_its_values(most, mild, page_of, monkeypatch):
+    monkeypatch.setattr("tilescope.limits.PAGE_VALUES", most)
+    want = halves(1024, 1024) / 7
+    got = want * np.random.default_rng(1).choice(np.float32([0.9998, 1.0002]), want.shape)
+    got[1000, 42] = -1
+    bench = page_of("diff", got, want)
+    assert bench.page.evaluate(RINGS) == [[1000, 42]]
+    rows = seen_at(bench, 1000, 42)
+    assert (rows["class"], rows["got"]) == ("differs", "-1")
+    assert seen_at(bench, 1000, 43)["class"].startswith(mild)
