@@ -147,6 +147,18 @@ def test_triton_keeps_its_vectors_whatever_the_padding(cli, padding, threads, re
             assert cli("check", kernel(buffer["text"], threads)).status == 0
 
 
+GLUON_PADDED = "gl.PaddedSharedLayout.with_identity_for([[32, 1]], [64, 32], [1, 0])"
+
+
+@pytest.mark.parametrize("text", [padded("32:+1"), GLUON_PADDED])
+def test_a_parsed_layout_keeps_its_compilers_way_with_padding(text):
+    threads = blocked([1, 4], [4, 8], [4, 1])
+    for memory in (text, ts.parse(text), ts.parse(text, dtype="f32")):
+        with pytest.raises(ts.Error, match="byte 132 is misaligned"):
+            ts.banks(threads, memory, dtype="f32")
+    assert ts.banks(threads, "(64,32):(33,1)", dtype="f32").width == 4
+
+
 def test_a_small_padding_alone_is_no_all_clear_for_tritons_vectors(cli):
     said = "no thread holds more than 1 adjacent element"
     assert said in cli("check", padded("32:+1"), "--dtype", "f32").out

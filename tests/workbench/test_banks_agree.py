@@ -117,3 +117,9 @@ def test_a_misaligned_access_has_a_fix_and_no_counts(view, cli):
     page.click("Fix")
     assert page.text(".snippet pre") == buffer["text"]
     assert page.text(".group p").startswith("after")
+
+
+def test_a_saved_picture_of_tritons_padding_names_what_it_assumes(offline):
+    page = offline("#ttg.padded_shared<[32:+1] {order = [1, 0], shape = [64, 32]}>", dtype="f32")
+    page.tool("Banks")
+    assert "No thread holds more than 1 adjacent element" in page.text(".banks")

@@ -65,6 +65,8 @@ def _only_cost(asked: Asked) -> BankCost | SectorCost:
     (access,) = check(asked).accesses
     if access.counts is None:
         raise NoMatrices(access.why_not)
+    if "misaligned" in access.fault:
+        raise Error(access.fault)
     return access.counts
 
 

@@ -19,3 +19,5 @@ class Motion(NamedTuple):
     """It is repeated until it covers the tile."""
     run_time_strides: tuple[int, ...] = ()
     """Of a memory layout: the strides that a compiler does not know."""
+    aligns_vectors: bool = True
+    """Of a memory layout: its compiler narrows a vector that padding would misalign."""

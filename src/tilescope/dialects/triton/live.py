@@ -22,7 +22,11 @@ def from_object(thing: Any, options: Options) -> Layout:
         raise Error(f"Triton's {quoted(type(thing).__name__)} is not a layout")
     dtype = options.dtype or layout.dtype
     return layout.derived(
-        dtype=dtype, target=options.target, origin=layout.origin, notes=layout.notes
+        dtype=dtype,
+        target=options.target,
+        origin=layout.origin,
+        notes=layout.notes,
+        motion=layout.motion,
     )
 
 

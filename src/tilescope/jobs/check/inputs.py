@@ -50,8 +50,10 @@ class Question(NamedTuple):
     """What was assumed in reading them."""
     picked: tuple[tuple[str, str], ...] = ()
     """For the memory and each access, what its text calls it, where there was a choice."""
-    aligns_vectors: bool = True
-    """The memory layout's compiler narrows a vector that padding would misalign."""
+
+    @property
+    def aligns_vectors(self) -> bool:
+        return self.memory is None or self.memory.motion.aligns_vectors
 
 
 def checked_vector(vector: Any) -> int | None:
@@ -111,7 +113,6 @@ def gather(
         tuple(source.dialect for source in sources if source.dialect),
         tuple(dict.fromkeys(notes)),
         tuple((label, s.choice) for label, s in zip(labels, sources, strict=True) if s.choice),
-        not (stored and stored.dialect) or DIALECTS[stored.dialect].aligns_vectors,
     )  # fmt: skip
 
 

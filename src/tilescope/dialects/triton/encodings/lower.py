@@ -18,6 +18,7 @@ from tilescope.core.axes import Axis, Role, coordinate_axes, shape_text
 from tilescope.core.dtypes import DType
 from tilescope.core.f2 import Subspace, pack
 from tilescope.core.layout import Layout, from_bases
+from tilescope.core.motion import Motion
 from tilescope.core.story import Story
 from tilescope.core.views import storage
 from tilescope.dialects.triton.encodings.distributed import INPUTS, distributed_tile
@@ -105,7 +106,8 @@ def layout_of(
         layout = _padded(storage(layout), pairs)
     if dtype is None and encoding.kind == "nvmma_shared":
         dtype = DType(f"b{encoding['elementBitWidth']}", encoding["elementBitWidth"])
-    return replace(layout, dtype=dtype, origin=Encoded(encoding, shape, use))
+    motion = Motion(aligns_vectors=False)
+    return replace(layout, dtype=dtype, origin=Encoded(encoding, shape, use), motion=motion)
 
 
 def _require_cover(bases: BasisLists, shape: Vector) -> None:
