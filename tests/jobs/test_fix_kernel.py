@@ -73,3 +73,133 @@ def test_the_answer_is_in_the_arrays_own_name(cli):
     assert "declare `float tile[32][33]`: 128 more bytes" in done.out
     assert "index it as `tile[r][c ^ r]`: no more memory" in done.out
     assert "1,056 -> 64 wavefronts, conflict-free; a copy was compiled" in done.out
+
+
+FILL = "for (int r = 0; r < 32; ++r) tile[r][T] = p[r * 32 + T]; __syncthreads();"
+TILE = "__shared__ float tile[32][32];"
+
+
+def test_a_flat_pointer_that_would_break_is_caught(fix):
+    body = TILE, "float* flat = &tile[0][0];", FILL, "p[T] = flat[T * 32 + 3];"
+    _, (array,), text = fix(kernel(*body), "--block", 32)
+    assert [change["recounted"] for change in array["changes"]] == [False, False]
+    assert [change["edits"] for change in array["changes"]] == [[], []]
+    assert "touch other elements" in text and "a prediction" in text and "compiled and" not in text
+
+
+def test_a_copy_that_does_not_compile_is_only_a_prediction(fix):
+    body = TILE, "float (*rows)[32] = tile;", FILL, "p[T] = rows[T][3];"
+    _, (array,), text = fix(kernel(*body), "--block", 32)
+    assert not any(change["recounted"] for change in array["changes"])
+    assert "does not compile" in text and "used on line 4 by other than a plain subscript" in text
+
+
+def test_an_index_with_an_effect_is_not_repeated(fix):
+    body = TILE, FILL, "int i = T; p[T] = tile[i++][3];"
+    _, (array,), _ = fix(kernel(*body), "--block", 32)
+    assert {c["kind"]: bool(c["edits"]) for c in array["changes"]} == {
+        "padding": True,
+        "xor": False,
+    }
+
+
+def test_no_promise_covers_an_unknown_access(fix):
+    body = TILE, FILL, "p[T] = tile[T][3];", "p[T + 32] = tile[picks[T]][0];"
+    status, (array,), text = fix(kernel(*body), "--block", 32)
+    assert status == 3 and "conflict-free" not in text
+    assert "not covered: the load on line 6 is unknown" in text
+    assert not any(change["conflict_free"] for change in array["changes"])
+
+
+def test_an_unknown_access_to_another_array_leaves_the_promise(fix):
+    body = TILE, "__shared__ float other[32]; other[T] = p[T];", FILL, "p[T] = tile[T][3];"
+    status, (array,), text = fix(kernel(*body, "p[T + 32] = other[picks[T]];"), "--block", 32)
+    assert (status, array["unseen"]) == (3, []) and "not counted: accesses on line 7" in text
+
+
+def test_an_overrun_is_not_padded_over(fix):
+    status, (array,), text = fix(kernel(TILE, FILL, "p[T] = tile[T + 1][3];"), "--block", 32)
+    assert (status, array["changes"]) == (1, []) and "out-of-bounds" in text
+
+
+def test_a_padding_must_fit_in_static_memory(fix):
+    body = "__shared__ float tile[384][32];", FILL, "p[T] = tile[T][3];"
+    _, (array,), _ = fix(kernel(*body), "--block", 32)
+    assert [change["kind"] for change in array["changes"]] == ["xor"]
+
+
+DYNAMIC = """extern __shared__ float smem[];
+float *a = smem, *b = smem + 1024;
+for (int r = 0; r < 32; ++r) a[AT_A(r * 32 + T)] = p[r * 32 + T];
+for (int r = 0; r < 64; ++r) b[AT_B(r * 32 + T)] = p[r * 32 + T];
+__syncthreads();
+p[T] = a[AT_A(T * 32 + 3)];
+p[T + 32] = b[AT_B(T * 64 + 1)];"""
+
+
+@pytest.mark.parametrize("kind", ["padding", "xor"])
+def test_dynamic_memory_gets_a_function_of_the_byte_for_each_tile(fix, kind):
+    plain = "#define AT_A(i) i\n#define AT_B(i) i\n" + kernel(DYNAMIC)
+    status, arrays, text = fix(plain, "--block", 32)
+    names = [array["name"] for array in arrays]
+    assert names == ["bytes 0 to 4,095 of smem", "bytes 4,096 to 12,287 of smem"]
+    assert status == 0 and "a prediction" in text and "compiled and" not in text
+    changes = [next(c for c in array["changes"] if c["kind"] == kind) for array in arrays]
+    functions = "".join(
+        f"__device__ int AT_{name}(int i) {{ int a = 4 * i; return ({change['code']}) / 4; }}\n"
+        for name, change in zip("AB", changes, strict=True)
+    )
+    room = 1024 + changes[0]["extra_bytes"] // 4
+    after = ts.check(functions + kernel(DYNAMIC.replace("1024", str(room))), block=32)
+    promised = sum(change["after"]["wavefronts"] for change in changes)
+    assert shared_cost(after) == (promised, promised) and after.bugs == []
+
+
+def test_bare_ptx_gets_a_function_of_the_byte(fix):
+    ptx = ts.check(TRANSPOSE).kernels[0].run.compiled.text
+    bare = "\n".join(s for s in ptx.splitlines() if not s.strip().startswith((".loc", ".file")))
+    status, (array,), _ = fix(bare, "--block", "32,8", "--arg", "2=1024", name="k.ptx")
+    assert (status, array["name"]) == (0, "tile")
+    assert [(c["code"], c["recounted"], c["after"]["wavefronts"]) for c in array["changes"]] == [
+        ("a + a / 128 * 4", False, 64),
+        ("a ^ (((a >> 7) & 31) << 2)", False, 64),
+    ]
+
+
+@pytest.mark.skipif(not drivers.hip(), reason="needs clang")
+def test_hip_arrays_are_found_in_the_lds(fix):
+    text = kernel(
+        "__shared__ float tile[64][64], row[64];",
+        "for (int r = 0; r < 64; ++r) tile[r][T] = p[r * 64 + T];",
+        "row[T] = p[T]; __syncthreads();",
+        "p[T] = tile[T][3];",
+        "p[T + 64] = row[63 - T];",
+    )
+    _, (array,), _ = fix(text, "--block", 64, name="k.hip")
+    assert [(c["advice"], c["recounted"], c["conflict_free"]) for c in array["changes"]] == [
+        ("declare `float tile[64][65]`", True, True),
+        ("index it as `tile[r][c ^ (r & 31)]`", True, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("index", "block", "cause"),
+    [
+        (
+            "T * 1024 + threadIdx.y",
+            "32,8",
+            "x walks rows 4,096 bytes apart; threadIdx.y is the con",
+        ),
+        ("T * 2", "32", "threadIdx.x steps 8 bytes of p, and a thread takes only 4"),
+        ("T / 4 * 1024 + T % 4", "32", "4 neighbouring threads take only 16 bytes of p, and then"),
+        ("T + 1", "32", "bytes of p are contiguous, but start 4 bytes into a sector"),
+    ],
+)
+def test_wasted_sectors_have_a_cause_in_the_users_terms(fix, index, block, cause):
+    _, arrays, text = fix(kernel(f"p[{index}] = 0;"), "--block", block)
+    assert arrays == [] and cause in text
+
+
+def test_a_dialect_is_refused_for_a_kernel(cli):
+    done = cli("fix", TRANSPOSE, "--block", "32,8", "--to", "cute")
+    assert done.status == 2 and "--to" in done.err

@@ -71,6 +71,19 @@ def deliver(report: Report, as_json: bool, output: str | None) -> int:
     return report.status
 
 
+def _deliver_to_build(report: Report, file: str, as_sarif: bool, output: str | None) -> int:
+    from tilescope.jobs.check.findings import diagnostics, sarif
+
+    found = diagnostics(report, file)
+    if output:
+        _save(report, output)
+    if as_sarif:
+        say_json(sarif(found, report.assumptions))
+    elif found:
+        say("\n".join(map(str, found)))
+    return report.status
+
+
 def _save(report: Report, output: str) -> None:
     from tilescope.api.pictures import draw
 
@@ -88,6 +101,12 @@ def _save(report: Report, output: str) -> None:
 @access_options
 @click.option("--global", "in_global", is_flag=True, help="Count global memory's sectors instead.")
 @kernel_options
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "warnings", "sarif"]),
+    help="For a build: file:line:column: warning: ..., or SARIF.",
+)
 @json_option
 @output_option
 @reading_options
@@ -97,6 +116,7 @@ def command(
     vector: int | None,
     in_bytes: bool,
     in_global: bool,
+    form: str | None,
     as_json: bool,
     output: str | None,
     reading: Reading,
@@ -130,4 +150,8 @@ def command(
         launch=launch,
         in_bytes=in_bytes,
     )
-    return deliver(check(asked), as_json, output)
+    if form and as_json:
+        raise Error("give either --json or --format")
+    if form in (None, "table"):
+        return deliver(check(asked), as_json, output)
+    return _deliver_to_build(check(asked), str(asked.path or "source"), form == "sarif", output)

@@ -1,22 +1,43 @@
 """`tilescope explain`."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from tilescope.cli.common import Reading, json_option, reading_options, say, say_json
+from tilescope.cli.kernel_options import kernel_options
+from tilescope.cli.lines import line_in, say_explanation
+from tilescope.errors import Error
+
+if TYPE_CHECKING:
+    from tilescope.jobs.kernel.options import KernelOptions
 
 
 @click.command()
 @click.argument("source")
 @click.option("--index", metavar="3,5", help="The input to follow through the stages.")
+@kernel_options
 @json_option
 @reading_options
-def command(source: str, index: str | None, as_json: bool, reading: Reading) -> None:
+def command(
+    source: str, index: str | None, as_json: bool, reading: Reading, launch: KernelOptions
+) -> None:
     """Explain a layout in words, as a formula, as a bit matrix, and stage by stage.
 
+    FILE:LINE explains what that line of a kernel touches.
+
     \b
-    Example:
+    Examples:
+      tilescope explain examples/transpose.cu:9
       tilescope explain 'Sw<3,3,3> o (8,64):(64,1)' --dtype f16
     """
+    if line := line_in(source, reading, launch):
+        if index is not None:
+            raise Error("--index is for a layout; `tilescope where` follows one thread of a line")
+        say_explanation(line, as_json)
+        return
     from tilescope.core.layout import checked_index
     from tilescope.core.positions import integers
     from tilescope.jobs.explain import explanation, formula

@@ -14,6 +14,7 @@ from tilescope.core.axes import coordinate_axes, shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.views import storage
 from tilescope.dialects.document import Conversion, Transfer
+from tilescope.dialects.triton.allocations import allocations, carried, numbered
 from tilescope.dialects.triton.dump import Dump
 from tilescope.dialects.triton.encodings.encoding import Vector
 from tilescope.errors import Error
@@ -97,7 +98,8 @@ def movements(dump: Dump) -> tuple[tuple[Conversion, ...], tuple[Transfer, ...]]
         elif operation.types:
             hint = "the text may have been cut short"
             raise Error("convert_layout needs two types with layouts", operation.span, hint)
-    return tuple(conversions), tuple(transfers)
+    buffers = allocations(module, _KINDS) if transfers else {}
+    return tuple(conversions), tuple(t._replace(allocations=buffers[t.line]) for t in transfers)
 
 
 def global_accesses(dump: Dump) -> int:
@@ -188,9 +190,9 @@ class _Values:
                 self.constants[results[0]] = int(found[1])
         elif name in ("for", "while"):
             # A loop's argument is taken as it enters. Later turns move it by whole slices.
-            pairs = re.findall(r"[(,]\s*+(%[\w$.-]++) = (%[\w$.#-]++)", operation.text)
+            pairs = carried(operation)
             self._copy([argument for argument, _ in pairs], [first for _, first in pairs])
-            self._copy(_numbered(results, len(pairs)), [first for _, first in pairs])
+            self._copy(numbered(results, len(pairs)), [first for _, first in pairs])
         elif name == "warp_specialize":
             self.captured = operands
         elif name == "partition":
@@ -198,7 +200,7 @@ class _Values:
         elif name == "select":
             self._copy(results, operands[1:])
         elif name.endswith("dot_wait"):
-            self._copy(_numbered(results, len(operands)), operands)
+            self._copy(numbered(results, len(operands)), operands)
         elif results and operands and len(operation.types) == 2:
             source = self.view(operands[0], operation.types[0])
             if view := self._derived(operation, source):
@@ -229,13 +231,6 @@ class _Values:
         if len(offsets) != len(start) or not 0 < rank <= len(whole):
             return None
         return _View(key, whole[-rank:], tuple(map(sum, zip(start, offsets, strict=True)))[-rank:])
-
-
-def _numbered(results: Sequence[str], count: int) -> Sequence[str]:
-    """The names of `count` results that were written `%name:count`."""
-    if len(results) != 1 or count == 1:
-        return results
-    return [f"{results[0]}#{number}" for number in range(count)]
 
 
 def _integers(pattern: str, text: str) -> list[int]:

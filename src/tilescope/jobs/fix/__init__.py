@@ -8,7 +8,7 @@ from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.inputs import checked_vector, question_in
 from tilescope.jobs.fix.repair import Repair, Wishes
 from tilescope.jobs.fix.report import FixReport, KernelFixReport
-from tilescope.jobs.kernel.choice import kernel_report
+from tilescope.jobs.kernel.choice import kernel_advice, kernel_report
 
 __all__ = ["Asked", "FixReport", "fix"]
 
@@ -32,5 +32,14 @@ def fix(
     if kernel := asked.kernel():
         from tilescope.jobs.fix.ttgir import buffer_repairs
 
+        if asked.in_bytes:
+            raise Error("--bytes is for the accesses to one memory layout, not for a kernel")
         return KernelFixReport(buffer_repairs(kernel, wishes))
-    return FixReport([Repair(question_in(asked), wishes)])
+    advice = kernel_advice(asked.content, str(asked.path or ""))
+    try:
+        report = FixReport([Repair(question_in(asked), wishes)])
+    except Error as error:
+        error.hint = "; or, ".join(filter(None, [error.hint, advice])) or None
+        raise
+    report.warnings = (f"only a tile of this file was fixed: {advice}",) if advice else ()
+    return report

@@ -1,10 +1,11 @@
 """What to ask `fix` about a compiled kernel: each buffer with a conflict, and all who use it.
 
-Buffers are told apart by their layouts, since an edit to `#shared` changes all that have it.
+In a text, buffers are told apart by their layouts, since an edit to `#shared` changes all that have
+it. Where the change is to be made in the kernel's source, each allocation can have its own.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
@@ -42,12 +43,19 @@ class _Use(NamedTuple):
     start: tuple[int, ...]
 
 
-class _BufferRepair(Repair):
-    def __init__(self, name: str, question: Question, uses: Sequence[_Use], wishes: Wishes) -> None:
+class BufferRepair(Repair):
+    def __init__(
+        self,
+        name: str,
+        question: Question,
+        uses: Sequence[_Use],
+        wishes: Wishes,
+        unseen: Sequence[str],
+    ) -> None:
         # An asynchronous copy cannot be narrowed at will.
         keep = wishes.keep_vectors or any(use.entry.asynchronous for use in uses)
         super().__init__(question, wishes._replace(keep_vectors=keep))
-        self.name = name
+        self.name, self.accesses, self.unseen = name, [use.entry for use in uses], tuple(unseen)
         self._uses = {use.entry.label: use for use in uses}
 
     def serves(self, access: Costed) -> bool:
@@ -77,7 +85,9 @@ class _BufferRepair(Repair):
         return replace(fix, before=fix.before._replace(costs=costs))
 
 
-def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
+def buffer_repairs(
+    document: Document, wishes: Wishes, by_allocation: bool = False
+) -> list[BufferRepair]:
     """The one with the worst conflict first."""
     entries, memories = lint(document).accesses, dict(_memories(document))
     doubt = next((entry for entry in entries if entry.undecided), None)
@@ -96,17 +106,33 @@ def buffer_repairs(document: Document, wishes: Wishes) -> list[Repair]:
                 uses.setdefault(key, []).append(_Use(entry, cost, *view))
             elif entry.finding:
                 raise CannotTell(f"the text has no type for the whole buffer of line {entry.line}")
-    unseen = any(entry.why_not for entry in entries)
-    return [
-        _BufferRepair(
-            _name(key, own[0].entry.kernel),
-            _question(memories[key], own, unseen, document.dialect),
-            own,
-            wishes,
-        )
-        for key, own in uses.items()
-        if any(use.entry.finding for use in own)
-    ]
+    owners = {transfer.line: transfer.allocations for transfer in document.transfers}
+    blind = [entry for entry in entries if entry.why_not and entry.op]
+    repairs = []
+    for key, alike in uses.items():
+        buffers = _by_allocation(alike, owners) if by_allocation else {"": alike}
+        for allocation, own in buffers.items():
+            if any(use.entry.finding for use in own):
+                near = [
+                    e
+                    for e in blind
+                    if not (allocation and owners[e.line]) or allocation in owners[e.line]
+                ]
+                unseen = [f"{e.label} of the TTGIR is not modelled: {e.why_not}" for e in near]
+                question = _question(memories[key], own, bool(unseen), document.dialect)
+                name = allocation or _name(key, own[0].entry.kernel)
+                repairs.append(BufferRepair(name, question, own, wishes, unseen))
+    return repairs
+
+
+def _by_allocation(uses: list[_Use], owners: Mapping[int, Sequence[str]]) -> dict[str, list[_Use]]:
+    """They stay together, under no name, if any could not be followed to its allocation."""
+    found: dict[str, list[_Use]] = {}
+    for use in uses:
+        if len(own := owners[use.entry.line]) != 1:
+            return {"": uses}
+        found.setdefault(own[0], []).append(use)
+    return found
 
 
 def _name(key: str, kernel: str) -> str:

@@ -1,11 +1,12 @@
 """Why a line has a conflict or wastes sectors, in the words of its source."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.coalescing import SectorCost
+from tilescope.analysis.memory.coalescing import SECTOR_BYTES, Request, SectorCost
 from tilescope.analysis.memory.reasons import Lane, numbered
 from tilescope.core.gpus import BANK_BYTES, MATRIX_OPS
 from tilescope.jobs.kernel.ran import KernelRun
@@ -70,14 +71,32 @@ def sector_reason(run: KernelRun, site: Site, cost: SectorCost, pattern: Request
     verdict = f"{cost.sectors / cost.ideal:.3g}x the sectors"
     region = run.trace.region_of("global", int(pattern.addresses[pattern.active][0]))
     array = f" of {run.array_name(region)}" if region else ""
-    if (step := steps[0]) is None or step <= site.width:
-        return f"{verdict}: {cost.reason}"
-    if site.width in steps:
+    step = steps[0]
+    if step and step > site.width and site.width in steps:
         walk = f"{names[0]} walks rows {step:,} bytes apart"
         return f"{verdict}: {walk}; {names[steps.index(site.width)]} is the contiguous one"
-    return (
-        f"{verdict}: {names[0]} steps {step:,} bytes{array}, and a thread takes only {site.width}"
-    )
+    return f"{verdict}: {_runs(cost.example, site.width, names[0], array) or cost.reason}"
+
+
+def _runs(request: Request, width: int, name: str, array: str) -> str:
+    """For a warp that takes equal runs of bytes, most of them one distance apart."""
+    starts = np.array(list(dict.fromkeys(a for a in request.addresses if a is not None)))
+    gaps = np.abs(np.diff(starts))
+    firsts = np.flatnonzero([True, *(gaps != width)])
+    lengths = set(np.diff([*firsts, len(starts)]).tolist())
+    jumps = Counter(np.abs(np.diff(starts[firsts])).tolist())
+    if not jumps:
+        into = int(starts.min()) % SECTOR_BYTES
+        return f"the warp's bytes{array} are contiguous, but start {into} bytes into a sector"
+    ((jump, times),), length = jumps.most_common(1), lengths.pop()
+    if lengths or 2 * times <= jumps.total():
+        return ""
+    if length == 1:
+        return f"{name} steps {jump:,} bytes{array}, and a thread takes only {width}"
+    taken = f"{length} neighbouring threads take only {length * width:,} bytes{array}"
+    into = int(max(np.minimum.reduceat(starts, firsts) % SECTOR_BYTES))
+    taken += f", from up to {into} bytes into a sector" * bool(into)
+    return f"{taken}, and then {name} moves to a row {jump:,} bytes on"
 
 
 def _steps(run: KernelRun, pattern: RequestPattern) -> list[int | None]:

@@ -83,7 +83,11 @@ class KernelReport(Report):
         rows = [_kernel_cells(kernel) for kernel in self.kernels]
         for name, error in self.failures:
             why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
-            rows.append([_short(name, _NAME_WIDTH), *"-----", f"not checked: {why}"])
+            where = f" (line {error.span.line})" if error.span else ""
+            rows.append([name, *"-----", f"not checked{where}: {why}"])
+        names = {row[0] for row in rows}
+        if len({_short(name, _NAME_WIDTH) for name in names}) == len(names):
+            rows = [[_short(name, _NAME_WIDTH), *cells] for name, *cells in rows]
         yield from aligned([_MANY_COLUMNS, *rows], right=range(2, 6))
         flagged = sum(kernel.status == FINDING for kernel in self.kernels)
         parts = [f"{counted(len(rows), 'kernel')}, {flagged:,} with findings"]
@@ -152,6 +156,7 @@ def _verdict(kernel: CheckedKernel) -> str:
     findings = Counter(access.space for access in accesses if access.finding)
     statuses = Counter(access.status for access in accesses)
     parts = [counted(len(kernel.bugs), "bug")] * bool(kernel.bugs)
+    parts += ["no access to shared or global memory ran"] * (not accesses)
     parts += [counted(findings["shared"], "bank conflict")] * bool(findings["shared"])
     parts += [f"{counted(findings['global'], 'access')} with wasted sectors"] * bool(
         findings["global"]
@@ -163,7 +168,7 @@ def _verdict(kernel: CheckedKernel) -> str:
     if kernel.open_names:
         names = (f"argument {n}" if n[:1].isdigit() else n for n in kernel.open_names)
         parts.append(f"assuming {', '.join(names)}")
-    return ", ".join(parts) or "no access to shared or global memory ran"
+    return ", ".join(parts)
 
 
 def _kernel_cells(kernel: CheckedKernel) -> list[str]:
@@ -172,7 +177,7 @@ def _kernel_cells(kernel: CheckedKernel) -> list[str]:
     if findings := [access for access in kernel.accesses if access.finding]:
         worst = max(findings, key=lambda access: access.counts.excess if access.counts else 0)
         verdict += f"; line {worst.line} is {worst.reason.partition(':')[0]}"
-    name = _short(kernel.run.entry.name, _NAME_WIDTH)
+    name = kernel.run.entry.name
     return [name, str(kernel.run.target), *(f"{n:,}" if n else "-" for n in totals), verdict]
 
 

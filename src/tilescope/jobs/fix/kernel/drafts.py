@@ -29,6 +29,11 @@ class Draft(NamedTuple):
         return self.candidate.place(addresses // self.unit) * self.unit + addresses % self.unit
 
 
+def _xor_of(trial: Trial) -> IndexXor:
+    assert trial.candidate and isinstance(trial.candidate.swizzle, IndexXor)
+    return trial.candidate.swizzle
+
+
 class Drafter:
     """Each kind of change comes best first. The later ones are for when the compiler objects."""
 
@@ -102,12 +107,21 @@ class Drafter:
                 search = self._search(shape, merging)
                 if trial := search.xor():
                     yield self._xor(trial, search, merging)
+                    if merging and self.source and (apart := self._untouched_bits(trial)):
+                        yield self._xor(trial, search, merging, apart)
 
-    def _xor(self, trial: Trial, search: ArraySearch, merging: bool) -> Draft:
-        xor = trial.candidate and trial.candidate.swizzle
-        assert isinstance(xor, IndexXor)
+    def _untouched_bits(self, trial: Trial) -> int:
+        """Of the last index, if they are all that lies within a merged access."""
+        xor = _xor_of(trial)
+        within = bit_count(max(trace.site.width for trace in self.buffer.counted) // self.element)
+        bits = [term.bit for term in xor.terms if term.axis == len(xor.shape) - 2]
+        return within if self.buffer.is_merged and bits and min(bits) >= within else 0
+
+    def _xor(self, trial: Trial, search: ArraySearch, merging: bool, apart: int = 0) -> Draft:
+        xor = _xor_of(trial)
         if self.source:
-            spelt = self.source.with_xor(xor, self.row if search.shape[:-1] != self.shape else None)
+            row = self.row if search.shape[:-1] != self.shape else None
+            spelt = self.source.with_xor(xor, row, apart)
             return self._draft("xor", spelt, trial, search, 0, merging)
         low = bit_count(self.element)
         terms = [t._replace(bit=t.bit + low, source_bit=t.source_bit + low) for t in xor.terms]

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from tilescope.analysis.memory.reasons import numbered
+from tilescope.errors import Error
 from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.report import assumption_lines
 from tilescope.jobs.fix.kernel.answer import ArrayChange, ArrayFix, KernelFix, LineCount
@@ -30,6 +32,10 @@ def kernel_fix(kernel: CheckedKernel, asked: Asked, wishes: Wishes = _NO_WISHES)
     """`asked` is what `check` was asked. Each kind of change costs one to three compilations."""
     if not any(access.banks and access.finding for access in kernel.accesses):
         return KernelFix(kernel, ())
+    if ttgir := kernel.run.compiled.ttgir:
+        from tilescope.jobs.fix.kernel.triton import triton_fixes
+
+        return KernelFix(kernel, tuple(triton_fixes(kernel, ttgir, wishes)))
     return KernelFix(kernel, tuple(array_fixes(kernel, asked, wishes.keep_vectors)))
 
 
@@ -38,6 +44,10 @@ class ArrayFixReport(FixReport):
 
     def __init__(self, checked: KernelReport, asked: Asked, wishes: Wishes) -> None:
         super().__init__(())
+        if wishes.dialect and not any(kernel.run.compiled.ttgir for kernel in checked.kernels):
+            raise Error(
+                "--to and --style are for a layout, and a kernel is answered in its own code"
+            )
         self.checked, self.fixes = checked, list[KernelFix]()
         with asked.launch.progress("fixes", len(checked.kernels)) as advance:
             for kernel in checked.kernels:
@@ -61,11 +71,16 @@ class ArrayFixReport(FixReport):
     def _lines(self) -> Iterator[str]:
         kernels = self.checked.kernels
         common = [a for a in self.assumptions if all(a in k.assumptions for k in kernels)]
+        quiet = []
         for fix in self.fixes:
-            yield from _kernel_lines(fix, _sharers(fix, kernels))
-            if fix.arrays or fix.wasteful or fix.status:
-                yield from assumption_lines(a for a in fix.kernel.assumptions if a not in common)
+            lines = list(_kernel_lines(fix, kernels))
+            if len(lines) == 1 and not fix.status:
+                quiet += lines
+                continue
+            yield from lines
+            yield from assumption_lines(a for a in fix.kernel.assumptions if a not in common)
             yield from [""] * (len(kernels) > 1)
+        yield from quiet
         for name, error in self.checked.failures:
             why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
             yield f"not checked: {name}: {why}"
@@ -84,6 +99,19 @@ class ArrayFixReport(FixReport):
         return self.checked.scenes()
 
 
+def _name(kernel: CheckedKernel, kernels: Sequence[CheckedKernel]) -> str:
+    """With its file, if that is a header, or its entry, if a cache has several of this name."""
+    entry, file = kernel.run.entry, PurePath(kernel.run.compiled.file)
+    if sum(other.run.entry.name == entry.name for other in kernels) > 1:
+        return f"{entry.name} ({file.parent.name[:8]})"
+    elsewhere = entry.place and kernel.run.compiled.sources and PurePath(entry.place.file) != file
+    return (
+        f"{entry.name} ({PurePath(entry.place.file).name})"
+        if entry.place and elsewhere
+        else entry.name
+    )
+
+
 def _sharers(fix: KernelFix, kernels: Sequence[CheckedKernel]) -> list[str]:
     """Other kernels that are made from the same declarations."""
     own, names = fix.kernel.run.entry, {array.name for array in fix.arrays if array.changes}
@@ -92,9 +120,10 @@ def _sharers(fix: KernelFix, kernels: Sequence[CheckedKernel]) -> list[str]:
     return [entry.name for entry in others if any(d.place in places for d in entry.shared)]
 
 
-def _kernel_lines(fix: KernelFix, sharers: Sequence[str]) -> Iterator[str]:
+def _kernel_lines(fix: KernelFix, kernels: Sequence[CheckedKernel]) -> Iterator[str]:
     kernel, run = fix.kernel, fix.kernel.run
-    heading = f"{run.entry.name} on {run.target}, one block of {sizes_text(run.trace.launch.block)}"
+    block = sizes_text(run.trace.launch.block)
+    heading = f"{_name(kernel, kernels)} on {run.target}, one block of {block}"
     if fix.arrays:
         yield f"{heading}: bank conflicts in {counted(len(fix.arrays), 'array')}"
     else:
@@ -106,7 +135,7 @@ def _kernel_lines(fix: KernelFix, sharers: Sequence[str]) -> Iterator[str]:
     if fix.wasteful:
         yield from (
             "",
-            "wasted sectors, which only another choice of each thread's elements can save",
+            "wasted sectors, which go when neighbouring threads take neighbouring bytes",
         )
     for access in fix.wasteful:
         counts = f"{access.cost:,} sectors, ideal {access.ideal:,}"
@@ -117,9 +146,9 @@ def _kernel_lines(fix: KernelFix, sharers: Sequence[str]) -> Iterator[str]:
     if left := [
         a for a in kernel.accesses if not a.counts and (a.undecided or a.space == "shared")
     ]:
-        lines = ", ".join(dict.fromkeys(str(access.line) for access in left))
-        yield f"not counted: the accesses on line {lines}; `tilescope check` says why"
-    if sharers:
+        lines = numbered("line", (access.line for access in left))
+        yield f"not counted: accesses on {lines}; `tilescope check` says why"
+    if sharers := _sharers(fix, kernels):
         yield f"not counted again: {', '.join(sharers)}, which these edits would change too"
 
 
@@ -128,8 +157,8 @@ def _array_lines(array: ArrayFix) -> Iterator[str]:
     yield f"{array.declared or array.name}: {array.wavefronts:,} wavefronts, ideal {ideal:,}"
     for nth, change in enumerate(array.changes):
         yield f"  {'or ' * bool(nth)}{change.headline}"
-        details = [array.verdict(change), *change.remarks]
-        details += change.code.splitlines() * (change.kind == "layout")
+        details = change.code.splitlines() * (change.kind == "layout")
+        details += [array.verdict(change), *change.remarks]
         details += [f"line {edit.line}: {edit.new}" for edit in change.edits]
         yield from (f"    {line}" for line in details)
     yield from (f"  {remark}" for remark in array.remarks)

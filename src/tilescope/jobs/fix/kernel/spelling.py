@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tilescope.analysis.fix.candidates import IndexXor, XorTerm
+from tilescope.analysis.memory.reasons import numbered
 from tilescope.jobs.fix.kernel.answer import SourceEdit
 from tilescope.kernels.compiled import SharedDeclaration
 from tilescope.kernels.inputs.source.lexemes import (
@@ -22,6 +23,7 @@ from tilescope.kernels.inputs.source.lexemes import (
 
 _BINDS_LOOSELY = {"<", ">", "<=", ">=", "==", "!=", "&", "|", "^", "&&", "||", "?", ","}
 _HAS_EFFECT = re.compile(r"\+\+|--|[-+*/%&|^]?=|<<=|>>=")
+_CONSTANT = re.compile(r"[A-Z_][A-Z\d_]*|[1-9]\d*")
 _INDEX_NAMES = {1: "i", 2: "rc", 3: "src"}
 
 
@@ -67,20 +69,31 @@ def plus(text: str, added: int) -> str:
     return f"{text} + {added}"
 
 
-def xored(indices: Sequence[str], shape: Sequence[int], terms: Sequence[XorTerm]) -> list[str]:
-    """
+def xored(
+    indices: Sequence[str], shape: Sequence[int], terms: Sequence[XorTerm], apart: int = 0
+) -> list[str]:
+    """The lowest bits of the last index can be set `apart`, to show a compiler that they stay.
+
     >>> xored(["r", "c"], (64, 32), [XorTerm(1, 2, 0, 1, 3)])
     ['r', 'c ^ (((r >> 1) & 7) << 2)']
+    >>> xored(["r", "c"], (8, 32), [XorTerm(1, 2, 0, 0, 3)], apart=2)
+    ['r', '((c >> 2) ^ r) * 4 + (c & 3)']
     """
-    new = list(indices)
+    new, last = list(indices), len(indices) - 1
+    new[last] = f"{operand(new[last])} >> {apart}" if apart else new[last]
     for nth, (axis, bit, source_axis, source_bit, bits) in enumerate(terms):
         field = operand(indices[source_axis])
         field = f"({field} >> {source_bit})" if source_bit else field
         if shape[source_axis] > 1 << source_bit + bits:
             field = f"({field} & {(1 << bits) - 1})"
-        field = f"({field} << {bit})" if bit else field
+        shift = bit - apart * (axis == last)
+        field = f"({field} << {shift})" if shift else field
         again = any(term.axis == axis for term in terms[:nth])
         new[axis] = f"{new[axis] if again else operand(new[axis])} ^ {field}"
+    if apart:
+        new[last] = (
+            f"({new[last]}) * {1 << apart} + ({operand(indices[last])} & {(1 << apart) - 1})"
+        )
     return new
 
 
@@ -181,9 +194,11 @@ class ArraySource:
         """`indices` are the new ones of each plain use."""
         odd = sorted({self._line(use.name) for use in self.uses if not self._is_plain(use)})
         if odd or not self.own:
-            where = f" on line {', '.join(map(str, odd))}" * bool(odd)
+            where = f" on {numbered('line', odd)}" if odd else ""
             return Spelt(
-                advice, (), f"the use{where} is no plain subscript, and must follow by hand"
+                advice,
+                (),
+                f"it is used{where} by other than a plain subscript, and that code must follow",
             )
         edits = [*self.redeclared(extents)] if extents else []
         edits += map(self._edit, self.uses, indices)
@@ -197,11 +212,12 @@ class ArraySource:
     def row_constant(self) -> str:
         """What most uses of a flat array multiply by, as in `As[r * BK + c]`. Empty for none."""
         votes: Counter[str] = Counter()
-        size = set(re.findall(r"\w+", self.declared.extents[0]))
+        extent = self.declared.extents[0]
+        size = {*re.findall(r"\w+", extent), *_factors(lex(extent))}
         for index in self._indices if self.rank == 1 else ():
             products = [own for own in map(_factors, _summands(index)) if len(own) > 1]
-            found = [f for own in products for f in own[::-1] if re.fullmatch(r"\w+", f)]
-            constants = [f for f in found if f in size] or [f for f in found if f == f.upper()]
+            found = [f for own in products for f in own[::-1]]
+            constants = [f for f in found if f in size] or list(filter(_CONSTANT.fullmatch, found))
             votes.update(constants[:1])
         return votes.most_common(1)[0][0] if votes else ""
 
@@ -247,11 +263,11 @@ class ArraySource:
         indices = [[gapped(spelled(index), interval, gap)] for index in self._indices]
         return self._with_uses(advice, indices, [extent])
 
-    def with_xor(self, xor: IndexXor, row: RowLength | None = None) -> Spelt:
+    def with_xor(self, xor: IndexXor, row: RowLength | None, apart: int) -> Spelt:
         """With `row`, the XOR is among the rows and columns of a flat array."""
 
         def new(indices: Sequence[str]) -> list[str]:
-            found = xored(indices, xor.shape, xor.terms)
+            found = xored(indices, xor.shape, xor.terms, apart)
             return (
                 [f"{operand(found[0])} * {row.text} + {operand(found[1], '+')}"] if row else found
             )

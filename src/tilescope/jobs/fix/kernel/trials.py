@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tilescope.analysis.memory.reasons import numbered
 from tilescope.core.gpus import WIDEST_BYTES
 from tilescope.errors import Error
 from tilescope.jobs.check.asked import Asked
@@ -19,7 +20,6 @@ from tilescope.jobs.kernel.ran import KernelRun
 from tilescope.jobs.kernel.run import load_options
 from tilescope.kernels.compiled import Compiled, CompiledEntry
 from tilescope.kernels.inputs.load import units
-from tilescope.kernels.inputs.names import bare_name
 
 _ROUNDS = 3
 """Copies compiled for each kind of change."""
@@ -36,7 +36,7 @@ class _Copies(NamedTuple):
         asked, own = self.asked, self.run.entry
         options = replace(
             load_options(asked),
-            kernel=asked.launch.kernel or bare_name(own.name),
+            kernel=own.name,
             target=self.run.compiled.target,
             replaced=edited(self.run.compiled.sources, edits),
         )
@@ -171,9 +171,10 @@ def _array_fix(
         if best and best.wavefronts < now:
             changes.append(best._replace(remarks=(*best.remarks, *_cautions(buffer, best))))
         elif best and best.recounted:
+            cause = ", since the compiler merges fewer accesses" * bool(_narrower(buffer, best))
             remarks.append(
-                f"no {_KINDS[kind]} helps: a copy with the best takes {best.wavefronts:,} "
-                "wavefronts, since the compiler no longer merges its accesses"
+                f"the best {_KINDS[kind]} that was tried does not help: "
+                f"a copy with it takes {best.wavefronts:,} wavefronts{cause}"
             )
         else:
             remarks.append(
@@ -194,8 +195,8 @@ def _narrower(buffer: SharedBuffer, change: ArrayChange) -> list[int]:
 
 def _cautions(buffer: SharedBuffer, change: ArrayChange) -> Iterator[str]:
     if narrower := _narrower(buffer, change):
-        lines = ", ".join(map(str, dict.fromkeys(narrower)))
-        yield f"the compiler merges fewer accesses on line {lines}, which the count includes"
+        lines = numbered("line", narrower)
+        yield f"the compiler merges fewer accesses on {lines}, which the count includes"
     elif buffer.is_merged and not change.recounted:
         yield "it assumes that the compiler still merges neighbouring accesses"
     if buffer.is_sampled and not change.recounted:
