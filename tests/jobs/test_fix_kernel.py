@@ -50,7 +50,7 @@ def test_every_proposed_fix_gets_its_promised_counts(cli):
     text = CONFLICTED.read_text()
     done = cli("fix", CONFLICTED, "--json")
     kernels, before = json.loads(done.out)["kernels"], ts.check(text)
-    assert done.status == 0 and len(kernels) == 13 and CONFLICTED.read_text() == text
+    assert done.status == 0 and len(kernels) == 14 and CONFLICTED.read_text() == text
     for kind in ("padding", "xor"):
         changes = {
             k["name"]: [c for array in k["arrays"] for c in array["changes"] if c["kind"] == kind]
@@ -115,6 +115,30 @@ def test_an_unknown_access_to_another_array_leaves_the_promise(fix):
     body = TILE, "__shared__ float other[32]; other[T] = p[T];", FILL, "p[T] = tile[T][3];"
     status, (array,), text = fix(kernel(*body, "p[T + 32] = other[picks[T]];"), "--block", 32)
     assert (status, array["unseen"]) == (3, []) and "not counted: accesses on line 7" in text
+
+
+def test_a_layout_that_wmma_relies_on_is_not_edited(fix):
+    body = (
+        "using namespace nvcuda::wmma; __shared__ __align__(32) float tile[32][32];",
+        "fragment<accumulator, 16, 16, 16, float> c; fill_fragment(c, p[0]);",
+        "store_matrix_sync(&tile[0][0], c, 32, mem_row_major); __syncthreads();",
+        "p[T] = tile[T % 16][3];",
+    )
+    status, (array,), text = fix("#include <mma.h>\n" + kernel(*body), "--block", 32)
+    assert status == 3 and "conflict-free" not in text and "give wrong results unless" in text
+    assert [(c["edits"], c["recounted"]) for c in array["changes"]] == [([], False)] * 2
+
+
+def test_a_change_that_undoes_merging_is_not_offered(fix):
+    body = (
+        "__shared__ float tile[8][128]; int t = T; float sum = 0;",
+        "for (int i = t; i < 1024; i += 256) tile[i / 128][i % 128] = p[i]; __syncthreads();",
+        "for (int k = 0; k < 8; ++k)",
+        "  for (int i = 0; i < 8; ++i) sum += tile[k][t % 16 * 8 + i] * (i + 1);",
+        "p[t] = sum;",
+    )
+    status, (array,), text = fix(kernel(*body), "--block", 256)
+    assert (status, array["changes"]) == (1, []) and "merges fewer accesses on line 6" in text
 
 
 def test_an_overrun_is_not_padded_over(fix):

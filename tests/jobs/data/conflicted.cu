@@ -111,3 +111,12 @@ __global__ void __launch_bounds__(32) matrices(const float* in, float* out) {
                : "=r"(a), "=r"(b), "=r"(c), "=r"(d) : "r"(row));
   out[T] = a + b + c + d;
 }
+
+__global__ void __launch_bounds__(32) within_a_row(const float* in, float* out) {
+  __shared__ __align__(16) float tile[4][256];
+  for (int i = T; i < 256; i += 32)
+    QUAD(tile[i / 64][i % 64 * 4]) = reinterpret_cast<const float4*>(in)[i];
+  __syncthreads();
+  float4 v = QUAD(tile[2][T * 8]);
+  out[T] = v.x + v.y * v.z + v.w;
+}

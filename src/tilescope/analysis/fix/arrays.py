@@ -107,18 +107,19 @@ class ArraySearch:
                 yield Candidate(_FLAT, None, self.shape[axis] * step, added * step)
 
     def gaps(self) -> Iterator[Candidate]:
-        """For memory without rows: gaps at the strides of its lanes, and at powers of two."""
+        """Within the last index: at the strides of the lanes, and at powers of two."""
         steps = [
             np.abs(np.diff(a.addresses))[a.active[:, 1:] & a.active[:, :-1]] for a in self.accesses
         ]
         strides, times = np.unique(np.concatenate(steps) // self.unit, return_counts=True)
         usual = [int(s) for s in strides[np.argsort(-times)] if s > 1][:_STRIDES]
-        elements, part = self.search.elements, self.shape[-1]
+        elements, part, row = self.search.elements, self.shape[-1], math.prod(self.shape[-2:])
         found: dict[Candidate, None] = {}
         for line in [*usual, elements]:
             shape = -(-elements // line), line
             for one in padded(shape, (0, 1), 8 * self.unit, self.search.banks, _MOST_PADDING):
-                if not (one.interval % part or one.padding % part):
+                even = row == elements or (row % one.interval == 0 and one.interval < row)
+                if even and not (one.interval % part or one.padding % part):
                     found[one._replace(order=_FLAT)] = None
         return iter(found)
 

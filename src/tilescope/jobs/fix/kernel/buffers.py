@@ -13,6 +13,7 @@ from tilescope.analysis.fix.arrays import Recorded
 from tilescope.analysis.memory.chips import op_named
 from tilescope.core.gpus import WIDEST_BYTES
 from tilescope.jobs.fix.kernel.answer import LineCount
+from tilescope.jobs.kernel.accesses import KernelAccess
 from tilescope.jobs.kernel.costs import site_cost
 from tilescope.jobs.kernel.merging import merged
 from tilescope.jobs.kernel.outcome import CheckedKernel
@@ -145,7 +146,7 @@ class SharedBuffer:
             found.append(np.unique((units * inside[0].size + threads[:, None]) * 2 + stores))
         return np.unique(np.concatenate(found))
 
-    def unseen(self) -> Iterator[str]:
+    def uncounted(self) -> Iterator[KernelAccess]:
         """A line with no addresses may touch any array, unless it names only others."""
         run, orders = self.kernel.run, {trace.site.order for trace in self.traces}
         for access in self.kernel.accesses:
@@ -155,7 +156,12 @@ class SharedBuffer:
             placed = all(t.patterns and t.status != "unknown" for t in access.traces)
             elsewhere = placed or (self.declaration and named and self.declaration not in named)
             if not elsewhere or any(trace.site.order in orders for trace in access.traces):
-                yield f"the {access.op} on line {access.line} is {access.status}: {access.reason}"
+                yield access
+
+    @property
+    def has_described_layout(self) -> bool:
+        """It may be used by an instruction with no addresses by lane, such as TMA or wmma."""
+        return any(not (a.undecided or a.traces[0].patterns) for a in self.uncounted())
 
 
 def line_counts(run: KernelRun, traces: Iterable[SiteTrace]) -> tuple[LineCount, ...]:

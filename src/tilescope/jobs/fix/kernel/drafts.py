@@ -18,6 +18,11 @@ from tilescope.kernels.trace import Addresses
 _STATIC_BYTES = {"nvidia": 48 << 10, "amd": 64 << 10}
 """What the compilers let a kernel declare."""
 
+_DESCRIBED = (
+    "the accesses that are not covered take the layout from a stride or a descriptor, and give "
+    "wrong results unless that can be changed to match"
+)
+
 
 class Draft(NamedTuple):
     change: ArrayChange
@@ -71,20 +76,19 @@ class Drafter:
 
     def paddings(self) -> Iterator[Draft]:
         for splitting in (True, False)[: 1 + self.buffer.is_merged]:
-            found = []
+            drafts = []
             if len(self._in_rows) > 1:
                 search = self._search(self._in_rows, splitting=splitting)
-                found.append((search.padding(search.wider_extents(), self.room), search))
-            cured = any(t and t.tally.wavefronts == t.tally.ideal for t, _ in found)
-            drafts = [self._padding(trial, search) for trial, search in found if trial]
-            yield from drafts * cured
-            if len(self.shape) == 1:
-                search = self._search(self.shape, splitting=splitting)
-                if trial := search.padding(search.gaps(), self.room):
-                    drafts.append(self._padding(trial, search))
+                if trial := search.padding(search.wider_extents(), self.room):
+                    drafts.append(self._padding(trial, search, in_rows=True))
+            # Gaps make every index longer, so they come second to a declaration that will do.
+            yield from (draft for draft in drafts if not draft.change.conflicts)
+            search = self._search(self.shape, splitting=splitting)
+            if trial := search.padding(search.gaps(), self.room):
+                drafts.append(self._padding(trial, search, in_rows=False))
             yield from sorted(drafts, key=lambda draft: draft.change.wavefronts)
 
-    def _padding(self, trial: Trial, search: ArraySearch) -> Draft:
+    def _padding(self, trial: Trial, search: ArraySearch, in_rows: bool) -> Draft:
         assert trial.candidate
         interval, gap = (n * search.unit for n in trial.candidate[2:])
         extra, source = self.buffer.size // interval * gap, self.source
@@ -92,7 +96,7 @@ class Drafter:
             extra = trial.extra * search.unit
             return self._of_bytes("padding", gapped("a", interval, gap), trial, search, extra)
         interval, gap, shape = interval // self.element, gap // self.element, search.shape[:-1]
-        if len(shape) == 1:
+        if not in_rows:
             spelt = source.with_gaps(interval, gap)
         elif self.row:
             spelt = source.with_longer_rows(self.row, gap)
@@ -155,6 +159,8 @@ class Drafter:
         merging: bool = True,
     ) -> Draft:
         assert trial.candidate
+        if self.buffer.has_described_layout:
+            spelt = Spelt(spelt.advice, (), _DESCRIBED)
         remarks = (spelt.remark,) * bool(spelt.remark)
         change = ArrayChange(kind, spelt.advice, extra, (), edits=spelt.edits, remarks=remarks)
         draft = Draft(change, trial.candidate, search.unit)

@@ -77,9 +77,9 @@ class ArrayFixReport(FixReport):
             if len(lines) == 1 and not fix.status:
                 quiet += lines
                 continue
+            lines += assumption_lines(a for a in fix.kernel.assumptions if a not in common)
             yield from lines
-            yield from assumption_lines(a for a in fix.kernel.assumptions if a not in common)
-            yield from [""] * (len(kernels) > 1)
+            yield from [""] * (len(kernels) > 1 and bool(lines[-1]))
         yield from quiet
         for name, error in self.checked.failures:
             why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))

@@ -1,6 +1,5 @@
 """A padding or an XOR as edits to the source: the array's declaration, and each of its uses."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,6 +31,10 @@ class Mention(NamedTuple):
 
     name: Lexeme
     subscripts: Lexemes
+
+    @property
+    def indices(self) -> list[str]:
+        return [spelled(subscript.inner) for subscript in self.subscripts]
 
 
 class Spelt(NamedTuple):
@@ -99,6 +102,10 @@ def xored(
 
 def gapped(index: str, interval: int | str, gap: int) -> str:
     return f"{operand(index, '+')} + {operand(index)} / {interval}" + f" * {gap}" * (gap > 1)
+
+
+def _index_names(rank: int) -> list[str]:
+    return list(_INDEX_NAMES.get(rank, "")) or [f"i{axis}" for axis in range(rank)]
 
 
 def _brackets(indices: Sequence[str]) -> str:
@@ -256,12 +263,18 @@ class ArraySource:
         return self._with_uses(advice, list(map(index, self._indices)), [extent])
 
     def with_gaps(self, interval: int, gap: int) -> Spelt:
-        old, size = self.declared.extents[0], math.prod(self.declared.shape or ())
-        extent = str(size + size // interval * gap) if old.isdigit() else gapped(old, interval, gap)
-        advice = f"declare `{declared_as(self.declared, [extent])}`, and index it as "
-        advice += f"`{self.declared.name}[{gapped('i', interval, gap)}]`"
-        indices = [[gapped(spelled(index), interval, gap)] for index in self._indices]
-        return self._with_uses(advice, indices, [extent])
+        """Within the last index."""
+
+        def new(indices: Sequence[str]) -> list[str]:
+            return [*indices[:-1], gapped(indices[-1], interval, gap)]
+
+        extents = new(self.declared.extents)
+        if (old := self.declared.extents[-1]).isdigit():
+            extents[-1] = str(int(old) + int(old) // interval * gap)
+        advice = f"declare `{declared_as(self.declared, extents)}`, and index it as "
+        advice += f"`{self.declared.name}{_brackets(new(_index_names(self.rank)))}`"
+        indices = [new(use.indices) for use in self.uses if self._is_plain(use)]
+        return self._with_uses(advice, indices, extents)
 
     def with_xor(self, xor: IndexXor, row: RowLength | None, apart: int) -> Spelt:
         """With `row`, the XOR is among the rows and columns of a flat array."""
@@ -273,13 +286,11 @@ class ArraySource:
             )
 
         def old(use: Mention) -> Sequence[str]:
-            indices = [spelled(subscript.inner) for subscript in use.subscripts]
             if not row:
-                return indices
-            divided = [f"{operand(indices[0])} {sign} {row.text}" for sign in "/%"]
+                return use.indices
+            divided = [f"{operand(use.indices[0])} {sign} {row.text}" for sign in "/%"]
             return self._row_and_column(use.subscripts[0].inner, row) or divided
 
-        rank = len(xor.shape) - 1
-        names = list(_INDEX_NAMES.get(rank, "")) or [f"i{axis}" for axis in range(rank)]
+        names = _index_names(len(xor.shape) - 1)
         advice = f"index it as `{self.declared.name}{_brackets(new(names))}`"
         return self._with_uses(advice, [new(old(use)) for use in self.uses if self._is_plain(use)])

@@ -26,6 +26,12 @@ _ROUNDS = 3
 _KINDS = {"padding": "padding", "xor": "XOR"}
 
 
+class _Tried(NamedTuple):
+    predicted: ArrayChange
+    found: ArrayChange
+    """As a copy has it, if there is one."""
+
+
 class _Copies(NamedTuple):
     """Compiles one kernel again with edits. The user's files are never written."""
 
@@ -106,21 +112,21 @@ def _row_lengths(
 
 def _tried(
     drafts: Mapping[SharedBuffer, Iterator[Draft]], copies: _Copies
-) -> dict[SharedBuffer, list[ArrayChange]]:
+) -> dict[SharedBuffer, list[_Tried]]:
     """One copy tries a change to every array. An array goes on until one keeps its promise."""
-    found: dict[SharedBuffer, list[ArrayChange]] = {buffer: [] for buffer in drafts}
+    found: dict[SharedBuffer, list[_Tried]] = {buffer: [] for buffer in drafts}
     waiting = list(drafts)
     for _ in range(_ROUNDS):
         batch = {}
         for buffer in waiting:
-            known = [change.advice for change in found[buffer]]
+            known = [one.predicted.advice for one in found[buffer]]
             if draft := next((d for d in drafts[buffer] if d.change.advice not in known), None):
                 batch[buffer] = draft
         changes = _recounted({b: draft for b, draft in batch.items() if draft.change.edits}, copies)
         waiting = []
         for buffer, draft in batch.items():
             change = changes.get(buffer, draft.change)
-            found[buffer].append(change)
+            found[buffer].append(_Tried(draft.change, change))
             kept = change.recounted and change.wavefronts <= draft.change.wavefronts
             waiting += [buffer] * bool(draft.change.edits and not kept)
     return found
@@ -152,7 +158,7 @@ def _compared(buffer: SharedBuffer, draft: Draft, after: Sequence[SharedBuffer])
         found = new.footprint(draft.unit)
         common = len(np.intersect1d(wanted, found, assume_unique=True))
         needed = (min if buffer.is_sampled or new.is_sampled else max)(len(wanted), len(found))
-        if common == needed and len(list(new.unseen())) <= len(list(buffer.unseen())):
+        if common == needed and len(list(new.uncounted())) <= len(list(buffer.uncounted())):
             return draft.change._replace(after=new.lines, recounted=True)
     return _unproved(
         draft,
@@ -162,20 +168,16 @@ def _compared(buffer: SharedBuffer, draft: Draft, after: Sequence[SharedBuffer])
 
 
 def _array_fix(
-    buffer: SharedBuffer, tried: Mapping[str, Sequence[ArrayChange]], keep_vectors: bool
+    buffer: SharedBuffer, tried: Mapping[str, Sequence[_Tried]], keep_vectors: bool
 ) -> ArrayFix:
     now, changes, remarks = sum(line.wavefronts for line in buffer.lines), [], []
     for kind, found in tried.items():
-        allowed = (c for c in found if not (keep_vectors and _narrower(buffer, c)))
+        allowed = (c for _, c in found if not (keep_vectors and _narrower(buffer, c)))
         best = min(allowed, key=lambda c: (not c.recounted, c.wavefronts), default=None)
         if best and best.wavefronts < now:
             changes.append(best._replace(remarks=(*best.remarks, *_cautions(buffer, best))))
-        elif best and best.recounted:
-            cause = ", since the compiler merges fewer accesses" * bool(_narrower(buffer, best))
-            remarks.append(
-                f"the best {_KINDS[kind]} that was tried does not help: "
-                f"a copy with it takes {best.wavefronts:,} wavefronts{cause}"
-            )
+        elif found and found[0].found.recounted:
+            remarks.append(_undone(buffer, found[0]))
         else:
             remarks.append(
                 f"no {_KINDS[kind]} that fits and keeps its vectors whole was found to help"
@@ -184,8 +186,20 @@ def _array_fix(
         remarks = ["an access falls outside it, and that must be put right first"]
     changes.sort(key=lambda change: (change.wavefronts, not change.recounted))
     declared = declared_as(buffer.declaration) if buffer.declaration else ""
-    unseen = tuple(dict.fromkeys(buffer.unseen()))
+    left = (f"the {a.op} on line {a.line} is {a.status}: {a.reason}" for a in buffer.uncounted())
+    unseen = tuple(dict.fromkeys(left))
     return ArrayFix(buffer.name, declared, buffer.lines, tuple(changes), unseen, tuple(remarks))
+
+
+def _undone(buffer: SharedBuffer, tried: _Tried) -> str:
+    predicted, found = tried
+    said = f"tried in vain: {found.advice}. A copy takes {found.wavefronts:,} wavefronts"
+    if not (narrower := _narrower(buffer, found)):
+        return said
+    return (
+        f"{said}, as the compiler merges fewer accesses on {numbered('line', narrower)}. "
+        f"Written there as vectors, they would give {predicted.wavefronts:,}, a prediction"
+    )
 
 
 def _narrower(buffer: SharedBuffer, change: ArrayChange) -> list[int]:
