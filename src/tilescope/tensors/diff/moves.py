@@ -4,10 +4,12 @@ A candidate is tried on a few faults, then on a sample, which also shows how muc
 leaves, and then on the whole tensor, or on the one batch or tile that is wrong.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,7 +18,6 @@ from tilescope.core.layout import Layout
 from tilescope.ir.evaluate import Array
 from tilescope.ir.node import all_of, where, within
 from tilescope.ir.simplify import simplify_all
-from tilescope.tensors.diff.candidates import Move, candidates
 from tilescope.tensors.diff.finding import FEWEST_FAULTS, MOST_LEFT, Finding
 from tilescope.tensors.diff.noise import Gauge, Noise
 from tilescope.tensors.diff.ranks import median
@@ -25,6 +26,9 @@ from tilescope.tensors.diff.scan import Scan
 from tilescope.tensors.diff.tally import Faults
 from tilescope.tensors.diff.tolerance import distance
 from tilescope.tensors.tensor import Tensor, coordinates, gather, run
+
+if TYPE_CHECKING:
+    from tilescope.tensors.diff.candidates import Move
 
 _PROBES = 24
 _SAMPLE = 1 << 11
@@ -125,6 +129,8 @@ class _Search:
         return [i + part.start for i, part in zip(own, self.box, strict=True)]
 
     def best(self, layout: Layout | None) -> tuple[Move, Noise, _Account] | None:
+        from tilescope.tensors.diff.candidates import candidates
+
         if not self.faulty.size:
             return None
         sample = list(np.hstack([self.faulty, self.anywhere]))

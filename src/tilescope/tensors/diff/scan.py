@@ -13,7 +13,7 @@ from tilescope.tensors.tensor import Tensor, run
 
 Progress = Callable[[int], None]
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 18
 _BATCH = 1 << 14
 _REMEMBERED = 1 << 18
 _BACKGROUND = 1 << 14
