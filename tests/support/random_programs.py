@@ -24,7 +24,8 @@ template <class T, int N> struct @Pick { static constexpr int value = 1; };
 template <int N> struct @Pick<unsigned, N> { static constexpr int value = N + 2; };
 template <int N> struct @Child : @Trait<N> { static constexpr int twice = @Trait<N>::value * 2; };
 struct @Pair { «T» x; «T» y; int sum() const { return x + y; } void grow(int n) { x += n; } };
-struct @Box { «T» w = «n»; «T» h; @Box(int n) : h(n * «n») { w += 1; } int area() { return w * h; } };
+struct @Box { «T» w = «n»; «T» h; @Box(int n) : h(n * «n») { w += 1; }
+    int area() { return w * h; } };
 «T» @Helper(«T» @a!, «T» @b! = «K») { «B» return «E»; }
 template <«T» N, class T> T @Scaled(T x) { return x * «n» % (N + 1); }
 int @Kind(int) { return 1; }
@@ -36,7 +37,7 @@ void @Poke(int* p) { *p ^= 5; }
 constexpr int @Log(int n) { return n < 2 ? 0 : 1 + @Log(n / 2); }
 """
 CPP = {
-    "T": "int | int | unsigned | uint8_t | short | int8_t | uint16_t | long | size_t | unsigned char",
+    "T": "int | int | unsigned | uint8_t | short | int8_t | uint16_t | long | size_t | char",
     "U": "«T» | «T» | @Index | @Word | bool | decltype(«V» + 0) | std::make_unsigned_t<int>",
     "n": "1 | 2 | 3 | 4 | 5 | 7",
     "K": "«n» | «n» | «n»u | 40 | 0x1f | 100 | 3l | 017 | 'a' | sizeof(short)",
@@ -162,7 +163,7 @@ class _Grower:
     def _filled(self, hole, names):
         opens, closes = "{}" if self.grammar is CPP else "⟦⟧"
         if hole[0] in (opens, closes):
-            self.scopes = self.scopes + [[]] if hole[0] == opens else self.scopes[:-1]
+            self.scopes = [*self.scopes, []] if hole[0] == opens else self.scopes[:-1]
         if hole[2]:
             is_new = hole[2] not in names
             self.count += is_new
@@ -176,7 +177,9 @@ class _Grower:
             return self.random.choice([name for scope in self.scopes for name in scope])
         depth = self.depth[rule] = self.depth.get(rule, 0) + 1
         is_deep = depth > _DEEPEST.get(rule, 9)
-        choices = re.split(r"\s+\|\s+", self.grammar[_SIMPLEST.get(rule, rule) if is_deep else rule])
+        choices = re.split(
+            r"\s+\|\s+", self.grammar[_SIMPLEST.get(rule, rule) if is_deep else rule]
+        )
         choices = [c for c in choices[: 2 if is_deep and rule == "Q" else None] if self._allows(c)]
         chosen = self.random.choice(choices).replace("\\|", "|")
         text = self.grow(chosen, names if rule == "change" else None)

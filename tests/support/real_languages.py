@@ -36,7 +36,9 @@ template <class F> void table(F f) {
 def compiled_tables(programs, folder):
     """A table for each (text, function); or None where the behaviour is undefined."""
     calls = "".join(f"table([](int i, int j) {{ return {f}(i, j); }});\n" for _, f in programs)
-    trap = "for (int s : {SIGILL, SIGFPE, SIGTRAP}) signal(s, [](int) { siglongjmp(undefined, 1); });"
+    trap = (
+        "for (int s : {SIGILL, SIGFPE, SIGTRAP}) signal(s, [](int) { siglongjmp(undefined, 1); });"
+    )
     source, binary = folder / "programs.cpp", folder / "programs"
     texts = "\n".join(text for text, _ in programs)
     source.write_text(f"{_HEAD}{texts}\nint main() {{ {trap}\n{calls} }}\n")

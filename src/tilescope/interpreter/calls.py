@@ -13,6 +13,7 @@ from tilescope.interpreter import standard
 from tilescope.interpreter.values import (
     Callback,
     Free,
+    OwnObject,
     PointerTo,
     Vocabulary,
     constants,
@@ -198,6 +199,11 @@ class Library:
             return self.apply(base.name, base.template, arguments, {})
         if isinstance(base, Builtin) and base.leading:
             return Builtin(base.name, base.function, leading=(*base.leading, *arguments))
+        if isinstance(base, Builtin) and base.name in ("min", "max", "clamp") and base.function:
+            kind, function = arguments[0], base.function
+            if not isinstance(kind, Scalar):
+                return base
+            return lambda *values: function(*(self.cast(kind, value) for value in values))
         if isinstance(base, CALLABLE):
             return self.apply("this template", base, arguments, {})
         what = base.name if isinstance(base, Builtin) else describe(base)
@@ -238,6 +244,8 @@ class Library:
 
     def _on_objects(self, symbol: str, operands: tuple[Any, ...]) -> Any:
         a, b = operands[0], operands[-1]
+        if isinstance(a, OwnObject) or isinstance(b, OwnObject):
+            raise Error(f"{symbol!r} on an object of the text's own is not followed")
         if symbol in ("!=", "not in"):
             return self.operate(
                 "!", (self._on_objects("==" if symbol == "!=" else "in", operands),)
@@ -295,6 +303,8 @@ def _identical(a: Any, b: Any) -> bool:
     """Python's `is`, where it does not depend on how Python keeps its objects."""
     require([value for value in (a, b) if isinstance(value, Free)])
     if a is None or b is None or (type(a) is bool and type(b) is bool):
+        return a is b
+    if isinstance(a, OwnObject):
         return a is b
     if is_number(a) or is_number(b) or type(a) in (str, tuple, list, dict):
         raise Error("'is' is followed only for None, types and objects; use ==")

@@ -7,22 +7,23 @@ from functools import partial
 from typing import Any
 
 from tilescope.errors import Error, Missing, Span
+from tilescope.interpreter.classes import PythonClasses
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Record
 from tilescope.interpreter.paths import Exit, Frame, both, either, negated
 from tilescope.interpreter.scopes import Binding, Cell, Place, Time, attempt, settled
-from tilescope.interpreter.structs import Structs
 from tilescope.interpreter.values import Free, is_decided, merged, unknowns
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
 
+_EAGER = ("range", "range_constexpr", "static_range", "list", "tuple", "sorted")
 _UNDECIDED_TURNS = 64
 _STEPS_FOR_A_LOOP = 40_000
 _STEPS_FOR_ALL_LOOPS = 200_000
 _LATER_STEPS = 4  # What a turn binds lazily costs steps too, once it is asked for.
 
 
-class Control(Structs):
+class Control(PythonClasses):
     unrolled = 0
     deadline: int | None = None
     """The count of steps at which the outermost loop that is running gives up."""
@@ -154,14 +155,14 @@ class Control(Structs):
             )
         if a is b:
             return a
-        is_contents = not then.name
-        sides = (
-            (a, b)
-            if is_contents
-            else ((yield self.presented(a, place)), (yield self.presented(b, place)))
-        )
-        chosen = self.library.operate("?:", (condition, *sides))
-        return list(chosen) if is_contents and isinstance(a, list) else chosen
+        if then.name:
+            return self.choose(
+                condition, (yield self.presented(a, place)), (yield self.presented(b, place))
+            )
+        # These are two states of one list.
+        if type(a) is not list or len(a) != len(b):
+            raise Error("a list or dict whose size depends on a value that varies is not followed")
+        return [x if x is y else self.choose(condition, x, y) for x, y in zip(a, b, strict=True)]
 
     def rejoin(self, kinds: Sequence[str], since: Time, place: Place, frame: Frame) -> list[Exit]:
         """Let the paths that left by `kinds` since that time go on from here."""
@@ -219,10 +220,8 @@ class Control(Structs):
         self.show([c for c in self.memory.written(start, place) if c.at(start)], place, frame)
 
     def _forget_loop(self, node: tree.Loop, cause: Error, place: Place) -> Steps[None]:
-        sites = list(self.effects.sites(node))
-        for site in sites:
-            unseen = isinstance(site, tree.Call) and not self.is_ours(site)
-            yield self.forget([site], self.unseen(site) if unseen else cause, place)
+        for site in self.effects.sites(node):
+            yield self.forget([site], self.unseen(site) or cause, place)
 
     def _any_turn(self, node: tree.Loop, place: Place, frame: Frame) -> Steps[None]:
         """Run the body once with its counters free, to show what it binds in every turn."""
@@ -254,12 +253,17 @@ class Control(Structs):
             raise items
         start, before, undecided, turn = self.memory.tick(place), frame.condition, 0, 0
         finished: list[Exit] = []
+        sources = yield from self._iterated_lists(node.items, place)
         while frame.live:
             if self.library.steps > (self.deadline or 0) or undecided > _UNDECIDED_TURNS:
                 raise Error("this loop has too many turns to follow")
             inner, began, exits = self.block(place), self.memory.tick(place), len(frame.exits)
             if node.items:
                 # A list may grow or shrink while it is gone through.
+                if not self.python and isinstance(node.items, tree.Name | tree.Member):
+                    items = yield self.evaluate(node.items, place)
+                if any(cell.at(place.now) is not cell.at(start) for cell in sources):
+                    raise Error("this loop changes a list that its items are taken from")
                 now = yield from self.memory.items(items, place)
                 now = now if type(now) in (list, tuple) else (yield self.sequence(now, place))
                 if turn >= len(now):
@@ -286,6 +290,18 @@ class Control(Structs):
         frame.live, frame.condition = outer.live, outer.condition
         self.rejoin(["break"], start, place, frame)
         frame.exits += finished
+
+    def _iterated_lists(self, items: Node | None, place: Place) -> Steps[list[Cell]]:
+        """What an iterator such as `zip(a, b)` would read only as the loop goes on."""
+        is_lazy = isinstance(items, tree.Call | tree.Comprehension) and self.effects.mutates
+        if not items or not is_lazy or tree.last_name(getattr(items, "base", None)) in _EAGER:
+            return []
+        cells = []
+        for node in tree.walk(items):
+            if isinstance(node, tree.Name | tree.Member) and not self.effects.may_write(node):
+                value = yield from attempt(self.evaluate(node, place))
+                cells += [self.memory.contents(value)] if type(value) in (list, dict) else []
+        return cells
 
     def comprehension(self, node: tree.Comprehension, place: Place) -> Steps[Any]:
         inner = place.within(self.memory.scope("block", place.scope, place))

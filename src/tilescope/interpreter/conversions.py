@@ -30,7 +30,12 @@ _SMALL = range(1 << 15)
 class Conversions(Evaluator):
     @abstractmethod
     def construct(
-        self, kind: Instance, values: Sequence[Any], named: Mapping[str, Any], place: Place
+        self,
+        kind: Instance,
+        values: Sequence[Any],
+        named: Mapping[str, Any],
+        place: Place,
+        nodes: Sequence[Node] = (),
     ) -> Steps[Any]: ...
 
     @abstractmethod

@@ -1,17 +1,24 @@
 """What can be told from the tree alone: where a statement may write, and which names are free."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from tilescope.interpreter.calls import ABSENT, Library
+from tilescope.interpreter.containers import MUTATORS
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node
 
-WRITES = ("=", "after", "+=", "*=")
+IN_PLACE = ("+=", "*=", "|=")
+"""Python's operators that change a list or dict, and replace any other value."""
+WRITES = ("=", "after", *IN_PLACE)
+SURE_WRITERS = ("swap", "tie", "exchange", "setattr", "shuffle")
 _UNEVALUATED = ("sizeof", "decltype")
 _BY_VALUE = re.compile(
     r"print\w*|assert|isinstance|hasattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
+    r"|cuTensorMapEncode\w+|CUTLASS_CUDA_DRIVER_WRAPPER_CALL"
     r"|__(shfl|syncthreads|syncwarp|ballot|ldg|builtin_amdgcn|builtin_assume|cvta)\w*|atomic[A-Z]\w+"
 )
 
@@ -19,35 +26,50 @@ _BY_VALUE = re.compile(
 class Effects:
     def __init__(self, statements: Sequence[Node], library: Library) -> None:
         self.statements, self.library = statements, library
-        self.functions: list[tree.Function] = []
+        self.functions: dict[str, list[tree.Function]] = defaultdict(list)
         self.callables: set[str] = set()
         """The names of the text's own functions, lambdas and structs."""
         self.bound: set[str] = set()
+        self.mutates = False
+        """Whether the text may change a Python list or dict anywhere."""
+        self._ranks: dict[str, int] = {}
+        """The number of extents of each C array that can be changed."""
+        self._aliases: set[str] = set()
+        self._writes: dict[Node, bool] = {}
         for node in tree.walk(*statements):
             if isinstance(node, tree.Function):
-                self.functions.append(node)
+                self.functions[node.name].append(node)
                 self.bound.update(parameter.name for parameter in node.parameters or ())
             if isinstance(node, tree.Function | tree.Struct | tree.Bind):
                 self.bound.add(node.name)
                 if not isinstance(node, tree.Bind) or isinstance(node.value, tree.Function):
                     self.callables.add(node.name)
-        self._writes: dict[Node, bool] = {}
+                elif node.marks.isdisjoint(("const", "type")) and (rank := _depth(node.type)):
+                    self._ranks[node.name] = rank
+                elif "type" in node.marks and node.value:
+                    is_ours = tree.last_name(node.value) in self.callables
+                    (self.callables if is_ours else self._aliases).add(node.name)
+            elif library.python and not self.mutates:
+                self.mutates = _mutates(node)
+        functors = chain(self.functions.get("", ()), self.functions.get("operator()", ()))
+        self._functors_share = any(p.shared for f in functors for p in f.parameters or ())
 
     def is_harmless(self, call: tree.Call) -> bool:
         """Whether the callee is known to change no argument: it is a vocabulary's or a vendor's."""
-        base = call.base.base if isinstance(call.base, tree.Template) else call.base
-        name, library = tree.last_name(base), self.library
-        if isinstance(base, tree.Derived):
-            return True
+        base, library = callee(call), self.library
+        name = tree.last_name(base.base if isinstance(base, tree.Call) else base)
+        if name in SURE_WRITERS:
+            return False
         if isinstance(base, tree.Member) and base.separator == ".":
-            if library.python and tree.root(base) in library.vendors - self.bound:
+            owner = tree.root(base)
+            if library.python and owner in library.vendors and owner not in self.bound:
                 return True
             if name in library.method_names and name not in self.callables:
                 return True
-            if tree.root(base) not in library.namespaces:
+            if owner not in library.namespaces:
                 return False
         elif name in self.bound:
-            return False
+            return name in self._aliases and name not in self.callables
         return bool(_BY_VALUE.fullmatch(name)) or library.find(name) is not ABSENT
 
     def may_write(self, expression: Node) -> bool:
@@ -57,21 +79,68 @@ class Effects:
         return self._writes[expression]
 
     def sites(self, *roots: Node) -> Iterator[Node]:
-        """The nodes that may write. Functions that are only defined here do not."""
-        stack = list(reversed(roots))
+        """The nodes that may write, or let something else write. Bodies of functions are none."""
+        stack = [(node, False) for node in reversed(roots)]
         while stack:
-            match node := stack.pop():
-                case tree.Function() | tree.Struct() | tree.Template():
+            node, is_only_read = stack.pop()
+            parts = tree.children(node)
+            read: Collection[Node] = ()
+            match node:
+                case tree.Function() | tree.Struct() | tree.Template() | tree.Derived():
                     continue
                 case tree.Call(base=tree.Name(name=name)) if name in _UNEVALUATED:
                     continue
-                case tree.Call() if not self.is_harmless(node) or self.hands_code(node):
-                    yield node
-                case tree.Operator() if node.symbol in WRITES or is_address(node):
-                    yield node
+                case tree.Call():
+                    harmless = self.is_harmless(node)
+                    read = (
+                        parts
+                        if harmless and not self.library.python
+                        else (node.base, *self.unshared(node))
+                    )
+                    if not harmless or self.hands_code(node):
+                        yield node
                 case tree.Bind() | tree.Store() | tree.Unknown():
                     yield node
-            stack += reversed(tree.children(node))
+                case tree.Loop():
+                    read = parts
+                case tree.Operator() if node.symbol in WRITES or is_address(node):
+                    yield node
+                case _ if self.leaks(node) and (
+                    not is_only_read or tree.last_name(node) == "__dict__"
+                ):
+                    yield node
+            if _is_item(node) or isinstance(node, tree.Member):
+                read = parts[:1]
+            elif is_only_read and isinstance(node, tree.Operator):
+                read = parts
+            stack += [(part, part in read) for part in reversed(parts)]
+
+    def leaks(self, node: Node) -> bool:
+        """Whether it lets others write: `&x`, an array as a pointer, or a bare `a.append`."""
+        if self.library.python:
+            return isinstance(node, tree.Member) and node.name in (*MUTATORS, "__dict__")
+        if isinstance(node, tree.Call):
+            return tree.last_name(node.base) in ("ref", "addressof")
+        depth, inner = _depth(node), node
+        for _ in range(depth):
+            inner = tree.children(inner)[0]
+        return is_address(node) or self._ranks.get(tree.last_name(inner), 0) > depth
+
+    def unshared(self, call: tree.Call) -> list[Node]:
+        """The arguments that the text's own C++ function cannot change."""
+        own = (
+            [] if self.library.python else self.functions.get(tree.last_name(call.base) or "?", [])
+        )
+        is_variable = isinstance(call.base, tree.Name) and call.base.name in self.bound
+        if is_variable and not (own or self.library.python or self._functors_share):
+            return [argument for argument in call.arguments if not self.leaks(argument)]
+        found = []
+        for at, argument in enumerate(call.arguments):
+            taken = [p for f in own for p in (f.parameters or ())[at : at + 1]]
+            is_array = self.leaks(argument)
+            if taken and not any(p.shared or (is_array and not p.is_read_only) for p in taken):
+                found.append(argument)
+        return found
 
     def hands_code(self, call: tree.Call) -> bool:
         """Whether an argument is a function of the text."""
@@ -84,7 +153,7 @@ class Effects:
     def outside(self) -> list[tuple[Node, set[str]]]:
         """Each site in a function that may reach out of it, with the function's own names."""
         found = []
-        for function in self.functions:
+        for function in chain(*self.functions.values()):
             own = self._own(function)
             for site in self.sites(*function.body):
                 if isinstance(site, tree.Bind):
@@ -94,23 +163,24 @@ class Effects:
                 elif isinstance(site, tree.Call):
                     reached = {tree.root(part) for part in tree.children(site)} - self.callables
                 else:
-                    reached = {tree.root(tree.children(site)[0])}
+                    reached = {tree.root(target(site))}
                 found += [(site, own)] if (reached - own) & self.bound else []
         return found
 
     @cached_property
     def assigned(self) -> set[str]:
-        """The names that something in a function changes from outside their declaration."""
-        found = set()
-        for site in self.sites(*(node for f in self.functions for node in f.body)):
+        """The names that anything may change after their declaration."""
+        found: set[str] = set()
+        bodies = (node for f in chain(*self.functions.values()) for node in f.body)
+        for site in self.sites(*self.statements, *bodies):
             if isinstance(site, tree.Bind):
-                found |= set() if site.declares else {site.name}
+                found.update([site.name] * (not site.declares))
             elif isinstance(site, tree.Unknown):
                 found.update(site.mentions or ())
+            elif isinstance(site, tree.Call):
+                found.update(map(tree.root, {*site.arguments} - {*self.unshared(site)}))
             else:
-                found.update(
-                    map(tree.root, tree.children(site)[: None if type(site) is tree.Call else 1])
-                )
+                found.update((tree.root(target(site)), tree.last_name(target(site))))
         return found
 
     def _own(self, function: tree.Function) -> set[str]:
@@ -145,3 +215,34 @@ class Effects:
 
 def is_address(node: Node) -> bool:
     return isinstance(node, tree.Operator) and node.symbol == "&" and len(node.operands) == 1
+
+
+def callee(call: tree.Call) -> Node:
+    return call.base.base if isinstance(call.base, tree.Template) else call.base
+
+
+def target(site: Node) -> Node:
+    """What an assignment writes, or what a leak lets out."""
+    is_write = isinstance(site, tree.Operator) and site.symbol in WRITES
+    return (
+        tree.children(site)[0] if is_write or is_address(site) or type(site) is tree.Store else site
+    )
+
+
+def _is_item(node: Node | None) -> bool:
+    return isinstance(node, tree.Operator | tree.Derived) and node.symbol == "[]"
+
+
+def _depth(node: Node | None) -> int:
+    """How many pairs of square brackets a type or an expression ends with."""
+    depth = 0
+    while node and _is_item(node):
+        depth, node = depth + 1, tree.children(node)[0]
+    return depth
+
+
+def _mutates(node: Node) -> bool:
+    if isinstance(node, tree.Operator):
+        return node.symbol in IN_PLACE and isinstance(node.operands[1], tree.Display)
+    is_store = isinstance(node, tree.Store) and _is_item(node.target)
+    return is_store or (isinstance(node, tree.Member) and node.name in MUTATORS)

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tilescope.errors import Error
-from tilescope.interpreter.functions import Arguments, decorators
+from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.objects import Closure, Instance, Object
+from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, attempt, settled
 from tilescope.interpreter.statements import RESULT, Machine

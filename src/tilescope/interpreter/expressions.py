@@ -23,7 +23,7 @@ from tilescope.interpreter.values import (
     unknowns,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import Scalar
+from tilescope.syntax.arithmetic import Scalar, cast, wide_enough
 from tilescope.syntax.tree import Node, Steps
 
 
@@ -53,6 +53,9 @@ class Evaluator(Names):
 
     @abstractmethod
     def attribute(self, base: Any, node: tree.Member, place: Place) -> Steps[Any]: ...
+
+    @abstractmethod
+    def is_complete(self, kind: Instance) -> Steps[bool]: ...
 
     @abstractmethod
     def assignment(self, node: tree.Operator, place: Place) -> Steps[Any]: ...
@@ -102,8 +105,13 @@ class Evaluator(Names):
         made: Any = items
         if kind == "dict":
             made = dict(zip(map(self.library.dict_key, items[::2]), items[1::2], strict=True))
-        self.memory.contents(made, self.memory.tick(place))
-        return made
+        return self._made(made, place)
+
+    def _made(self, value: Any, place: Place) -> Any:
+        """Note when a list was made: a path on which it does not exist has no say in it."""
+        if type(value) in (list, dict):
+            self.memory.contents(value, self.memory.tick(place))
+        return value
 
     def each(self, nodes: Iterable[Node], place: Place, lazy: bool = False) -> Steps[list[Any]]:
         """Evaluate all of `nodes`, going on past a missing name to find the others.
@@ -137,6 +145,8 @@ class Evaluator(Names):
         require([items] if isinstance(items, Free) else [])
         if isinstance(items, Object) and (fields := (yield self.named_tuple(items, place))):
             items = fields
+        if isinstance(items, Record):
+            items = yield self.each_field(items)
         if not isinstance(items, tuple | list | dict):
             raise Error(f"{describe(items)} has no items to go through")
         self.library.spend(len(items) // 8)
@@ -167,7 +177,7 @@ class Evaluator(Names):
             known = self.library.find(node.base.name + node.separator + node.name)
             if known is not ABSENT and node.base.name not in self.defines:
                 return known
-        base = yield self.evaluate(node.base, place)
+        base, is_absent = (yield self.evaluate(node.base, place)), False
         if isinstance(base, Scope):
             if cell := self.in_namespace(node.name, base):
                 return (yield from self.read(cell, node.name, place))
@@ -175,6 +185,7 @@ class Evaluator(Names):
         if isinstance(base, Instance | Record | Object):
             if (value := (yield self.attribute(base, node, place))) is not ABSENT:
                 return value
+            is_absent = isinstance(base, Instance) and (yield self.is_complete(base))
             base = Free((getattr(base, "label", "") or written(node.base) or "?",), node.span)
         if isinstance(base, Scalar) and not self.library.has_member(base, node.name):
             base = Free((written(node.base) or base.name,), node.span)
@@ -183,7 +194,7 @@ class Evaluator(Names):
         if self.python and node.name.startswith("__"):
             raise Error(f"{node.name} is not something that a layout can use")
         spellings = tuple(name + node.separator + node.name for name in base.spellings)
-        return self.resolve(Free(spellings, node.span, base.given), place)
+        return self.resolve(Free(spellings, node.span, base.given, is_absent), place)
 
     def _application(self, node: tree.Call | tree.Template, place: Place) -> Steps[Any]:
         keywords = node.keywords if isinstance(node, tree.Call) else ()
@@ -223,7 +234,7 @@ class Evaluator(Names):
         self.site = place
         value = self.library.call(base, arguments, named)
         self.complete(node)
-        return self._derived(value, place)
+        return self._derived(self._made(value, place), place)
 
     def complete(self, node: Node) -> None:
         if not self.speculating:
@@ -285,6 +296,9 @@ class Evaluator(Names):
         if is_address(node):
             return Free((written(node) or "&",), node.span)
         operands = yield from self.each(node.operands, place)
+        if symbol == "enumerator":  # With no stated type, it is promoted to the first that fits.
+            (value,) = operands
+            return cast(wide_enough(value, value), value) if isinstance(value, int) else value
         if symbol == "unpack":
             return _unpacked((yield self.sequence(operands[0], place)), *operands[1])
         if symbol == "[]":
@@ -295,12 +309,8 @@ class Evaluator(Names):
             text, start, end = node.operands[1].span
             named = "" if text[start:end] == "0" else f": {quoted(text[start:end])} is 0"
             raise Error(f"division by zero{named}")
-        has_object = any(isinstance(operand, Object | Record) for operand in operands)
-        if has_object and symbol not in ("is", "is not") and None not in operands:
-            raise Error(f"{symbol!r} on an object of the text's own is not followed")
-        return self.library.operate(
-            symbol, (yield from self.memory.current(tuple(operands), place))
-        )
+        now = yield from self.memory.current(tuple(operands), place)
+        return self._made(self.library.operate(symbol, now), place)
 
     def _index(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
         if isinstance(base, Free) and isinstance(index, int):
@@ -316,7 +326,36 @@ class Evaluator(Names):
                 return (yield self.invoke(method, [index], {}, call, place))
         if isinstance(index, int | str):
             return self.library.index((yield from self.memory.items(base, place)), index)
-        return self.library.index(*(yield from self.memory.current((base, index), place)))
+        base, index = yield from self.memory.current((base, index), place)
+        if is_number(index) and type(base) in (tuple, list, dict):
+            self._require_unchanging(base.values() if type(base) is dict else base)
+        return self._made(self.library.index(base, index), place)
+
+    def choose(self, condition: Any, then: Any, otherwise: Any) -> Any:
+        self._require_unchanging((then, otherwise))
+        return self.library.operate("?:", (condition, then, otherwise))
+
+    def _require_unchanging(self, candidates: Iterable[Any]) -> None:
+        """What is chosen by a value that varies is a copy, and would miss a later change."""
+        for value in candidates if self.effects.mutates else ():
+            if type(value) in (list, dict):
+                raise Error("a choice that varies, among lists that may change, is not followed")
+            self._require_unchanging(value if type(value) is tuple else ())
+
+    def presented(self, value: Any, place: Place) -> Steps[Any]:
+        """`value` for a dialect: its lists as they are now, and a struct as its fields."""
+        if not isinstance(value, Record):
+            return (yield from self.memory.current(value, place))
+        fields = []
+        for field in (yield from self.each_field(value)):
+            fields.append((yield self.presented(field, place)))
+        return tuple(fields)
+
+    def each_field(self, record: Record) -> Steps[list[Any]]:
+        values = []
+        for field in record.fields.values():
+            values.append((yield field.steps()))
+        return values
 
     def truth(self, node: Node, place: Place) -> Steps[tuple[Any, Any]]:
         """The value of a condition; and True, False, or a value of the dialect's own."""
@@ -339,9 +378,8 @@ class Evaluator(Names):
             if self.memory.written(before, place):
                 self.completed -= set(tree.walk(*rest))
                 raise Error("a write under a condition that varies is not followed")
-            return self.library.operate(
-                symbol, (value, *(yield self.memory.current((*sides,), place)))
-            )
+            self._require_unchanging(sides)
+            return self.library.operate(symbol, (value, *(yield self.presented((*sides,), place))))
         if symbol != "?:":
             value = value if holds == (symbol == "||") else (yield self.evaluate(rest[0], place))
             return value if self.python else self.library.operate("!=", (value, 0))

@@ -11,7 +11,7 @@ from operator import is_, itemgetter
 from typing import Any
 
 from tilescope import limits
-from tilescope.errors import Error, Span, TooLarge
+from tilescope.errors import Error, Missing, Span, TooLarge
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, settled
 from tilescope.syntax.tree import Steps
 
@@ -111,8 +111,14 @@ def deferred(name: str, span: Span, steps: Callable[..., Steps[Any]], *arguments
     return Binding(name, span, None, partial(steps, *arguments))
 
 
+class _Lost(Error):
+    pass
+
+
 def lost(name: str, cause: Error) -> Error:
     """Why a value is not known, at the statement that may have changed it."""
+    if isinstance(cause, Missing | _Lost):
+        return cause
     message = f"{name} may be changed here, in a way that is not followed: {cause.message}"
     hint = f"give its value with -D {name}=?" if name.replace(".", "_").isidentifier() else None
-    return Error(message, cause.span, cause.hint or hint)
+    return _Lost(message, cause.span, cause.hint or hint)

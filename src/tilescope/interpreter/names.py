@@ -14,7 +14,7 @@ from tilescope.interpreter.effects import Effects
 from tilescope.interpreter.memory import History
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.scopes import END_OF_TIME, Binding, Cell, Place, Scope, attempt
-from tilescope.interpreter.values import Free, key
+from tilescope.interpreter.values import Free, can_change, key
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.builtin import builtin_struct
 from tilescope.syntax.tree import Node, Steps
@@ -81,9 +81,7 @@ class Names(ABC):
         # What a prototype declared, and what a fragment takes from a base without saying so.
         for scope in place.scope.outwards():
             cell = scope.own(name)
-            if cell and isinstance(
-                getattr(cell.versions[0], "node", 0), tree.Function | tree.Struct
-            ):
+            if cell and isinstance(getattr(cell.first, "node", 0), tree.Function | tree.Struct):
                 return cell
             if scope.bases and (cell := (yield from self._inherited(name, scope, True))):
                 return cell
@@ -123,15 +121,15 @@ class Names(ABC):
 
     def binding(self, cell: Cell, place: Place) -> Binding | None:
         """What `cell` holds here. A struct's members are there before their time."""
-        return cell.at(place.now) or (None if self.python else cell.versions[0])
+        return cell.at(place.now) or (None if self.python else cell.first)
 
     def read(self, cell: Cell, name: str, place: Place) -> Steps[Any]:
-        if cell.escape and cell.escape[0] < place.now:
-            if name in self.defines:
-                return self.defines.value(place, name)
-            raise cell.escape[1]
         binding = self.binding(cell, place)
         value = (yield binding.steps()) if binding else Free((name,))
+        if cell.escape and cell.escape[0] < place.now and can_change(value):
+            if name not in self.defines:
+                raise cell.escape[1]
+            return self.defines.value(place, name)
         if not isinstance(value, Free):
             return value
         if name in self.defines and not value.given:

@@ -7,6 +7,7 @@ from typing import Any
 from tilescope.errors import Error
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Binding, Place, Scope
+from tilescope.interpreter.values import OwnObject
 from tilescope.syntax import tree
 
 
@@ -52,7 +53,7 @@ class Instance:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Record(OwnObject):
     """A value of a C++ struct. To change a field is to make another."""
 
     kind: Instance
@@ -60,7 +61,7 @@ class Record:
 
 
 @dataclass(frozen=True, eq=False)
-class Object:
+class Object(OwnObject):
     """A Python object; or C++'s `this`, while a member function runs."""
 
     kind: Instance

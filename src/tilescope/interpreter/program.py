@@ -59,7 +59,6 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.interpreter.calls import Library
 from tilescope.interpreter.entries import Entry, entered
-from tilescope.interpreter.functions import require_plain
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
@@ -258,6 +257,10 @@ class Program:
             elif isinstance(node, tree.Function) and node.name == name:
                 if name == tree.CONSTRUCTOR and not self._machine.python:
                     continue
+                cell = self._machine.top.own(name) if self._machine.python and not struct else None
+                last = cell.at(self._end.now) if cell else None
+                if last and last.node is not node and _is_definition(last) and not last.sources:
+                    continue  # A later definition has replaced it.
                 name = owner + name if name in self.functions else name
                 if name in self.functions:
                     name += f"#{sum(f.partition('#')[0] == name for f in self.functions) + 1}"
@@ -296,10 +299,23 @@ class Program:
                     yield from self._within(Entry(closure, node), place)
 
     def _call(self, entry: Entry) -> tree.Steps[Any]:
-        require_plain(entry.function, self._machine.library.vendors)
+        self._machine.require_plain(entry.function)
+        if rebound := self._rebound(entry):
+            raise Error(f"{entry.function.name} is given another value here", rebound.span)
         frame, end = yield self._enter(entry, self._end)
         value = (yield frame.result.steps()) if frame.result else None
         return (yield from self._machine.presented(value, end))
+
+    def _rebound(self, entry: Entry) -> Binding | None:
+        """What a Python name stands for in the end, if that is no longer this function."""
+        is_global = self._machine.python and not entry.struct
+        cell = self._machine.top.own(entry.function.name) if is_global else None
+        last = cell.at(self._end.now) if cell else None
+        return None if last and _is_definition(last) else last
+
+
+def _is_definition(binding: Binding) -> bool:
+    return isinstance(binding.node, tree.Function) and binding.node.name == binding.name
 
 
 def _holds(function: tree.Node, binding: Binding) -> bool:

@@ -109,6 +109,10 @@ class Cell:
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 
+    @property
+    def first(self) -> Binding | None:
+        return self.versions[0] if self.versions else None
+
     def at(self, time: Time) -> Binding | None:
         earlier = bisect_left(self.times, time)
         return self.versions[earlier - 1] if earlier else None

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, TooLarge
@@ -10,17 +10,21 @@ from tilescope.interpreter.values import (
     ArrayOf,
     Callback,
     Free,
+    SubstitutionFailure,
     Vocabulary,
     constants,
     describe,
     integer,
     is_decided,
+    is_number,
     missing,
     require,
     spread,
     symbolic,
 )
-from tilescope.syntax.arithmetic import SCALARS, SIZE, Scalar, cast, working_type
+from tilescope.syntax.arithmetic import SCALARS, SIZE, Scalar, cast, compute, working_type
+
+_VOID = Scalar("void", 0)
 
 
 @symbolic
@@ -55,6 +59,39 @@ def _without(*qualifiers: str) -> Callback:
         return replace(kind, qualifiers=kind.qualifiers - {*qualifiers}) if is_scalar else kind
 
     return trait
+
+
+@symbolic
+def _enable_if(condition: Any, kind: Any = _VOID) -> Any:
+    require([condition])
+    if not integer(condition, "the condition"):
+        raise SubstitutionFailure("the condition of this enable_if is false")
+    return kind
+
+
+@symbolic
+def _void(*kinds: Any) -> Scalar:
+    if any(getattr(kind, "is_absent", False) for kind in kinds):
+        raise SubstitutionFailure("there is no such member")
+    require(kinds)
+    return _VOID
+
+
+@symbolic
+def _integral_constant(kind: Any, value: Any) -> Any:
+    wraps = isinstance(kind, Scalar) and kind.unsigned and isinstance(value, int)
+    return cast(kind, value) if wraps else value
+
+
+def _value(number: int) -> int:
+    return number if is_number(number) else int(number)
+
+
+class _Limits(NamedTuple):
+    kind: Scalar
+
+    def highest(self) -> Any:
+        return cast(self.kind, (1 << self.kind.bits - (not self.kind.unsigned)) - 1)
 
 
 def _signed(prefix: str) -> Callback:
@@ -143,19 +180,24 @@ _SHARED: dict[str, Callback] = {
     "gcd": lambda *values: math.gcd(*values),
     "lcm": lambda *values: math.lcm(*values),
 }
-_TRAITS = {
+_TRAITS: dict[str, Callback] = {
     **dict.fromkeys(["remove_cvref", "decay"], _without("const", "&")),
     **dict.fromkeys(["remove_cv", "remove_const"], _without("const")),
     "remove_reference": _without("&"),
     "make_unsigned": _signed("u"),
     "make_signed": _signed(""),
     "conditional": _conditional,
+    "enable_if": _enable_if,
 }
-TYPED = (_SHARED["min"], _SHARED["max"], _itself)
+TYPED = (_value, _SHARED["min"], _SHARED["max"], _itself)
 """The functions that see the C types of numbers."""
 
 CPP = Vocabulary(
-    functions={**_SHARED, "move": _itself},
+    functions={
+        **_SHARED,
+        "move": _itself,
+        "clamp": lambda x, low, high: min(max(_numbers((x, low))), high),
+    },
     templates={
         **_TRAITS,
         **{f"{name}_t": trait for name, trait in _TRAITS.items()},
@@ -164,12 +206,20 @@ CPP = Vocabulary(
         "is_same": same,
         "is_same_v": same,
         "array": symbolic(lambda element, size: ArrayOf.of(element, size, is_copied=True)),
-        "integral_constant": symbolic(lambda kind, value: value),
+        "integral_constant": _integral_constant,
+        "void_t": _void,
+        "numeric_limits": lambda kind: _Limits(kind),
+        "is_signed_v": lambda kind: not kind.unsigned and kind.name != "bool",
+        "is_unsigned_v": lambda kind: kind.unsigned or kind.name == "bool",
+        "is_integral_v": lambda kind: kind.integral,
         "bool_constant": lambda value: bool(integer(value)),
     },
-    constants={**SCALARS, "true_type": True, "false_type": False},
-    methods={tuple: {"size": symbolic(lambda items: cast(SIZE, len(items)))}},
-    attributes={int: {"value": lambda number: number if type(number) is bool else int(number)}},
+    constants={**SCALARS, "void": _VOID, "true_type": True, "false_type": False},
+    methods={
+        tuple: {"size": symbolic(lambda items: cast(SIZE, len(items)))},
+        _Limits: {"max": _Limits.highest},
+    },
+    attributes={int: {"value": _value}},
     namespaces=("std",),
 )
 
@@ -205,6 +255,10 @@ PYTHON = Vocabulary(
         "sorted": lambda items, reverse=False: sorted(constants(items), reverse=constants(reverse)),
         "sum": lambda values, start=0: sum(_numbers((values,)), *_numbers((start,))),
         "zip": symbolic(_zip),
+        "pow": lambda a, b, *by: (
+            pow(integer(a), integer(b), *by) if by else compute("**", (a, b), python=True)
+        ),
+        "round": lambda value: round(_numbers((value,))[0]),
         "prod": _product,
         "range": _range,
         **{f.__name__: f for f in (math.ceil, math.floor, math.log2, math.isqrt, math.sqrt)},

@@ -51,6 +51,14 @@ class Vocabulary:
     """Whether its functions see the C types of numbers. Otherwise they get plain ones."""
 
 
+class SubstitutionFailure(Error):
+    """A template's declaration is known not to hold, so that C++ passes over it."""
+
+
+class OwnObject:
+    """An object of one of the text's own structs or classes, which may define any operator."""
+
+
 @dataclass(frozen=True)
 class PointerTo:
     """A C++ pointer type. A cast to it is its method `()`, which by default changes nothing."""
@@ -91,6 +99,8 @@ class Free:
     span: Span | None = field(default=None, compare=False)
     given: bool = False
     """Whether it came from the value of a define, as `RowMajor` does in `-D ALayout=RowMajor`."""
+    is_absent: bool = field(default=False, compare=False)
+    """It is a member that a struct of the text is known not to have."""
 
     @property
     def meaning(self) -> str:
@@ -129,6 +139,13 @@ def is_number(value: Any) -> bool:
     return type(value) in (int, bool, float) or hasattr(value, "scalar")
 
 
+def can_change(value: Any) -> bool:
+    """Whether C++ could change it. A layout and a static integer are fixed by their types."""
+    if isinstance(value, tuple):
+        return any(map(can_change, value))
+    return is_number(value) or isinstance(value, OwnObject)
+
+
 def constants(value: T) -> T:
     """`value`, unless Python's own comparison of it could be wrong: a part of it varies."""
     require([value])
@@ -138,6 +155,8 @@ def constants(value: T) -> T:
             pending += part.values() if isinstance(part, dict) else part
         elif is_number(part) and not isinstance(part, int | float):
             raise Error("this needs values that do not vary")
+        elif isinstance(part, OwnObject):
+            raise Error("the comparison of the text's own objects is not followed")
     return value
 
 

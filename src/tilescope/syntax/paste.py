@@ -5,6 +5,7 @@ r"""Undo what chats, logs, diffs and terminals do to text. Every line keeps its 
 """
 
 import re
+from contextlib import suppress
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
@@ -38,6 +39,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 def decoded(data: bytes) -> str:
     """The text of a file in UTF-8, in UTF-16 as PowerShell writes it, or in Windows-1252."""
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
     from charset_normalizer import from_bytes
 
     # Layouts are mostly punctuation, which the usual threshold takes for noise.

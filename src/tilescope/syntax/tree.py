@@ -110,6 +110,11 @@ class Parameter(Node):
     """A reference, pointer or array through which the function can change its caller's value."""
     constant: bool = False
 
+    @property
+    def is_read_only(self) -> bool:
+        """A pointer or reference to what is constant."""
+        return isinstance(self.type, Derived) and not self.shared
+
 
 @dataclass(slots=True, eq=False)
 class Function(Node):

@@ -27,6 +27,8 @@ Template = tuple[Parameter, ...]
 class Declarations(Expressions, ABC):
     owner = ""
     """The struct whose members are being read."""
+    closers: tuple[str, ...] = ()
+    """What else may end an initialiser: the bracket of a condition."""
 
     @abstractmethod
     def block(self) -> tuple[Node, ...]: ...
@@ -84,7 +86,7 @@ class Declarations(Expressions, ABC):
         whole = self.pointers(first, kind)
         ahead = [cursor.peek(at).text for at in range(4)]
         if cursor.at("[") and tree.last_name(kind) == "auto":
-            return self._structured_binding(first, whole is not kind)
+            return self._structured_binding(first, whole is not kind and "const" not in marks)
         if ahead in (["operator", "(", ")", "("], ["operator", "[", "]", "("]):
             cursor.position += 3
             return [self._function(first, template, "".join(ahead[:3]), whole)]
@@ -179,8 +181,12 @@ class Declarations(Expressions, ABC):
         head = unnamed if cursor.at("{", ":") else self.type(pointers=False)
         self.types.add(name := tree.last_name(head))
         cursor.accept("final")
-        if cursor.at(";"):
-            return [tree.block(cursor.span(first), ())]
+        if cursor.at(";"):  # A template may have no definition but its specialisations.
+            is_primary = template and isinstance(head, tree.Name) and name not in self.templates
+            span = cursor.span(first)
+            return [
+                tree.Struct(span, name, (), (), template) if is_primary else tree.block(span, ())
+            ]
         if not cursor.at(":", "{"):
             cursor.position = start
             return []
@@ -212,6 +218,7 @@ class Declarations(Expressions, ABC):
             elif members:
                 value = tree.Operator(span, "+", (tree.Name(span, members[-1].name), value))
             kind = bases[0] if bases else None
+            value = value if kind else tree.Operator(value.span, "enumerator", (value,))
             members.append(tree.Bind(span, word, value, type=kind, marks=_ALIAS - {"type"}))
 
         cursor.expect("{")
@@ -248,6 +255,8 @@ class Declarations(Expressions, ABC):
         self.end()
         self.values.discard(name)
         self.types.add(name)
+        if isinstance(value, tree.Derived) and value.symbol == "&":
+            self.references.add(name)
         bind = tree.Bind(cursor.span(first), name, value, marks=_ALIAS)
         is_repeat = isinstance(value, tree.Name) and value.name == name
         return before + [self._templated(bind, template)] * (not is_repeat)
@@ -265,7 +274,7 @@ class Declarations(Expressions, ABC):
 
         def read() -> Node:
             value = self._extents(cursor.peek(), self.type()) if is_type else self.expression()
-            if not cursor.at(",") and not self.at_end():
+            if not cursor.at(",", *self.closers) and not self.at_end():
                 raise cursor.expected("';'")
             return value
 
@@ -337,6 +346,11 @@ class Declarations(Expressions, ABC):
             body = (*opening, *self.block())
         finally:
             self.values, self.owner = outer
+        if isinstance(result, tree.Derived) and result.symbol == "&":
+            _let_out(body)
+        if first.text == "virtual":
+            error = Error("a virtual function is not followed", cursor.span(first, first))
+            body = (tree.Unknown(cursor.span(first), error, leaves=("return",)), *body)
         return tree.Function(cursor.span(first), name, parameters, body, template, _stated(result))
 
     def _constructor(self, first: Token, template: Template) -> list[Node]:
@@ -429,8 +443,9 @@ class Declarations(Expressions, ABC):
         cursor.expect("=")
         whole, span = self._initializer(), cursor.span(first)
         self.values.update(names)
-        marks = frozenset("&" * by_reference)
-        kept = tree.Bind(cursor.span(first), tree.hidden_name(), whole, marks=marks)
+        if by_reference:
+            whole = tree.Operator(span, ",", (_address(whole), whole))
+        kept = tree.Bind(cursor.span(first), tree.hidden_name(), whole)
         shape = tree.Constant(span, (len(names),))
         whole = tree.Operator(span, "unpack", (tree.Name(span, kept.name), shape))
         parts = (
@@ -438,8 +453,19 @@ class Declarations(Expressions, ABC):
         )
         return [
             kept,
-            *(tree.Bind(span, *pair, marks=marks) for pair in zip(names, parts, strict=True)),
+            *(tree.Bind(span, *pair) for pair in zip(names, parts, strict=True)),
         ]
+
+
+def _let_out(body: tuple[Node, ...]) -> None:
+    """To return a reference is to take an address."""
+    for node in tree.statements(body):
+        if isinstance(node, tree.Return):
+            node.value = tree.Operator(node.span, ",", (_address(node.value), node.value))
+
+
+def _address(node: Node) -> Node:
+    return tree.Operator(node.span, "&", (node,))
 
 
 def _is_macro(kind: Node) -> bool:

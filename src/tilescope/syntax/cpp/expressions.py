@@ -5,6 +5,7 @@ the name is a known template. Otherwise we try template arguments, and back off 
 or a name or number follows. Attempts are remembered by position, which keeps the search linear.
 """
 
+import re
 from collections.abc import Callable, Container
 from itertools import islice
 from typing import TypeVar
@@ -29,6 +30,7 @@ _RESTRICTS = ("const", "volatile", "__restrict__", "__restrict")
 _KEYWORDS = ("new", "delete", "throw", "goto", "case", "else", "operator", "return", "co_await")
 _INTEGER_WORDS = ("unsigned", "signed", "long", "short", "int", "char")
 _CASTS = ("static_cast", "const_cast", "reinterpret_cast")
+_CHARACTER = re.compile(r"""'(?:[ -[\]-~]|\\(?:[abfnrtv\\'"]|[0-7]{1,3}|x[\da-fA-F]{2}))'""")
 _ALTERNATIVE_READINGS = 4
 
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", ">>=")
@@ -39,6 +41,8 @@ class Expressions:
         self.cursor, self.templates, self.given = cursor, templates, values
         self.values: set[str] = set()
         self.types: set[str] = set()
+        self.references: set[str] = set()
+        """The aliases of reference types."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
         self._guesses: list[int] = []
 
@@ -163,8 +167,9 @@ class Expressions:
         token = cursor.peek()
         if token.kind == "number":
             return tree.Constant(cursor.span(), self._number())
-        if token.text[:1] == "'" and len(token.text) == 3 and token.text.isascii():
-            return tree.Constant(cursor.span(), cast(SCALARS["char"], ord(cursor.next().text[1])))
+        if token.text[:1] == "'" and _CHARACTER.fullmatch(token.text):
+            code = ord(cursor.next().text[1:-1].encode().decode("unicode_escape"))
+            return tree.Constant(cursor.span(token), cast(SCALARS["char"], code))
         if token.kind == "string":
             parts = []
             while cursor.peek().kind == "string":
@@ -344,7 +349,9 @@ class Expressions:
             constant |= cursor.next().text == "const"
         first = cursor.peek()
         node = self._name()
+        is_reference = first.text in self.references and not cursor.at("::")
         if first.text == "decltype":
+            is_reference = cursor.peek(1).text == "("
             cursor.expect("(")
             arguments = self.arguments(")")
             node = tree.Call(cursor.span(first), node, arguments)
@@ -358,6 +365,8 @@ class Expressions:
                 node = self._template(first, node, certain=name in self.templates)
         if constant or (pointers and cursor.accept("const")):
             node = tree.Derived(node.span, "const", node)
+        if is_reference:
+            node = tree.Derived(node.span, "&", node)
         return self.pointers(first, node) if pointers else node
 
     def pointers(self, first: Token, node: Node) -> Node:

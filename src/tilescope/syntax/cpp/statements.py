@@ -140,7 +140,9 @@ class _Statements(Declarations):
             opening = self.statement() if self._holds(";") else []
             if cursor.peek().kind == cursor.peek(1).kind == "name" and not cursor.at("typename"):
                 first, marks = cursor.peek(), self.qualifiers()
+                self.closers = (")",)
                 opening += self.variable(first, self.type(pointers=False), marks)
+                self.closers = ()
                 condition: Node = tree.Name(cursor.span(first), getattr(opening[-1], "name", ""))
             else:
                 condition = self.full_expression()

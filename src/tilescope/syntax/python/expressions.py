@@ -41,6 +41,9 @@ SYMBOLS: dict[type, str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
+_ITERATORS = ("zip", "enumerate", "reversed", "map", "filter", "keys", "values", "items")
+USED_UP = "an iterator that is kept for later is not followed; make a list of it"
+_SEE_ALL_NAMES = ("globals", "locals", "exec", "eval")
 
 
 class PythonExpressions:
@@ -49,6 +52,7 @@ class PythonExpressions:
         self.lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text)
         self.starts = [0, *accumulate(map(len, self.lines))]
         self.count = count(1)
+        self.defined = set(re.findall(r"\bdef (\w+)", text))
         self.characters: dict[int, list[int]] = {}
 
     def line_start(self, line: int) -> int:
@@ -117,6 +121,9 @@ class PythonExpressions:
     ) -> Steps[Node]:
         item = tree.hidden_name()
         head = yield self.assign(self.span(target), target, tree.Name(span, item))
+        for bind in head:
+            if isinstance(bind, tree.Bind):
+                bind.marks = frozenset(["counter"])
         return tree.Loop(span, body, head=tuple(head), items=items, item=item)
 
     def comprehension(self, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Steps[Node]:
@@ -171,6 +178,12 @@ class PythonExpressions:
                 return tree.Name(span, name)
             case ast.Attribute(value, name):
                 return tree.Member(span, (yield self.expression(value)), ".", name)
+            case ast.Call(ast.Name(name)) if name in _SEE_ALL_NAMES:
+                return tree.Unknown(span, Error(f"{name} is not followed", span), None)
+            case ast.Call(ast.Name(name), arguments) if name in self.defined and any(
+                is_iterator(argument) for argument in arguments
+            ):
+                return tree.Unknown(span, Error(USED_UP, span), self.unknown(node).mentions)
             case ast.Call(function, arguments, keywords):
                 names = [keyword.arg or "**" for keyword in keywords]
                 values = yield self.each(keyword.value for keyword in keywords)
@@ -211,8 +224,14 @@ class PythonExpressions:
                             tree.Display(span, "tuple", members),
                             *sides[at + 1 :],
                         )
-                symbols = enumerate(SYMBOLS[type(each)] for each in comparisons)
-                tests = [tree.Operator(span, symbol, sides[at : at + 2]) for at, symbol in symbols]
+                tests, first = [], sides[0]
+                for comparison, side in zip(comparisons, sides[1:], strict=True):
+                    second = following = side
+                    if side is not sides[-1] and tree.Call in map(type, tree.walk(side)):
+                        following = tree.Name(side.span, tree.hidden_name())  # It runs only once.
+                        second = tree.Operator(side.span, "=", (following, side))
+                    tests.append(tree.Operator(span, SYMBOLS[type(comparison)], (first, second)))
+                    first = following
                 return _joined(span, "&&", tests)
             case ast.IfExp(test, body, orelse):
                 return tree.Operator(span, "?:", (yield self.each([test, body, orelse])))
@@ -223,6 +242,13 @@ class PythonExpressions:
             case ast.Starred(value):
                 return tree.Operator(span, "...", (yield self.each([value])))
         return self.unknown(node)
+
+
+def is_iterator(node: ast.expr | None) -> bool:
+    """Iterators are read as lists, which is right only if they are used at once, and once."""
+    called = node.func if isinstance(node, ast.Call) else None
+    name = getattr(called, "id", getattr(called, "attr", ""))
+    return name in _ITERATORS or isinstance(node, ast.GeneratorExp)
 
 
 def _has(value: Node, targets: Sequence[ast.expr]) -> bool:

@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator
 
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.python.expressions import SYMBOLS, PythonExpressions
+from tilescope.syntax.python.expressions import SYMBOLS, USED_UP, PythonExpressions, is_iterator
 from tilescope.syntax.tokens import check_length
 from tilescope.syntax.tree import Node, Steps
 
-_ITERATORS = ("zip", "enumerate", "reversed", "map", "filter")
+_CHANGE = re.compile(r"\] ?[-+*|^&]?=[^=]|\.(?:append|extend|insert|pop|sort|reverse|update)\(")
 _PARSING = threading.Lock()  # Neither `ast.parse` nor the warnings filter is safe in threads.
 _INDENTED = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n?|\n))*+[ \t]")
 
@@ -88,6 +88,8 @@ class _Statements(PythonExpressions):
                 return []
             case ast.Expr(value):
                 return tree.as_statements((yield self.expression(value)))
+            case ast.Return(value) if is_iterator(value):
+                return [tree.Return(span, tree.Unreadable(span, Error(USED_UP, span)))]
             case ast.Return(value):
                 return [tree.Return(span, (yield self.optional(value, span)))]
             case ast.Global(shared) | ast.Nonlocal(shared):
@@ -104,6 +106,9 @@ class _Statements(PythonExpressions):
             case ast.ClassDef(name, bases, _, body, decorators):
                 parents, members = (yield self.each(bases)), (yield self.block(body))
                 marks = yield self.each(decorators)
+                for member in members if "Enum" in map(tree.last_name, parents) else ():
+                    if isinstance(member, tree.Bind):  # It is equal to no number.
+                        member.value = tree.Constant(member.span, f"{name}.{member.name}")
                 return [tree.Struct(span, name, parents, members, decorators=marks)]
         return (yield from self.compound(node, span))
 
@@ -122,7 +127,7 @@ class _Statements(PythonExpressions):
                 loop = yield self.loop(span, target, items, (yield self.block(body)))
                 loop.otherwise = yield self.block(orelse)
                 return [loop]
-            case ast.With(managers, body):
+            case ast.With(managers, body) if not any(map(_catches, managers)):
                 opened: list[Node] = []
                 for manager in managers:
                     opened.append(call := (yield self.expression(manager.context_expr)))
@@ -142,7 +147,7 @@ class _Statements(PythonExpressions):
         whole = yield self.expression(value)
         first = targets[0]
         if isinstance(first, ast.Name) and self.is_used_up(first.id, value):
-            whole = tree.Unreadable(span, Error("an iterator can be used only once", span))
+            whole = tree.Unreadable(span, Error(USED_UP, span))
         if len(targets) > 1 and not isinstance(first, ast.Name):
             targets = [first := ast.Name(tree.hidden_name()), *targets]
         for target in targets:
@@ -151,15 +156,17 @@ class _Statements(PythonExpressions):
         return list(bound)
 
     def is_used_up(self, name: str, value: ast.expr) -> bool:
-        """Iterators are read as lists, which is right only for their first use."""
-        called = getattr(value.func, "id", "") if isinstance(value, ast.Call) else ""
-        if called not in _ITERATORS and not isinstance(value, ast.GeneratorExp):
+        """Whether an iterator may be used twice, or after its source has changed."""
+        if not is_iterator(value):
             return False
         self.words = self.words or Counter(re.findall(r"\w+", self.text))
-        return self.words[name] > 2
+        return self.words[name] > 2 or bool(_CHANGE.search(self.text))
 
     def augmented(self, span: Span, symbol: str, operands: tuple[Node, Node]) -> Node:
-        target, result = operands[0], tree.Operator(span, symbol + "=" * (symbol in "+*"), operands)
+        target, result = (
+            operands[0],
+            tree.Operator(span, symbol + "=" * (symbol in ("+", "*", "|")), operands),
+        )
         if isinstance(target, tree.Name):
             return tree.Bind(span, target.name, result)
         return tree.Store(span, target, result)
@@ -176,6 +183,11 @@ class _Statements(PythonExpressions):
             )
         decorators = yield self.each(node.decorator_list)
         return tree.Function(span, node.name, parameters, body, decorators=decorators, outer=outer)
+
+
+def _catches(manager: ast.withitem) -> bool:
+    called = getattr(manager.context_expr, "func", None)
+    return getattr(called, "id", getattr(called, "attr", "")) == "suppress"
 
 
 def _imported(span: Span, statement: ast.stmt, alias: ast.alias) -> Iterator[Node]:

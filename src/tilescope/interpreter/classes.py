@@ -1,0 +1,114 @@
+"""Objects of Python classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tilescope.errors import Error
+from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.objects import Closure, Instance, Object
+from tilescope.interpreter.overloads import Arguments
+from tilescope.interpreter.paths import Frame
+from tilescope.interpreter.records import Records
+from tilescope.interpreter.scopes import Place, settled
+from tilescope.interpreter.values import (
+    Free,
+    require,
+)
+from tilescope.syntax import tree
+from tilescope.syntax.tree import Node, Steps
+
+_BUILT_IN = {kind.__name__: kind for kind in (bool, int, float, str, tuple, list, dict)}
+
+
+class PythonClasses(Records):
+    def construct(
+        self,
+        kind: Instance,
+        values: Sequence[Any],
+        named: Mapping[str, Any],
+        place: Place,
+        nodes: Sequence[Node] = (),
+    ) -> Steps[Any]:
+        if self.python:
+            return self.new_object(kind, Arguments(values, named), place)
+        return super().construct(kind, values, named, place, nodes)
+
+    def new_object(
+        self, kind: Instance, given: Arguments, place: Place, label: str = ""
+    ) -> Steps[Any]:
+        self.require_plain(kind.node)
+        span = kind.node.span
+        for name in ("__new__", "__getattribute__"):
+            if (yield from self.in_struct(name, kind)):
+                raise Error(f"a class with {name} is not followed", span)
+        made = Object(kind, self.memory.scope("object", None, place), label)
+        member = tree.Member(span, tree.Name(span, label or "self"), ".", tree.CONSTRUCTOR)
+        method = yield self.attribute(made, member, place)
+        if not isinstance(method, Closure):
+            rest, fields = list(given.values), (yield from self.fields(kind))
+            if len(rest) > len(fields) or not set(given.named) <= set(fields):
+                raise Error(f"wrong arguments for {kind.node.name}")
+            for name, (node, default) in fields.items():
+                value = rest.pop(0) if rest else given.named.get(name, ABSENT)
+                if value is ABSENT and label and (name in self.defines or not node.value):
+                    value = self.resolve(Free((f"{label}.{name}", name), node.span), place)
+                binding = (
+                    default.at(place.now) if value is ABSENT else settled(name, node.span, value)
+                )
+                self.memory.write(
+                    self.memory.declare(name, place.within(made.scope)), binding, place
+                )
+            method = yield self.attribute(made, replace(member, name="__post_init__"), place)
+            given = Arguments(alone=given.alone)
+        if isinstance(method, Closure) and given.alone:
+            yield self.enter(method, method.overloads[0], given, {}, place, Frame())
+        elif isinstance(method, Closure):
+            yield self.call(method, given, place)
+        return made
+
+    def named_tuple(self, value: Object, place: Place) -> Steps[tuple[Any, ...] | None]:
+        if "NamedTuple" not in map(tree.last_name, value.kind.node.bases):
+            return None
+        items = []
+        for name in (yield from self.fields(value.kind)):
+            cell = value.scope.own(name)
+            assert cell
+            items.append((yield from self.read(cell, name, place)))
+        return tuple(items)
+
+    def special_call(self, node: tree.Call, place: Place) -> Steps[Any]:
+        if not self.python:
+            return super().special_call(node, place)
+        name = node.base.name if isinstance(node.base, tree.Name) else ""
+        if name == "super" and not node.arguments:
+            return self._super(node, place)
+        if name == "isinstance" and len(node.arguments) == 2 and name not in self.effects.bound:
+            return self._is_instance(node, place)
+        return self.mutating_call(node, place)
+
+    def _super(self, node: tree.Call, place: Place) -> Steps[Object]:
+        this = yield from self.name("$self", node.span, place)
+        owner = next((scope for scope in place.scope.outwards() if scope.kind == "struct"), None)
+        self.complete(node)
+        for each in (yield from self.lineage(this.kind)) if isinstance(this, Object) else ():
+            if each.scope is owner:
+                return Object(this.kind, this.scope, this.label, after=each)
+        raise Error("super() is not followed here")
+
+    def _is_instance(self, node: tree.Call, place: Place) -> Steps[bool]:
+        value = yield self.evaluate(node.arguments[0], place)
+        require([value] if isinstance(value, Free) else [])
+        kinds = node.arguments[1]
+        answers = []
+        for kind in kinds.items if isinstance(kinds, tree.Display) else [kinds]:
+            name = kind.name if isinstance(kind, tree.Name) else ""
+            is_plain = value is None or type(value) in _BUILT_IN.values()
+            if name in _BUILT_IN and name not in self.effects.bound and is_plain:
+                answers.append(isinstance(value, _BUILT_IN[name]))
+                continue
+            wanted = yield self.evaluate(kind, place)
+            if not isinstance(wanted, Instance) or not (is_plain or isinstance(value, Object)):
+                raise Error("isinstance is followed for plain values and the text's own classes")
+            answers.append(not is_plain and wanted in (yield from self.lineage(value.kind)))
+        return any(answers)

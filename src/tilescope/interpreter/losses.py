@@ -1,0 +1,246 @@
+"""What is not followed makes unknown whatever it could touch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any
+
+from tilescope.errors import Error, quoted
+from tilescope.interpreter.containers import MUTATORS
+from tilescope.interpreter.effects import IN_PLACE, SURE_WRITERS, callee, target
+from tilescope.interpreter.memory import lost
+from tilescope.interpreter.objects import Instance, Object
+from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
+from tilescope.interpreter.values import (
+    can_change,
+    is_number,
+)
+from tilescope.interpreter.writes import Writes
+from tilescope.syntax import tree
+from tilescope.syntax.tree import Node, Steps
+
+_SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
+"""Operators whose value may be one of their operands, and no copy of it."""
+
+
+class Touch(Enum):
+    ASSIGNED = auto()
+    HANDED = auto()
+    """To code that we do not follow, which may have taken it by reference."""
+    CALLED = auto()
+    LEAKED = auto()
+    """From now on it can change at any time."""
+
+
+class Losses(Writes):
+    def in_turn(self, node: Node, place: Place) -> Steps[Any]:
+        """Evaluate now, and lose what was not followed. An error stands for the value."""
+        sites = list(self.effects.sites(node))
+        leaks = [site for site in sites if self.effects.leaks(site)]
+        for leak in leaks:
+            yield self.forget([leak], Error("it is reached under another name", leak.span), place)
+        outer, self.completed = self.completed, set(leaks)
+        try:
+            value = yield from attempt(self.evaluate(node, place))
+            sites = [site for site in sites if site not in self.completed]
+        finally:
+            self.completed = outer
+        # After a success, ours that were not followed were in branches that were not taken.
+        failure = value if isinstance(value, Error) else None
+        for site in sites:
+            if cause := self.unseen(site) or failure:
+                yield self.forget([site], cause, place)
+        return value
+
+    def unseen(self, site: Node) -> Error | None:
+        """Why a call is not followed, if that is because its code is not in the text."""
+        if not isinstance(site, tree.Call) or self.effects.is_harmless(site):
+            return None
+        name = tree.last_name(site.base)
+        if name in self.effects.callables or (self.python and name in MUTATORS):
+            return None
+        return Error(f"{quoted(name or 'this')} is not a known function", site.span)
+
+    def forget(self, sites: Iterable[Node], cause: Error, place: Place) -> Steps[list[Cell]]:
+        """Lose whatever `sites` could write. Returns the cells that they assign by name."""
+        assigned: list[Cell] = []
+        runs_our_code = False
+        for site in sites:
+            self.library.spend(1)
+            why = site.error if isinstance(site, tree.Unknown) else cause
+            why.span = why.span or site.span
+            for node, touch in self._touched(site, place):
+                assigned += yield self.lose(node, touch, why, place)
+            runs_our_code |= self._may_run_our_code(site)
+        for site, own in self.effects.outside if runs_our_code else ():
+            self.library.spend(1)
+            for where in dict.fromkeys([place, place.within(self.top)]):
+                for node, touch in self._touched(site, where):
+                    name = tree.root(node)
+                    if name not in own and (yield from self.find(name, where)):
+                        yield self.lose(node, touch, cause, where)
+        return assigned
+
+    def _may_run_our_code(self, site: Node) -> bool:
+        if isinstance(site, tree.Unknown):
+            return not self.effects.callables.isdisjoint(site.mentions or ())
+        if not isinstance(site, tree.Call):
+            return False
+        name = tree.last_name(site.base)
+        return not name or name in self.effects.bound or self.effects.hands_code(site)
+
+    def _touched(self, site: Node, place: Place) -> Iterator[tuple[Node, Touch]]:
+        if isinstance(site, tree.Bind):
+            if self.python or not site.declares:
+                yield tree.Name(site.span, site.name), Touch.ASSIGNED
+        elif isinstance(site, tree.Unknown):
+            for name in site.mentions or ():
+                yield tree.Name(site.span, name), Touch.HANDED
+            every = (name for scope in place.scope.outwards() for name in list(scope.names))
+            for name in site.assigns if site.mentions is not None else list(every):
+                yield tree.Name(site.span, name), Touch.ASSIGNED
+        elif self.effects.leaks(site):
+            inner = self.python or isinstance(site, tree.Call)
+            yield tree.children(site)[-1] if inner else target(site), Touch.LEAKED
+        elif not isinstance(site, tree.Call):
+            in_place = isinstance(site, tree.Operator) and site.symbol in IN_PLACE
+            yield target(site), Touch.HANDED if in_place else Touch.ASSIGNED
+        elif not self.effects.is_harmless(site):
+            base, kept = callee(site), self.effects.unshared(site)
+            is_method = isinstance(base, tree.Member) and base.separator == "."
+            yield tree.children(base)[0] if is_method else base, Touch.CALLED
+            is_sure = tree.last_name(base) in SURE_WRITERS and not self.python
+            for argument in tree.children(site)[1:]:
+                if argument not in kept:
+                    yield argument, Touch.ASSIGNED if is_sure else Touch.HANDED
+
+    def lose(self, node: Node, touch: Touch, cause: Error, place: Place) -> Steps[list[Cell]]:
+        """Returns the cell that is sure to be assigned, if there is one."""
+        cell = None
+        if touch is Touch.ASSIGNED and self.python and isinstance(node, tree.Name):
+            cell = yield from self.variable(node.name, place)
+        elif touch is Touch.ASSIGNED or not self.python:
+            cell = yield from self.cell_of(node, self.memory.frozen(place))
+        if cell and cell.constant:
+            return []
+        if cell and touch is Touch.ASSIGNED:
+            self.memory.write(cell, self.unknown(cell, cause, place), place)
+            return [cell]
+        if self.python:
+            whole = tree.children(node)[:1] if touch is Touch.ASSIGNED else [node]
+            yield from self._lose_objects(whole, cause, place)
+        elif cell and touch is Touch.LEAKED:
+            self.escape(cell, cause, place)
+        elif cell:
+            self._doubt(cell, cause, place, numbers=touch is not Touch.CALLED)
+        else:
+            for part in self._wholes(node, touch):
+                yield self.lose(
+                    part, touch if touch is Touch.LEAKED else Touch.HANDED, cause, place
+                )
+        return []
+
+    def _wholes(self, node: Node, touch: Touch) -> Sequence[Node]:
+        """The expressions that a C++ one may be a part of, or another name for."""
+        parts = tree.children(node)
+        if isinstance(node, tree.Call):
+            if isinstance(node.base, tree.Member) and node.base.separator == ".":
+                return [node.base.base]
+            name = tree.last_name(node.base)
+            if name in self.effects.bound and name not in self.effects.callables:
+                return [node.base]  # An element of a tensor.
+            refers = name in ("get", "move", "forward", "begin", "data")
+            return parts if refers or touch is Touch.ASSIGNED else ()
+        if isinstance(node, tree.Operator):
+            if node.symbol in _SAME_OBJECT:
+                return parts[node.symbol == "?:" :]
+            return (
+                parts[:1] if node.symbol == "[]" or (node.symbol in "*&" and not parts[1:]) else ()
+            )
+        return parts if isinstance(node, tree.Member) else ()
+
+    def escape(self, cell: Cell, cause: Error, place: Place) -> None:
+        if not cell.constant and not cell.escape:
+            cell.escape = self.memory.tick(place), lost(cell.name, cause)
+
+    def unknown(self, cell: Cell, cause: Error, place: Place) -> Binding:
+        """A value that only a define can give."""
+        name, before, old = cell.name, self.memory.frozen(place), cell.at(place.now)
+
+        def compute() -> Steps[Any]:
+            if name not in self.defines:
+                raise lost(name, cause)
+            given = self.defines.value(before, name)
+            return (yield self.converted(given, cell.type, cell.home or before, before))
+
+        assert cause.span
+        node, sources = (old.node, (old,)) if old else (None, ())
+        return Binding(name, cause.span, node, compute, sources=sources)
+
+    def _doubt(self, cell: Cell, cause: Error, place: Place, numbers: bool) -> None:
+        old, unknown = cell.at(place.now), self.unknown(cell, cause, place)
+        if old is None:
+            return
+
+        def compute() -> Steps[Any]:
+            value = yield old.steps()
+            changes = can_change(value) and (numbers or not is_number(value))
+            return (yield unknown.steps()) if changes else value
+
+        self.memory.write(cell, replace(unknown, compute=compute, doubtful=True), place)
+
+    def _lose_objects(self, nodes: Sequence[Node], cause: Error, place: Place) -> Steps[None]:
+        """Lose each Python list, dict and object that can be reached from `nodes`."""
+        seen: dict[int, Any] = {}
+        pending: list[tuple[Any, Place]] = [(node, self.memory.frozen(place)) for node in nodes]
+        while pending:
+            item, where = pending.pop()
+            if item is None or isinstance(item, int | str) or id(item) in seen:
+                continue
+            seen[id(item)] = item
+            if isinstance(item, Node):
+                parts = yield from self._meanings(item, where)
+            elif isinstance(item, Binding):
+                # One that has no value may still be another name for a list.
+                value, where = (yield from attempt(item.steps())), item.place or where
+                unknown = [item.place and item.node, *item.sources]
+                parts = unknown if isinstance(value, Error) else [value]
+            else:
+                parts = yield from self._lose_object(item, cause, place)
+            pending += [(part, where) for part in parts]
+
+    def _meanings(self, node: Node, place: Place) -> Steps[Sequence[Any]]:
+        """The bindings, values and other expressions that may be the same object as `node`."""
+        parts, symbol = tree.children(node), getattr(node, "symbol", "")
+        if isinstance(node, tree.Name):
+            cell = yield from self.find(node.name, place)
+            return [cell and cell.at(place.now)]
+        if isinstance(node, tree.Call):
+            return () if self.effects.is_harmless(node) else parts[1:]
+        if isinstance(node, tree.Member) or symbol == "[]":
+            if not self.effects.may_write(node):
+                value = yield from attempt(self.evaluate(node, place))
+                if not isinstance(value, Error):
+                    return [value]
+            return parts[:1] if symbol else ()
+        return parts if isinstance(node, tree.Display) or symbol in _SAME_OBJECT else ()
+
+    def _lose_object(self, value: Any, cause: Error, place: Place) -> Steps[Sequence[Any]]:
+        """Returns what it held."""
+        if isinstance(value, Object | Instance) and value.scope:
+            cells = [cell for named in value.scope.names.values() for _, cell in named]
+            cells = [cell for cell in cells if cell.name not in self.effects.callables]
+            held = [cell.at(place.now) for cell in cells]
+            for cell in cells:
+                gone = replace(self.unknown(cell, cause, place), doubtful=True)
+                self.memory.write(cell, gone, place)
+            return held
+        if type(value) not in (list, dict):
+            return value if type(value) is tuple else [getattr(value, "receiver", None)]
+        now = yield from attempt(self.memory.items(value, place))
+        if isinstance(now, Error):
+            return ()
+        assert cause.span
+        gone = settled("", cause.span, lost(f"this {type(value).__name__}", cause))
+        self.memory.change(value, replace(gone, doubtful=True), place)
+        return list(now.values() if type(now) is dict else now)

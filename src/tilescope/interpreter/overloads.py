@@ -1,0 +1,281 @@
+"""Choose the definition that a use means: among overloads, and among specialisations."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from operator import le
+from typing import Any, TypeVar
+
+from tilescope.errors import Error
+from tilescope.interpreter import standard
+from tilescope.interpreter.conversions import type_of
+from tilescope.interpreter.losses import Losses
+from tilescope.interpreter.names import written
+from tilescope.interpreter.objects import Closure, Instance, Record
+from tilescope.interpreter.scopes import Cell, Place, Scope, attempt
+from tilescope.interpreter.values import (
+    Free,
+    PointerTo,
+    SubstitutionFailure,
+    is_number,
+)
+from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import BOOL, INT, Scalar, scalar_of, working_type
+from tilescope.syntax.tree import Node, Steps
+
+D = TypeVar("D", tree.Function, tree.Struct)
+
+
+@dataclass
+class Arguments:
+    values: Sequence[Any] = ()
+    named: Mapping[str, Any] = field(default_factory=dict)
+    nodes: Sequence[Node] = ()
+    """What was written for each value, so that a reference can be bound to it."""
+    alone: bool = False
+    """Nobody calls the function: its parameters are what the defines say, or are free."""
+    followed: bool = False
+    """Set once the body has run, whatever became of its result."""
+
+
+class Overloads(Losses):
+    @abstractmethod
+    def call(self, closure: Closure, given: Arguments, caller: Place) -> Steps[Any]: ...
+
+    @abstractmethod
+    def bind_template(
+        self,
+        parameters: Sequence[tree.Parameter],
+        values: Sequence[Any],
+        deduced: Mapping[str, Any],
+        place: Place,
+        alone: bool = False,
+    ) -> Steps[None]: ...
+
+    def instantiate(self, base: Any, values: Sequence[Any], node: Node, at: Place) -> Steps[Any]:
+        if isinstance(base, Closure):
+            closure = replace(base, template=tuple(values))
+            is_alias = closure.overloads[0].parameters is None
+            return (yield self.call(closure, Arguments(), at)) if is_alias else closure
+        if not isinstance(base, Instance):
+            raise Error("this takes no template arguments")
+        base = yield from self._template_of(base, at)
+        chosen = None
+        if base.node.pattern is None:
+            chosen = yield self.specialised(base.node, base.others, values, {}, base.place)
+        if not chosen:
+            return self.resolve(Free((written(node) or "this template",), node.span), at)
+        return Instance(chosen[0], base.place, tuple(values), base.others, chosen[1])
+
+    def _template_of(self, instance: Instance, place: Place) -> Steps[Instance]:
+        """Inside a struct its bare name is the instance, but with arguments it is the template."""
+        cell = instance.place.scope.own(instance.node.name)
+        template = (yield from self.read(cell, instance.node.name, place)) if cell else None
+        return template if isinstance(template, Instance) else instance
+
+    def _with_template(
+        self, node: D, values: Sequence[Any], deduced: Mapping[str, Any], home: Place
+    ) -> Steps[Place]:
+        inner = home.within(self.memory.scope("block", home.scope, home))
+        yield self.bind_template(node.template, values, deduced, inner)
+        return inner
+
+    def specialised(
+        self, primary: D, others: Sequence[D], values: Sequence[Any], deduced: Any, home: Place
+    ) -> Steps[tuple[D, dict[str, Any] | None] | None]:
+        """The definition for these arguments, and its own parameters; or None if we cannot tell."""
+        if not others:
+            return primary, None
+        inner = yield from self._with_template(primary, values, deduced, home)
+        actual: list[Any] = []
+        for parameter, (_, cell) in zip(primary.template, _cells(inner.scope), strict=True):
+            value = yield from attempt(self.read(cell, parameter.name, inner))
+            actual += value if parameter.variadic and isinstance(value, tuple) else [value]
+        matches: list[tuple[D, dict[str, Any], set[int]]] = []
+        for other in others:
+            found: dict[str, Any] = {}
+            fixed = yield from attempt(self._match(other, actual, found, home))
+            if isinstance(fixed, Error):
+                return None
+            matches += [] if fixed is None else [(other, found, fixed)]
+        best = [m for m in matches if all(m[2] >= rival[2] for rival in matches)]
+        return (primary, None) if not matches else best[0][:2] if len(best) == 1 else None
+
+    def _match(
+        self, other: D, actual: Sequence[Any], found: dict[str, Any], home: Place
+    ) -> Steps[set[int] | None]:
+        """The places that a specialisation fixes, if it fits. Its parameters go in `found`."""
+        own, pattern = {parameter.name for parameter in other.template}, other.pattern or ()
+        fixed, later = set[int](), list[tuple[Node, Any]]()
+        for at, (node, value) in enumerate(zip(pattern, actual, strict=False)):
+            if not (isinstance(node, tree.Name) and node.name in own - found.keys()):
+                fixed.add(at)
+            if not (yield self._unify(node, value, own, found, later, home)):
+                return None
+        inner = yield from self._with_template(other, (), found, home)
+        for node, value in later:
+            wanted = yield from attempt(self.evaluate(node, inner))
+            if isinstance(wanted, SubstitutionFailure) or getattr(wanted, "is_absent", False):
+                return None
+            if isinstance(wanted, Error) or not own <= found.keys():
+                raise Error("this specialisation is not matched")
+            if not standard.same(value, wanted):
+                return None
+        if len(pattern) != len(actual):
+            raise Error("this specialisation is not matched")
+        return fixed
+
+    def _unify(
+        self,
+        node: Node,
+        value: Any,
+        own: set[str],
+        found: dict[str, Any],
+        later: list[tuple[Node, Any]],
+        home: Place,
+    ) -> Steps[bool]:
+        """False if `value` cannot have the form of `node`. What needs all parameters waits."""
+        if isinstance(value, Error):
+            raise value
+        if isinstance(node, tree.Name) and node.name in own - found.keys():
+            found[node.name] = value
+            return True
+        parts: Iterable[tuple[Node, Any]] | None = None
+        is_open = bool(tree.names(node) & own) and not isinstance(value, Free)
+        if is_open and isinstance(node, tree.Derived) and node.symbol == "*":
+            if not isinstance(value, PointerTo):
+                return False
+            parts = [(node.base, value.element)]
+        elif is_open and isinstance(node, tree.Derived) and isinstance(value, Scalar | PointerTo):
+            if isinstance(value, PointerTo) or node.symbol not in value.qualifiers:
+                return False
+            parts = [(node.base, replace(value, qualifiers=value.qualifiers - {node.symbol}))]
+        elif is_open and isinstance(node, tree.Template):
+            template = yield from attempt(self.evaluate(node.base, home))
+            if isinstance(template, Instance):
+                if not isinstance(value, Instance) or value.node.name != template.node.name:
+                    return False
+                if len(node.arguments) == len(value.template):
+                    parts = zip(node.arguments, value.template, strict=True)
+        for part, inner in parts or ():
+            if not (yield self._unify(part, inner, own, found, later, home)):
+                return False
+        later += [] if parts else [(node, value)]
+        return True
+
+    def overload(self, closure: Closure, given: Arguments) -> Steps[tree.Function]:
+        count = len(given.values) + (self.python and closure.receiver is not None)
+        template, name = len(closure.template), closure.overloads[0].name or "the lambda"
+        primaries = [f for f in closure.overloads if f.pattern is None]
+        fitting = [f for f in primaries if _fits(f, template, count, given.named)]
+        if not given.values:
+            fitting = [f for f in fitting if _is_complete(f, template)] or fitting
+        if len(fitting) > 1:
+            fitting = yield from self._best(fitting, closure, given)
+        if not fitting:
+            raise Error(f"wrong arguments for {name}")
+        if len(fitting) > 1 or self._has_rival(closure, given):
+            raise Error(f"{name} has {max(len(fitting), 2)} overloads that this call could mean")
+        return fitting[0]
+
+    def _best(
+        self, fitting: list[tree.Function], closure: Closure, given: Arguments
+    ) -> Steps[list[tree.Function]]:
+        enabled = []
+        for function in fitting:
+            enabled += [function] * (yield from self._is_enabled(function, closure, given))
+        if len(enabled) < 2 or not given.values or not all(map(is_number, given.values)):
+            return enabled
+        ranks = []
+        for function in enabled:
+            ranks.append((yield from self._ranks(function, given.values, closure.place)))
+        if not all(ranks):
+            return enabled
+        best = [r for r in ranks if all(all(map(le, r[:-1], o[:-1])) for o in ranks)]
+        chosen = [f for f, r in zip(enabled, ranks, strict=True) if best and r == min(best)]
+        # One that is defined after the call counts only if it had a prototype.
+        call = given.nodes[0].span if given.nodes else None
+        is_late = call and any(f.span.start > call.start for f in chosen)
+        return (
+            enabled if not chosen or (is_late and closure.place.scope.kind != "struct") else chosen
+        )
+
+    def _is_enabled(
+        self, function: tree.Function, closure: Closure, given: Arguments
+    ) -> Steps[bool]:
+        """False if an `enable_if` rules it out."""
+        deduced = dict(deduced_from(function, given.values))
+        inner = yield from self._with_template(function, closure.template, deduced, closure.place)
+        own = [
+            node for parameter in function.template for node in (parameter.type, parameter.default)
+        ]
+        for node in filter(None, [function.result, *own]):
+            if isinstance((yield from attempt(self.evaluate(node, inner))), SubstitutionFailure):
+                return False
+        return True
+
+    def _has_rival(self, closure: Closure, given: Arguments) -> bool:
+        """Whether the namespace of an argument's type has another function of this name."""
+        kinds = (value.kind if isinstance(value, Record) else value for value in given.values)
+        spaces = {kind.place.scope for kind in kinds if isinstance(kind, Instance)}
+        name, home = closure.overloads[0].name, closure.place.scope
+        is_free = not self.python and home.kind == "namespace"
+        return is_free and any(s.kind == "namespace" and s.own(name) for s in spaces - {home})
+
+    def _ranks(self, function: tree.Function, values: Sequence[Any], home: Place) -> Steps[Any]:
+        """How well each number suits its parameter (0 is exactly), and whether it is a template."""
+        ranks, own = [], {parameter.name for parameter in function.template}
+        for parameter, value in zip(function.parameters or (), values, strict=False):
+            kind, actual = parameter.type, scalar_of(value) or INT
+            if parameter.shared or parameter.variadic or not kind:
+                return None
+            if isinstance(kind, tree.Name) and kind.name in (*own, "auto"):
+                ranks.append(0)
+            elif isinstance(wanted := (yield from attempt(self.evaluate(kind, home))), Scalar):
+                exact = wanted == actual and wanted.variant == actual.variant
+                promoted = wanted == INT == working_type("+", [actual])
+                ranks.append(0 if exact else 1 if promoted else 2)
+            else:
+                return None
+        return (*ranks, bool(own))
+
+
+def _cells(scope: Scope) -> list[tuple[Any, Cell]]:
+    return sorted((each for named in scope.names.values() for each in named), key=lambda p: p[0])
+
+
+def _fits(
+    function: tree.Function, template: int, positional: int, named: Mapping[str, Any]
+) -> bool:
+    """Whether so many template arguments and arguments suit `function`."""
+    parameters = [p for p in function.parameters or () if not p.name.startswith("**")]
+    takes_any = len(parameters) < len(function.parameters or ())
+    for given, wanted in ((template, function.template), (positional, parameters)):
+        if given > len(wanted) and not any(p.variadic for p in wanted):
+            return False
+    star = next((at for at, p in enumerate(parameters) if p.variadic), positional)
+    rest = [p for p in parameters[min(star, positional) :] if not p.variadic]
+    needed = {p.name for p in rest if not p.default}
+    return needed <= set(named) and (takes_any or set(named) <= {p.name for p in rest})
+
+
+def _is_complete(function: tree.Function, template: int) -> bool:
+    """Whether no template parameter is left to be deduced."""
+    return all(p.default or p.variadic for p in function.template[template:])
+
+
+def deduced_from(function: tree.Function, arguments: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    """Template arguments that a call implies: `T` from `T x`, and `I` from `number<I>`."""
+    for parameter, value in zip(function.parameters or (), arguments, strict=False):
+        kind = parameter.type
+        while isinstance(kind, tree.Derived) and kind.symbol in ("&", "const"):
+            kind = kind.base
+        if isinstance(kind, tree.Name) and not parameter.variadic:
+            yield kind.name, BOOL if type(value) is bool else type_of(value)
+        elif isinstance(kind, tree.Template):
+            owner = value.kind if isinstance(value, Record) else value
+            given = owner.template if isinstance(owner, Instance) else ()
+            given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
+            for argument, each in zip(kind.arguments, given, strict=False):
+                if isinstance(argument, tree.Name):
+                    yield argument.name, each
