@@ -32,7 +32,9 @@ _TOKEN = r"""(?:\s+|{comment})*+(?:
   | (?P<symbol>{operators}::|->|\.\.\.|<<=?|&&|\|\||[-+*/%^&|<=!]=|.)
   | (?P<end>\Z))"""
 _C_TOKEN = re.compile(
-    _TOKEN.format(comment=r"//[^\n]*|/\*.*?(?:\*/|\Z)", single_quoted=4, operators=r"\+\+|--|"),
+    _TOKEN.format(
+        comment=r"//(?:[^\n]*\\\n)*+[^\n]*|/\*.*?(?:\*/|\Z)", single_quoted=4, operators=r"\+\+|--|"
+    ),
     re.VERBOSE | re.DOTALL,
 )
 _PYTHON_TOKEN = re.compile(

@@ -40,6 +40,7 @@ TRUE_DIVISION = "`/` is read as integer division; in Python itself it gives a fl
 _UNARY = {"-": "negative", "~": "~", "!": "!"}
 _BINARY = ("+", "-", "*", "/", "//", "%", "<<", ">>", "&", "|", "^", "min", "max", *COMPARISONS)
 _LARGEST_POWER = 8
+_LONGEST_CHOICE = 256
 
 
 @dataclass(frozen=True)
@@ -100,10 +101,21 @@ class Arithmetic:
         functions: dict[str, Callback] = {
             "min": partial(self._extreme, "min"),
             "max": partial(self._extreme, "max"),
-            "abs": lambda value: _result(combined("abs", as_masked(value)), None),
+            "abs": lambda x: self._finished(
+                combined("abs", as_masked(x)), _common_type("+", [x]) if self.is_c else None
+            ),
             **dict.fromkeys(["ceil_div", "tl.cdiv", "triton.cdiv"], self._ceil_div),
         }
-        if not self.is_c:
+        if self.is_c:
+            functions["clamp"] = lambda x, a, b: self._extreme("min", self._extreme("max", x, a), b)
+        else:
+            functions["sum"] = lambda items, start=0: reduce(
+                partial(self._binary, "+"), items, start
+            )
+            functions["bool"] = lambda value: self._binary("!=", value, 0)
+            functions["any"] = lambda items: self._binary("!=", self._all("||", items), 0)
+            functions["all"] = lambda items: self._binary("!=", self._all("&&", items), 0)
+            functions["pow"] = lambda a, b, *by: pow(a, b, *by) if by else self._power(a, b)
             functions["int"] = lambda value: value if isinstance(value, Varying) else int(value)
             functions["divmod"] = lambda a, b: (self._binary("//", a, b), self._binary("%", a, b))
         return Vocabulary(
@@ -117,6 +129,7 @@ class Arithmetic:
             methods={
                 tuple: {"[]": self._entry},
                 list: {"[]": self._entry},
+                dict: {"[]": self._keyed},
             },
             operate=self.operate,
             inputs=inputs,
@@ -186,13 +199,17 @@ class Arithmetic:
         branches = (right, left) if symbol == "&&" else (left, right)
         return _result(chosen(left, *branches), scalar)
 
+    def _all(self, symbol: str, items: Sequence[Any]) -> Any:
+        return reduce(partial(self._logical, symbol), items, symbol == "&&")
+
     def _choice(self, condition: Any, then: Any, otherwise: Any) -> Any:
         if sizes := {len(x) for x in (then, otherwise) if isinstance(x, tuple | list)}:
             sides = [[None] * max(sizes) if x is None else x for x in (then, otherwise)]
             if len(sizes) > 1 or not all(isinstance(side, tuple | list) for side in sides):
                 raise Error("the two branches give different numbers of values")
             return tuple(self._choice(condition, *pair) for pair in zip(*sides, strict=True))
-        scalar = _common_type("?:", [then, otherwise]) if self.is_c else None
+        sides = [side for side in (then, otherwise) if side is not None]
+        scalar = _common_type("?:", sides) if self.is_c and sides else None
         value = chosen(as_masked(condition), as_masked(then), as_masked(otherwise))
         return self._finished(value, scalar)
 
@@ -209,6 +226,16 @@ class Arithmetic:
     def _ceil_div(self, a: Any, b: Any) -> Any:
         return self._binary("//", self._binary("+", a, self._binary("-", b, 1)), b)
 
+    def _keyed(self, table: dict[Any, Any], key: Any) -> Any:
+        if not isinstance(key, Varying):
+            return table[key]
+        if not 0 < len(table) <= _LONGEST_CHOICE:
+            raise Error(f"a table of values that vary has 1 to {_LONGEST_CHOICE} entries")
+        found = None
+        for each, entry in table.items():
+            found = self._choice(self._binary("==", key, each), entry, found)
+        return found
+
     def _entry(self, table: Sequence[Any], index: Any) -> Any:
         """`table[index]`. A point whose index is outside the table is invalid."""
         if not isinstance(index, Varying):
@@ -220,7 +247,7 @@ class Arithmetic:
             from_end = combined("+", place, constant(len(table)))
             place = chosen(combined("<", place, constant(0)), from_end, place)
         if not table or not all(isinstance(entry, int) for entry in table):
-            raise Error("only a flat table of constants can have an index that varies")
+            return self._keyed(dict(enumerate(table)), Varying(place))
         entry = Masked(lookup(table, place.value), place.valid)
         scalar = scalar_of(table[0]) if self.is_c else None
         return Varying(gated(entry, Masked(within(place.value, len(table)))), scalar)

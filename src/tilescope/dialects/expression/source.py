@@ -62,6 +62,8 @@ class IndexSource:
         result = program.result
         if result and program.functions and not isinstance(result.node, tree.Call | tree.Operator):
             result = None  # What a typedef or a stray line leaves beside the functions.
+        if result and any(f.span.start > result.span.start for f in program.functions.values()):
+            result = None  # It only prepares for what follows.
         if not result:
             for name, binding in program.functions.items():
                 yield from self._function(name, binding)
