@@ -137,8 +137,27 @@ def test_a_change_that_undoes_merging_is_not_offered(fix):
         "  for (int i = 0; i < 8; ++i) sum += tile[k][t % 16 * 8 + i] * (i + 1);",
         "p[t] = sum;",
     )
-    status, (array,), text = fix(kernel(*body), "--block", 256)
-    assert (status, array["changes"]) == (1, []) and "merges fewer accesses on line 6" in text
+    _, (array,), text = fix(kernel(*body), "--block", 256)
+    assert [change["kind"] for change in array["changes"]] == ["xor"]
+    assert "tried in vain: declare" in text and "merges fewer accesses on line 6" in text
+    status, (array,), _ = fix(kernel(*body), "--block", 256, "--keep-vectors")
+    assert (status, array["changes"]) == (1, [])
+
+
+def test_a_loop_longer_than_is_kept_is_counted_whole(fix):
+    body = TILE, FILL, "float s = 0;", "#pragma unroll 1"
+    loop = "for (int i = 0; i < 5000; ++i) s = s * s + tile[T][i * 7 % 32];", "p[T] = s;"
+    _, (array,), _ = fix(kernel(*body, *loop), "--block", 32)
+    assert array["before"]["wavefronts"] == 32 + 5000 * 32
+    assert [(c["after"]["wavefronts"], c["recounted"]) for c in array["changes"]] == [
+        (5032, True)
+    ] * 2
+
+
+def test_a_file_saved_on_windows_gets_the_same_answer(cli, tmp_path):
+    saved = tmp_path / "transpose.cu"
+    saved.write_bytes(TRANSPOSE.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert cli("fix", saved).out == cli("fix", TRANSPOSE).out
 
 
 def test_an_overrun_is_not_padded_over(fix):

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any
 
 from tilescope.core.gpus import BANK_BYTES
+from tilescope.errors import Error
 from tilescope.jobs.check.record import Report
 from tilescope.jobs.check.report import assumption_lines
 from tilescope.jobs.kernel.accesses import KernelAccess
@@ -82,7 +83,7 @@ class KernelReport(Report):
     def _one_line_each(self) -> Iterator[str]:
         rows = [_kernel_cells(kernel) for kernel in self.kernels]
         for name, error in self.failures:
-            why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
+            why = why_unchecked(error)
             where = f" (line {error.span.line})" if error.span else ""
             rows.append([name, *"-----", f"not checked{where}: {why}"])
         names = {row[0] for row in rows}
@@ -113,6 +114,10 @@ class KernelReport(Report):
         costs.sort(key=lambda pair: -pair[0].excess)
         shown = [pair for pair in costs if pair[0].excess][:_PICTURES] or costs[:1]
         return [cost_scene(*pair) for pair in shown]
+
+
+def why_unchecked(error: Error) -> str:
+    return "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
 
 
 def kernel_lines(kernel: CheckedKernel) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """The changes that the search finds for one buffer, in words and as edits, before any is tried."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
 from tilescope.analysis.fix.arrays import ArraySearch
-from tilescope.analysis.fix.candidates import Candidate, IndexXor
+from tilescope.analysis.fix.candidates import Candidate, IndexXor, XorTerm
 from tilescope.analysis.fix.search import Trial
 from tilescope.core.swizzle import Swizzle
 from tilescope.ir.bits import bit_count
@@ -37,6 +37,11 @@ class Draft(NamedTuple):
 def _xor_of(trial: Trial) -> IndexXor:
     assert trial.candidate and isinstance(trial.candidate.swizzle, IndexXor)
     return trial.candidate.swizzle
+
+
+def _cute_name(terms: Iterable[XorTerm]) -> str:
+    """Of an XOR within one index."""
+    return " and ".join(str(Swizzle(t.bits, t.bit, t.source_bit - t.bit)) for t in terms)
 
 
 class Drafter:
@@ -126,13 +131,16 @@ class Drafter:
         if self.source:
             row = self.row if search.shape[:-1] != self.shape else None
             spelt = self.source.with_xor(xor, row, apart)
+            if len(xor.shape) == 2 and not spelt.edits:
+                spelt = spelt._replace(advice=f"{spelt.advice}, which is {_cute_name(xor.terms)}")
             return self._draft("xor", spelt, trial, search, 0, merging)
         low = bit_count(self.element)
         terms = [t._replace(bit=t.bit + low, source_bit=t.source_bit + low) for t in xor.terms]
-        names = " and ".join(str(Swizzle(t.bits, t.bit, t.source_bit - t.bit)) for t in terms)
         # The mask is always written, so that the function holds whatever the buffer's size.
         code = xored(["a"], [1 << 62], terms)[0]
-        return self._of_bytes("xor", code, trial, search, 0, f", which is {names} on bytes")
+        return self._of_bytes(
+            "xor", code, trial, search, 0, f", which is {_cute_name(terms)} on bytes"
+        )
 
     def _of_bytes(
         self,

@@ -16,7 +16,7 @@ from tilescope.jobs.fix.repair import Wishes
 from tilescope.jobs.fix.report import FixReport
 from tilescope.jobs.kernel.launch import sizes_text
 from tilescope.jobs.kernel.outcome import CheckedKernel
-from tilescope.jobs.kernel.report import KernelReport, access_json
+from tilescope.jobs.kernel.report import KernelReport, access_json, why_unchecked
 from tilescope.jobs.status import CANNOT_TELL, FINDING, FINE
 from tilescope.wording import aligned, counted
 
@@ -82,7 +82,7 @@ class ArrayFixReport(FixReport):
             yield from [""] * (len(kernels) > 1 and bool(lines[-1]))
         yield from quiet
         for name, error in self.checked.failures:
-            why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
+            why = why_unchecked(error)
             yield f"not checked: {name}: {why}"
         yield from assumption_lines(common)
 
