@@ -11,14 +11,14 @@ from tilescope import limits
 from tilescope.analysis.memory.vectors import Instructions, address_layout
 from tilescope.core.layout import Layout
 from tilescope.jobs.kernel.ran import KernelRun
+from tilescope.jobs.kernel.touches import in_order
 from tilescope.kernels.trace import PERIOD, Addresses, Lanes, SiteTrace
 
 
 def line_layout(run: KernelRun, traces: Sequence[SiteTrace]) -> Layout:
     """From (register, lane, warp) to bytes, where a register is one of a thread's executions."""
-    trips = range(max(len(trace.sequence) for trace in traces))
-    in_order = (t.execution(nth) for nth in trips for t in traces if nth < len(t.sequence))
-    kept = list(islice(in_order, limits.HELD_VALUES // traces[0].patterns[0].active.size))
+    every = (trace.execution(nth) for trace, nth in in_order(traces))
+    kept = list(islice(every, limits.HELD_VALUES // traces[0].patterns[0].active.size))
     addresses, active = np.array([one[0] for one in kept]), np.array([one[1] for one in kept])
     notes = _from_array_starts(run, traces[0].site.space, addresses, active)
     if len(kept) < (executions := sum(trace.executions for trace in traces)):
