@@ -12,7 +12,7 @@ from tilescope.jobs.check.record import Costed, Report
 from tilescope.jobs.check.ttgir import TtgirReport, row_cells
 from tilescope.jobs.kernel.accesses import KernelAccess
 from tilescope.jobs.kernel.outcome import CheckedKernel
-from tilescope.jobs.kernel.report import KernelReport
+from tilescope.jobs.kernel.report import KernelReport, why_unchecked
 from tilescope.kernels.trace import SourceFrame
 
 RULES = {
@@ -48,7 +48,7 @@ def diagnostics(report: Report, file: str) -> list[Diagnostic]:
     if isinstance(report, KernelReport):
         found = [one for kernel in report.kernels for one in _of_kernel(kernel)]
         for name, error in report.failures:
-            why = "; ".join(filter(None, [error.message.partition("\n")[0], error.hint]))
+            why = why_unchecked(error)
             place = SourceFrame(file, error.span.line if error.span else 0)
             found.append(Diagnostic(place, "not-checked", f"{name} was not checked: {why}"))
     elif isinstance(report, TtgirReport):
