@@ -53,6 +53,14 @@ def test_encodings(encoding):
     assert decoded("(4,8):(1,4) // café".encode(encoding)) == "(4,8):(1,4) // café"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize(
+    "text", ["(4,\xa08):(1,4)", "1,\u22122", "8:1 # 中文", "1.38,-3.48", "8", ""]
+)
+def test_short_texts_of_few_letters_decode_exactly(text, encoding):
+    assert decoded(text.encode(encoding)) == text
+
+
 @pytest.mark.parametrize("text", ["a * 4\n+ b\n- c", "Shape<_4,\n_8\n>", "x\n> 3", "-x + 7"])
 def test_operators_that_start_a_line_are_left_alone(text):
     assert cleaned(text) == text

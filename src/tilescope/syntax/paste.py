@@ -5,7 +5,6 @@ r"""Undo what chats, logs, diffs and terminals do to text. Every line keeps its 
 """
 
 import re
-from contextlib import suppress
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
@@ -34,18 +33,19 @@ _LOG_PREFIX = re.compile(
     re.VERBOSE,
 )
 _DIFF_HEADER = re.compile(r"diff --git |index [0-9a-f]+\.\.|--- \S|\+\+\+ \S|@@ [-+\d, ]+ @@")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def decoded(data: bytes) -> str:
     """The text of a file in UTF-8, in UTF-16 as PowerShell writes it, or in Windows-1252."""
-    if b"\0" not in data:
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
+    from json import detect_encoding
+
     from charset_normalizer import from_bytes
 
-    # Layouts are mostly punctuation, which the usual threshold takes for noise.
-    found = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False)
+    # No sample is scored: layouts are mostly punctuation, which the scores take for noise.
+    allowed = [detect_encoding(data).removesuffix("-sig"), "cp1252"]
+    found = from_bytes(
+        data, steps=1, chunk_size=0, cp_isolation=allowed, preemptive_behaviour=False
+    )
     if (best := found.best()) is None:
         raise Error("this is not text in UTF-8, UTF-16 or Windows-1252, or it is damaged")
     return str(best)
