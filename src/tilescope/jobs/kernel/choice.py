@@ -14,30 +14,41 @@ _TILE_FLAGS = "--name, --dtype, --shape, --tile, --range, --global and the acces
 
 def kernel_report(asked: Asked) -> Report | None:
     """None if the source holds no kernel."""
-    path, flags = asked.path, asked.launch.flags
-    source = path if path and path.is_dir() else asked.content
-    kind = kind_of(source, str(path or ""))
+    if is_whole_kernel(asked):
+        from tilescope.jobs.kernel.run import checked_kernels
+
+        asked.require_no_tile_options()
+        return checked_kernels(kernel_input(asked), asked)
+    return _tile_report(asked) if _kind(asked) and asked.destination is None else None
+
+
+def kernel_input(asked: Asked) -> object:
+    """A folder, or else the source's content."""
+    return asked.path if asked.path and asked.path.is_dir() else asked.content
+
+
+def _kind(asked: Asked) -> str | None:
+    return kind_of(kernel_input(asked), str(asked.path or ""))
+
+
+def is_whole_kernel(asked: Asked) -> bool:
+    """Nothing is compiled to find out."""
+    kind, flags = _kind(asked), asked.launch.flags
     if flags and (not kind or _about_tiles(asked)):
         raise Error(
             f"{flags[0]} is for a whole kernel: CUDA or HIP source, PTX, AMDGCN or a Triton cache",
             hint=f"{_TILE_FLAGS} read the file for its tiles instead" if kind else None,
         )
-    if not kind:
-        return None
-    if asked.destination is not None:
-        return None
+    if not kind or asked.destination is not None:
+        return False
     if _about_tiles(asked):
-        if not isinstance(source, str):
+        if not isinstance(kernel_input(asked), str):
             raise Error(f"{_TILE_FLAGS} are for one text, not for Triton's compiled kernels")
-        return _tile_report(asked)
+        return False
     if kind in _DECLARES_LAYOUTS and not (flags or asked.launch.insist):
         with suppress(Error):
-            if _declares_its_layout(asked):
-                return _tile_report(asked)
-    from tilescope.jobs.kernel.run import checked_kernels
-
-    asked.require_no_tile_options()
-    return checked_kernels(source, asked)
+            return not (_declares_its_layout(asked) and _tile_report(asked))
+    return True
 
 
 def _about_tiles(asked: Asked) -> bool:

@@ -170,7 +170,7 @@ def _bytes_asked(run: KernelRun, question: str) -> tuple[str, int, int] | None:
     name, indices = element[1], [int(index) for index in re.findall(r"-?\d+", element[2])]
     region = _region_named(run, name)
     declared = run.declaration(region)
-    if not (size := declared.element_bytes if declared else _pointee_bytes(run, name)):
+    if not (size := declared.element_bytes if declared else pointee_bytes(run, name)):
         raise CannotTell(
             f"the size of the elements of {name} is not known", hint=f"ask for 'byte N of {name}'"
         )
@@ -191,7 +191,7 @@ def _region_named(run: KernelRun, name: str) -> Region:
     return regions[name]
 
 
-def _pointee_bytes(run: KernelRun, name: str) -> int | None:
+def pointee_bytes(run: KernelRun, name: str) -> int | None:
     written = next((own.type for own in run.entry.parameters if own.name == name), "")
     words = re.sub(r"\b(?:const|volatile|__restrict_*)\b", "", written).strip()
     dtype = find_dtype(words[:-1].strip()) if words.endswith("*") else None

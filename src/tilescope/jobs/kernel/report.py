@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from tilescope.core.gpus import BANK_BYTES
@@ -19,6 +19,7 @@ from tilescope.kernels.compiled import UnreadableKernel
 from tilescope.wording import aligned, counted
 
 if TYPE_CHECKING:
+    from tilescope.jobs.check.asked import Asked
     from tilescope.render.scene import Scene
 
 COLUMNS = ("line", "source", "access", "requests", "cost", "ideal", "")
@@ -36,10 +37,10 @@ class KernelReport(Report):
         self,
         kernels: Sequence[CheckedKernel],
         failures: Sequence[UnreadableKernel],
-        path: Path | None,
+        asked: Asked,
     ) -> None:
         self.kernels = sorted(kernels, key=lambda kernel: kernel.gravity, reverse=True)
-        self.failures = failures
+        self.failures, self.asked, path = failures, asked, asked.path
         self.title = f"Memory accesses of {path.name if path else 'a kernel'}"
         self.accesses = [access for kernel in self.kernels for access in kernel.accesses]
         self.bugs = [bug for kernel in self.kernels for bug in kernel.bugs]
@@ -81,11 +82,8 @@ class KernelReport(Report):
         return "\n\n".join([str(self), *map("\n".join, tables)])
 
     def _one_line_each(self) -> Iterator[str]:
-        rows = [_kernel_cells(kernel) for kernel in self.kernels]
-        for name, error in self.failures:
-            why = why_unchecked(error)
-            where = f" (line {error.span.line})" if error.span else ""
-            rows.append([name, *"-----", f"not checked{where}: {why}"])
+        rows = [kernel_cells(kernel) for kernel in self.kernels]
+        rows += map(failure_cells, self.failures)
         names = {row[0] for row in rows}
         if len({_short(name, _NAME_WIDTH) for name in names}) == len(names):
             rows = [[_short(name, _NAME_WIDTH), *cells] for name, *cells in rows]
@@ -125,13 +123,12 @@ def kernel_lines(kernel: CheckedKernel) -> Iterator[str]:
     run, rows = kernel.run, list[Sequence[str]]()
     files = {access.file for access in kernel.accesses}
     for access in kernel.accesses:
-        source = run.text(access.place) or access.traces[0].site.instruction
         line = f"{PurePath(access.file).name}:" * (len(files) > 1) + str(access.line)
-        kind = access.name + f", {access.width} B" * (access.width not in (0, BANK_BYTES))
-        rows.append([line, _short(source, _SOURCE_WIDTH), kind, *_count_cells(access)])
+        source = _short(source_cell(access), _SOURCE_WIDTH)
+        rows.append([line, source, access_cell(access), *count_cells(access)])
         for call in access.calls:
             where = ", from ".join(str(frame.line) for frame in call.callers)
-            cells = _count_cells(call) if len(access.calls) > 1 else [""] * 4
+            cells = count_cells(call) if len(access.calls) > 1 else [""] * 4
             rows.append(["", _short(f"  called from line {where}", _SOURCE_WIDTH), "", *cells])
     if rows:
         yield from aligned([COLUMNS, *rows], right=[0, 3, 4, 5])
@@ -139,7 +136,7 @@ def kernel_lines(kernel: CheckedKernel) -> Iterator[str]:
     for bug in kernel.bugs:
         yield f"{PurePath(bug.file).name}:{bug.line}: {bug.kind}: {bug.message}"
     block = sizes_text(run.trace.launch.block)
-    yield f"{run.entry.name} on {run.target}, one block of {block}: {_verdict(kernel)}"
+    yield f"{run.entry.name} on {run.target}, one block of {block}: {verdict_of(kernel)}"
     units = {"shared": "wavefronts in shared memory", "global": "32-byte sectors in global memory"}
     if used := [text for space, text in units.items() if kernel.totals(space)[0]]:
         yield f"cost is {', and '.join(used)}"
@@ -149,13 +146,21 @@ def _short(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
-def _count_cells(access: KernelAccess) -> list[str]:
+def source_cell(access: KernelAccess) -> str:
+    return access.run.text(access.place) or access.traces[0].site.instruction
+
+
+def access_cell(access: KernelAccess) -> str:
+    return access.name + f", {access.width} B" * (access.width not in (0, BANK_BYTES))
+
+
+def count_cells(access: KernelAccess) -> list[str]:
     numbers = (access.requests, access.cost, access.ideal)
     reason = access.reason if access.counts else f"{access.status}: {access.reason}"
     return [*(f"{number:,}" if number else "-" for number in numbers), reason]
 
 
-def _verdict(kernel: CheckedKernel) -> str:
+def verdict_of(kernel: CheckedKernel) -> str:
     """All is called clear only if all was counted."""
     accesses = kernel.accesses
     findings = Counter(access.space for access in accesses if access.finding)
@@ -176,14 +181,20 @@ def _verdict(kernel: CheckedKernel) -> str:
     return ", ".join(parts)
 
 
-def _kernel_cells(kernel: CheckedKernel) -> list[str]:
+def kernel_cells(kernel: CheckedKernel) -> list[str]:
     totals = (*kernel.totals("shared"), *kernel.totals("global"))
-    verdict = _verdict(kernel)
+    verdict = verdict_of(kernel)
     if findings := [access for access in kernel.accesses if access.finding]:
         worst = max(findings, key=lambda access: access.counts.excess if access.counts else 0)
         verdict += f"; line {worst.line} is {worst.reason.partition(':')[0]}"
     name = kernel.run.entry.name
     return [name, str(kernel.run.target), *(f"{n:,}" if n else "-" for n in totals), verdict]
+
+
+def failure_cells(failure: UnreadableKernel) -> list[str]:
+    name, error = failure
+    where = f" (line {error.span.line})" if error.span else ""
+    return [name, *"-----", f"not checked{where}: {why_unchecked(error)}"]
 
 
 def _kernel_json(kernel: CheckedKernel) -> dict[str, Any]:

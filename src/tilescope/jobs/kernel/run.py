@@ -106,4 +106,4 @@ class KernelChecker:
         for key in self.options.args if self._names else ():
             if not any(position_of(key, names) for names in self._names):
                 raise no_such_argument(key, [name for names in self._names for name in names])
-        return KernelReport(self.kernels, self.failures, self.asked.path)
+        return KernelReport(self.kernels, self.failures, self.asked)
