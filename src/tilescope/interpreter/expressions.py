@@ -13,6 +13,7 @@ from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Place, Scope, attempt
 from tilescope.interpreter.values import (
     ArrayOf,
+    Failed,
     Free,
     PointerTo,
     describe,
@@ -215,7 +216,13 @@ class Evaluator(Names):
                 return base
             nodes = nodes[1:]
         is_ours = isinstance(base, Closure | Instance | Record | Object)
-        values = yield from self.each(nodes, place, lazy=is_ours or isinstance(base, PointerTo))
+        tolerates = _is_tolerant(base, node)
+        lazy = is_ours or tolerates or isinstance(base, PointerTo)
+        values = yield from self.each(nodes, place, lazy)
+        for at, value in enumerate(values if tolerates else ()):
+            if isinstance(value, Error):
+                first = nodes[at] if len(nodes) == len(values) else None
+                values[at] = Failed(value, first and (yield self._base_of(first, place)))
         arguments = values[: len(values) - len(keywords)]
         named: dict[str, Any] = {}
         for (name, _), value in zip(keywords, values[len(arguments) :], strict=True):
@@ -235,6 +242,19 @@ class Evaluator(Names):
         value = self.library.call(base, arguments, named)
         self.complete(node)
         return self._derived(self._made(value, place), place)
+
+    def _base_of(self, node: Node, place: Place) -> Steps[Any]:
+        """What a sum that failed adds to, or None. A variable declared as a pointer is a base."""
+        if isinstance((yield self.stated_type(node, place)), PointerTo):
+            return Free((written(node),), node.span)
+        if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
+            return None
+        before = self.memory.frozen(place)
+        value = yield from self.speculate(self.evaluate(node.operands[0], before))
+        return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
+
+    @abstractmethod
+    def stated_type(self, node: Node, place: Place) -> Steps[Any]: ...
 
     def complete(self, node: Node) -> None:
         if not self.speculating:
@@ -392,6 +412,12 @@ class Evaluator(Names):
 
     @abstractmethod
     def operand_type(self, node: Node, place: Place) -> Steps[Scalar | None]: ...
+
+
+def _is_tolerant(callee: Any, node: tree.Call | tree.Template) -> bool:
+    if isinstance(callee, Builtin):
+        callee = callee.template if isinstance(node, tree.Template) else callee.function
+    return "tolerant" in getattr(callee, "__dict__", ())
 
 
 def _unpacked(items: list[Any], count: int, star: int | None = None) -> tuple[Any, ...]:

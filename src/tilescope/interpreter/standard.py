@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tilescope import limits
-from tilescope.errors import Error, TooLarge
+from tilescope.errors import Error, Missing, TooLarge
 from tilescope.interpreter.values import (
     ArrayOf,
     Callback,
+    Failed,
     Free,
     SubstitutionFailure,
     Vocabulary,
@@ -17,10 +18,13 @@ from tilescope.interpreter.values import (
     integer,
     is_decided,
     is_number,
+    merged,
     missing,
     require,
     spread,
     symbolic,
+    tolerant,
+    unknowns,
 )
 from tilescope.syntax.arithmetic import SCALARS, SIZE, Scalar, cast, compute, working_type
 
@@ -136,10 +140,18 @@ def _truths(values: Any) -> list[bool]:
     return [bool(value) for value in values]
 
 
-@symbolic
+@tolerant
 def _conditional(condition: Any, then: Any, otherwise: Any) -> Any:
-    require([condition])
-    return then if integer(condition, "the condition") else otherwise
+    """Only the side that is taken must have a value."""
+    if isinstance(condition, Failed) and not isinstance(condition.error, Missing):
+        raise condition.error
+    if isinstance(condition, Failed | Free):
+        errors = [x.error for x in (condition, then, otherwise) if isinstance(x, Failed)]
+        raise merged([*unknowns([condition]), *(e for e in errors if isinstance(e, Missing))])
+    chosen = then if integer(condition, "the condition") else otherwise
+    if isinstance(chosen, Failed):
+        raise chosen.error
+    return chosen
 
 
 @symbolic

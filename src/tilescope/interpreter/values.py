@@ -130,6 +130,21 @@ def symbolic(function: F) -> F:
     return function
 
 
+def tolerant(function: F) -> F:
+    """Mark a function as `symbolic`, and as one that gets `Failed` for an argument that fails."""
+    function.__dict__["tolerant"] = True
+    return symbolic(function)
+
+
+@dataclass(frozen=True)
+class Failed:
+    """An argument that has no value, such as the side of a choice that is not taken."""
+
+    error: Error
+    base: Any = None
+    """For `p + i - j`, the value of `p` if it has one: a pointer is of use without its address."""
+
+
 def is_decided(condition: Any) -> bool:
     return condition is None or isinstance(condition, int | float) or type(condition) in _CONSTANT
 
