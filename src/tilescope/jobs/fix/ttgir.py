@@ -99,7 +99,9 @@ def buffer_repairs(
             views = (
                 (key, _view(cost, memory))
                 for key, memory in memories.items()
-                if not entry.kernel or key.startswith(f"{entry.kernel}: ")
+                if not entry.kernel
+                or key.startswith(f"{entry.kernel}: ")
+                or f"{entry.kernel}: {key}" in document.aliases
             )
             key, view = next((pair for pair in views if pair[1]), ("", None))
             if view:
