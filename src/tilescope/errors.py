@@ -35,6 +35,17 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     return f"did you mean {by_lower_case[nearest[0]]!r}?" if nearest else None
 
 
+class HeaderText(str):
+    """The text of an included file, so that a place in it can name that file."""
+
+    file: str
+
+    def __new__(cls, text: str, file: str = "") -> "HeaderText":
+        made = super().__new__(cls, text)
+        made.file = file
+        return made
+
+
 class Span(NamedTuple):
     """The characters `text[start:end]` of a source."""
 
@@ -45,6 +56,15 @@ class Span(NamedTuple):
     @property
     def line(self) -> int:
         return self.text.count("\n", 0, self.start) + 1
+
+    @property
+    def file(self) -> str:
+        """Empty in the text that the user gave."""
+        return self.text.file if isinstance(self.text, HeaderText) else ""
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}, line {self.line}" if self.file else f"line {self.line}"
 
     @property
     def column(self) -> int:
@@ -65,7 +85,7 @@ class Span(NamedTuple):
         return f"    {line}\n    {' ' * at}{carets}"
 
     def __repr__(self) -> str:
-        return f"Span({quoted(self.text[self.start : self.end])}, line {self.line})"
+        return f"Span({quoted(self.text[self.start : self.end])}, {self.where})"
 
 
 class Error(ValueError):
@@ -78,7 +98,7 @@ class Error(ValueError):
     def __str__(self) -> str:
         text = self.message
         if self.span:
-            text += f" (line {self.span.line})\n{self.span.excerpt()}"
+            text += f" ({self.span.where})\n{self.span.excerpt()}"
         if self.hint:
             text += f"\nhint: {self.hint}"
         return printable(text)

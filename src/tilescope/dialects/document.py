@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tilescope.core.dtypes import DType
@@ -28,6 +29,19 @@ class Options:
     swizzle: Literal["elements", "bytes"] | None = None
     target: Target | None = None
     dialect: str | None = None
+    include: tuple[Path, ...] = ()
+    """Where headers are. No request to the server can set it."""
+
+
+class FileText(str):
+    """The text of a file that the user named. Only such a text has headers beside it."""
+
+    path: Path
+
+    def __new__(cls, text: str, path: Path) -> FileText:
+        made = super().__new__(cls, text)
+        made.path = path
+        return made
 
 
 class Written(NamedTuple):

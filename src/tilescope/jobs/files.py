@@ -59,9 +59,11 @@ def source_text(argument: str) -> str:
 
 
 def file_text(path: Path) -> str:
+    from tilescope.dialects.document import FileText
+
     try:
         with path.open("rb") as file:
-            return _text_of(file.read(_MOST_BYTES + 1))
+            return FileText(_text_of(file.read(_MOST_BYTES + 1)), path)
     except OSError as error:
         raise unreadable(path, error) from None
 

@@ -2,7 +2,7 @@
 
 >>> cursor = Cursor("tensor<128x32xf16, #ttg.slice<{dim = 0}>>  // a comment")
 >>> cursor.name(), cursor.accept("<"), cursor.next()
-('tensor', True, Token(kind='number', text='128x32xf16', start=7, end=17))
+('tensor', True, Token(kind='number', text='128x32xf16', start=7, end=17, header=''))
 >>> [token.text for token in cursor.rest()]
 [',', '#', 'ttg', '.', 'slice', '<', '{', 'dim', '=', '0', '}', '>', '>']
 
@@ -19,7 +19,7 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from tilescope import limits
-from tilescope.errors import Error, Span, TooLarge, quoted
+from tilescope.errors import Error, HeaderText, Span, TooLarge, quoted
 
 T = TypeVar("T")
 
@@ -50,6 +50,12 @@ class Token(NamedTuple):
     text: str
     start: int
     end: int
+    header: str = ""
+    """The text that it lies in, if that is an included one."""
+
+    def at(self, other: "Token") -> "Token":
+        """The same word, in the place of `other`."""
+        return Token(self.kind, self.text, other.start, other.end, other.header)
 
 
 def tokenize(
@@ -59,11 +65,12 @@ def tokenize(
     check_length(text)
     pattern = _PYTHON_TOKEN if python else _C_TOKEN
     make = tuple.__new__  # Twice as fast as the generated constructor.
+    header = text if isinstance(text, HeaderText) else ""
     for found in pattern.finditer(text, start, len(text) if end is None else end):
         kind = found.lastgroup
         if kind == "end" or kind is None:
             return
-        yield make(Token, (kind, found[kind], *found.span(kind)))
+        yield make(Token, (kind, found[kind], *found.span(kind), header))
 
 
 def check_length(text: str) -> None:
@@ -115,8 +122,8 @@ class Cursor:
             self._tokens += islice(self._source, max(self._batch, ahead + 1))
             if self.position + ahead < len(self._tokens):
                 return self._tokens[self.position + ahead]
-            end = self._tokens[-1].end if self._tokens else self._start
-            return Token("end", "", end, end)
+            end, header = self._tokens[-1][3:] if self._tokens else (self._start, "")
+            return Token("end", "", end, end, header)
 
     def next(self) -> Token:
         token = self.peek()
@@ -211,7 +218,8 @@ class Cursor:
             first = last = self.peek()
         elif last is None:
             last = self._tokens[self.position - 1] if self.position else first
-        return Span(self.text, first.start, max(first.end, last.end))
+        end = max(first.end, last.end) if last.header is first.header else first.end
+        return Span(first.header or self.text, first.start, end)
 
     def expected(self, what: str, hint: str | None = None) -> Error:
         """The error to raise when the next token is not `what`."""

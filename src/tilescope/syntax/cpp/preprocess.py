@@ -1,4 +1,4 @@
-"""The C preprocessor, as far as pasted kernels need it: conditions and macros.
+"""The C preprocessor, as far as pasted kernels need it: conditions, macros and headers.
 
 >>> text = "#define PAD(n) (n + 1)\\n#if WIDE\\nPAD(64)\\n#else\\nPAD(32)\\n#endif"
 >>> " ".join(token.text for token in preprocess(text, {"WIDE": 1}, Conditions()))
@@ -17,9 +17,14 @@ from tilescope.errors import Error, Span, TooLarge, located, quoted
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import LONG, SIZE, cast, compute, scalar_of, working_type
 from tilescope.syntax.cpp.expressions import GLUED, Expressions
+from tilescope.syntax.cpp.headers import Header, Headers
 from tilescope.syntax.tokens import Cursor, Token, integer_literal, tokenize
 
 _DIRECTIVE = re.compile(r"(?:[^\n\\/]|\\\r?\n|/\*.*?(?:\*/|\Z)|[\\/])*+", re.DOTALL)
+_UP_TO_DIRECTIVE = re.compile(
+    r"""(?:[^#/"']++|//[^\n]*+|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){0,4}+'|[/'])*+""",
+    re.DOTALL,
+)
 _WORDS = {
     "and": "&&",
     "or": "||",
@@ -31,6 +36,7 @@ _WORDS = {
 }
 _GUARD = re.compile(r"\w*_(?:H|HPP|CUH|H_INCLUDED)_*")
 _VARIADIC = "__VA_ARGS__"
+_COST_OF_A_HEADER = 500  # In characters: even an empty one cannot be included without end.
 
 
 class _Macro(NamedTuple):
@@ -49,12 +55,30 @@ class Conditions:
     """Names in `#if` that nothing defines, and so were taken as 0."""
     errors: list[tree.Assert] = field(default_factory=list)
     """Each `#error` that was reached, with no guess on the way."""
+    headers: Headers | None = None
+    """Without them, no `#include` is followed."""
 
 
 def preprocess(text: str, defines: Mapping[str, Any], conditions: Conditions) -> Iterator[Token]:
     """The live tokens, macros expanded."""
     state = _Preprocessor(text, defines, conditions)
-    return state.expand(state.live(), frozenset())
+    return state.expand(state.live(text), frozenset())
+
+
+def _tokens(text: str, start: int, end: int | None = None) -> Iterator[Token]:
+    for token in tokenize(text, start, end):
+        if token.text == ">" and text.startswith((">", "="), token.end):
+            yield token._replace(kind=GLUED)
+        elif token.text in _WORDS:
+            yield token._replace(kind="symbol", text=_WORDS[token.text])
+        elif token.text != "\\":
+            yield token
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    found = pattern.match(text, start)
+    assert found
+    return found.end()
 
 
 def _widened(value: Any) -> Any:
@@ -83,32 +107,51 @@ class _Preprocessor:
         }
         self.undefined: set[str] = set()
         self.branches: list[str] = []  # For each open #if: "live", "waiting" or "done".
-        self.expanded = self.depth = 0
+        self.expanded = self.depth = self.included = 0
+        self.once: set[Header] = set()
+        self.files = [conditions.headers.main] if conditions.headers else []
+        """The text, and each header that is open."""
 
-    def tokens(self, start: int, end: int | None = None) -> Iterator[Token]:
-        for token in tokenize(self.text, start, end):
-            if token.text == ">" and self.text.startswith((">", "="), token.end):
-                yield token._replace(kind=GLUED)
-            elif token.text in _WORDS:
-                yield token._replace(kind="symbol", text=_WORDS[token.text])
-            elif token.text != "\\":
-                yield token
+    def span(self, first: Token, end: int | None = None) -> Span:
+        return Span(first.header or self.text, first.start, end or first.end)
 
-    def live(self) -> Iterator[Token]:
+    def live(self, text: str, has_code: bool = True) -> Iterator[Token]:
         start: int | None = 0
         while start is not None:
-            tokens, start = self.tokens(start), None
             alive = not self.branches or self.branches[-1] == "live"
+            if not (alive and has_code):
+                start = _end_of(_UP_TO_DIRECTIVE, text, start)
+            tokens, start = _tokens(text, start), None
             for token in tokens:
                 if token.text == "#":
-                    found = _DIRECTIVE.match(self.text, token.end)
-                    assert found
-                    start = found.end()
-                    with located(Span(self.text, token.start, start)):
-                        self.directive(list(self.tokens(token.end, start)), alive)
+                    start = _end_of(_DIRECTIVE, text, token.end)
+                    line = list(_tokens(text, token.end, start))
+                    with located(self.span(token, start)):
+                        if alive and line[1:] and line[0].text == "include":
+                            yield from self.include(line[1:], text[line[0].end : start])
+                        else:
+                            self.directive(line, alive)
                     break
-                if alive:
-                    yield token
+                yield token
+
+    def include(self, line: list[Token], operand: str) -> Iterator[Token]:
+        if not (headers := self.conditions.headers):
+            return
+        if is_computed := line[0].kind == "name":
+            operand = "".join(token.text for token in self.expand(iter(line), frozenset()))
+        header = headers.find(operand, self.files[-1])
+        if header and is_computed:
+            headers.take_whole(header)
+        if not header or header not in headers.entered or header in self.once:
+            return
+        self.included += _COST_OF_A_HEADER + len(header.text)
+        if len(self.files) > limits.NESTING or self.included > limits.TEXT_CHARACTERS:
+            raise TooLarge("the headers include each other too often", hint="is a guard missing?")
+        branches, self.branches = self.branches, []
+        self.files.append(header)
+        yield from self.live(header.text, header in headers.parsed)
+        self.files.pop()
+        self.branches = branches
 
     def directive(self, line: list[Token], alive: bool) -> None:
         word, rest = line[0].text if line else "", line[1:]
@@ -119,12 +162,14 @@ class _Preprocessor:
             self.branches[-1] = self.branch(word, rest) if waiting else "done"
         elif word == "endif" and self.branches:
             self.branches.pop()
+        elif word == "pragma" and alive and rest and rest[0].text == "once":
+            self.once.update(self.files[-1:])
         elif word == "undef" and alive and rest:
             self.macros.pop(rest[0].text, None)
             self.undefined.add(rest[0].text)
         elif word == "error" and alive and not self.conditions.assumed:
-            span = Span(self.text, line[0].start, line[-1].end)
-            said = self.text[span.start : span.end]
+            span = self.span(line[0], line[-1].end)
+            said = span.text[span.start : span.end]
             self.conditions.errors.append(tree.Assert(span, tree.Constant(span, False), f"#{said}"))
         elif word == "define" and alive and rest and rest[0].text not in self.defines:
             name, body, parameters = rest[0], rest[1:], None
@@ -168,8 +213,10 @@ class _Preprocessor:
                 token = token._replace(kind="number", text=str(int(self.defined(name.text))))
             elif token.text.startswith("__has_") and next(tokens, token).text == "(":
                 asked = "".join(part.text for parts in _arguments(tokens) for part in parts)
-                self.conditions.assumed[f"{token.text}({asked})"] = None
-                token = token._replace(kind="number", text="0")
+                headers = self.conditions.headers if token.text == "__has_include" else None
+                if not (is_there := headers and headers.find(asked, self.files[-1])):
+                    self.conditions.assumed[f"{token.text}({asked})"] = None
+                token = token._replace(kind="number", text="1" if is_there else "0")
             yield token
 
     def value(self, node: tree.Node) -> tree.Steps[Any]:
@@ -226,15 +273,12 @@ class _Preprocessor:
         for at, part in enumerate(macro.body, 2):
             if part.text == "#":
                 continue
-            moved, before = part._replace(start=use.start, end=use.end), parts
+            moved, before = part.at(use), parts
             parts = given.get(part.text, [moved])
             if texts[at - 2 : at] == ["#", "#"]:
                 if before and parts and before[-1].text != ",":
                     joined = tokenize(body.pop().text + parts[0].text)
-                    parts = [
-                        *(t._replace(start=use.start, end=use.end) for t in joined),
-                        *parts[1:],
-                    ]
+                    parts = [*(token.at(use) for token in joined), *parts[1:]]
             elif texts[at - 1] == "#":
                 parts = [moved._replace(kind="string", text='"..."')]
             elif part.text in given and texts[at + 1] != "#":
@@ -252,8 +296,9 @@ class _Preprocessor:
 
     def count(self, use: Token, tokens: int) -> None:
         self.expanded += tokens + 1
-        if self.expanded > limits.STEPS + len(self.text) or self.depth > limits.NESTING:
-            raise TooLarge("the macros expand too far", Span(self.text, use.start, use.end))
+        most = limits.STEPS + len(self.text) + min(self.included, limits.CODE_CHARACTERS)
+        if self.expanded > most or self.depth > limits.NESTING:
+            raise TooLarge("the macros expand too far", self.span(use))
 
 
 def _matched(names: list[str], values: list[list[Token]], use: Token) -> dict[str, list[Token]]:

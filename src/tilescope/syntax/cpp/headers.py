@@ -1,0 +1,220 @@
+"""The headers of a C++ text: where they are, and which of them its layouts can depend on.
+
+One line can include megabytes. So every header is only skimmed, for the names that it declares, and
+is parsed if the text uses one of those, or a header that is parsed does. What a vocabulary stands
+for is not opened at all.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tilescope import limits
+from tilescope.errors import Error, HeaderText, quoted
+from tilescope.syntax import tree
+from tilescope.syntax.paste import decoded
+
+_IN_VOCABULARIES = (
+    r"(?:cute|cutlass|cub|thrust|cuda|nv|hip|rocwmma|torch|ATen|c10|pybind11|nanobind)/"
+    r"|ck_tile/(?:core|host|ref|utility|ops/gemm/warp)\b"
+    r"|ck/(?:ck\.hpp|(?:utility|tensor|tensor_description|host_utility|library)/)"
+    r"|(?:cuda(?:_runtime(?:_api)?|_fp\d+|_bf16)?|vector_types|mma|Python)\.h$"
+)
+_SPELLED_AS_KNOWN = re.compile(_IN_VOCABULARIES)
+_LIES_AMONG_KNOWN = re.compile(f"/include/(?:{_IN_VOCABULARIES})")
+_OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
+
+INCLUDED = re.compile(r'\s*(?:"([^"\n\0]{1,250})"|<([^>"\n\0]{1,250})>)')
+_NOT_CODE = re.compile(
+    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'""", re.S
+)
+_LANDMARK = re.compile(r"#[ \t]*(\w*)((?:[^\n\\]|\\.)*+)|[{}]", re.S)
+_OPENS_NO_SCOPE = re.compile(r"\b(?:namespace|extern|enum(?!\s+(?:class|struct)))\b[\w\s:]*$")
+_WORD = re.compile(r"\b[A-Za-z_]\w*")
+_PARAMETERS = re.compile(r"\btemplate\s*<(?:[^<>;]|<[^<>;]*+>)*+>|(?<=\()[^()]*+(?=\))")
+_DECLARED = re.compile(r"\b(?:struct|class|union|enum)\s+(?=(\w+))|\b(\w++)\s*+[=({};,\[]")
+_SPECIALISED = re.compile(r"\btemplate\s*<[^;{]{0,999}?\b(\w++)\s*<[^;{]{0,999}?>\s*[=({:]")
+_DECLARES_UNSEEN = re.compile(r"\busing\s+namespace\b|(?:^|[;{}])\s*+[A-Z][A-Z\d_]++\s*+[(;]")
+_NO_NAMES = {"decltype", "noexcept", "operator", "sizeof", "static_assert", "const", "void", "int"}
+
+
+@dataclass(eq=False)
+class Header:
+    """What skimming a file tells."""
+
+    text: str
+    folder: Path | None
+    uses: set[str] = field(default_factory=set)
+    tests: set[str] = field(default_factory=set)
+    """The names in its conditions."""
+    declares: set[str] = field(default_factory=set)
+    is_opaque: bool = False
+    """It may declare more, or it stands inside a body."""
+    includers: list["Header"] = field(default_factory=list)
+
+    def skim(self) -> Iterator[tuple[str, bool]]:
+        """Fill in the names. Gives what follows each `#include`, and whether that is in a body."""
+        code = _NOT_CODE.sub(lambda found: " " * len(found[0]), self.text)
+        self.uses = set(_WORD.findall(code))
+        outside, hides, at = [], list[bool](), 0
+        for mark in _LANDMARK.finditer(code):
+            before, word, at = code[at : mark.start()], mark[1], mark.end()
+            outside += [] if any(hides) else [before, mark[0] if word is None else " "]
+            if mark[0] == "{":
+                hides.append(not _OPENS_NO_SCOPE.search(before[-200:]))
+            elif mark[0] == "}":
+                self.is_opaque |= not hides
+                del hides[-1:]
+                outside.append(";")
+            elif word == "include":
+                yield self.text[mark.start(2) : mark.end(2)], any(hides)
+            elif word in ("define", "undef"):
+                self.declares.update(_WORD.findall(mark[2])[:1])
+            elif word.startswith(("if", "elif")):
+                self.tests.update(_WORD.findall(mark[2]))
+            if len(hides) > limits.NESTING:
+                hides.pop()
+                self.is_opaque = True
+        outermost = "".join([*outside, code[at:]])
+        self.declares.update(_SPECIALISED.findall(outermost))
+        outermost = _PARAMETERS.sub("", outermost)
+        self.declares.update(a or b for a, b in _DECLARED.findall(outermost))
+        self.declares -= _NO_NAMES
+        self.is_opaque |= bool(hides or _DECLARES_UNSEEN.search(outermost))
+
+
+class Headers:
+    def __init__(
+        self, text: str, file: Path | None, folders: Sequence[Path], names: Iterable[str] = ()
+    ) -> None:
+        """`names` are wanted though `text` does not use them."""
+        self.folders, self.main = folders, Header(text, file and file.parent)
+        self.absent: dict[str, None] = {}
+        """Headers in quotes that are in none of the places searched."""
+        self.unread: dict[str, str] = {}
+        """Headers that were found, each with why it was not read."""
+        self.parsed: dict[Header, None] = {}
+        self.entered = {self.main}
+        """Those that are parsed, and those that lead to them, whose directives alone count."""
+        self.are_listed = False
+        """Whether their layouts count as the text's."""
+        self._by_path: dict[str, Header | None] = {}
+        self._found: dict[tuple[Path | None, str], Header | None] = {}
+        self._skimmed, self._all = 0, [self.main]
+        if file:
+            self._by_path[os.path.realpath(file)] = self.main
+        self._wanted = {word for name in names for word in _WORD.findall(name)}
+        self._choose()
+
+    @property
+    def code(self) -> str:
+        return "\n".join(header.text for header in self.parsed)
+
+    def find(self, operand: str, includer: Header) -> Header | None:
+        """The header that `operand` names, with its quotes or angles."""
+        if not (found := INCLUDED.match(operand)):
+            return None
+        name = (found[1] or found[2]).replace("\\", "/")
+        beside = includer.folder if found[1] else None
+        if (key := (beside, name)) not in self._found:
+            self._found[key] = None
+            if not _SPELLED_AS_KNOWN.match(name):
+                paths = (folder / name for folder in filter(None, [beside, *self.folders]))
+                if path := next(filter(os.path.isfile, paths), None):
+                    self._found[key] = self._opened(path)
+                elif found[1]:
+                    self.absent[name] = None
+        return self._found[key]
+
+    def take_whole(self, header: Header) -> None:
+        """Parse a header that only a macro names, whatever it declares."""
+        header.is_opaque = True
+        self._choose()
+
+    def list_layouts(self) -> None:
+        """For a text that has none of its own."""
+        self.are_listed = True
+        for header in self._all:
+            header.is_opaque |= self.main in header.includers
+        self._choose()
+
+    def notes(self) -> list[str]:
+        return [f"{name} was not read: {why}." for name, why in list(self.unread.items())[:3]]
+
+    def explain(self, error: Error) -> None:
+        """Say, of a name without a value, that a header which is absent may hold it."""
+        names = [quoted(name) for name in (*self.absent, *self.unread)]
+        listed = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
+        line = f"not read: {listed}" + "; -I DIR says where headers are" * bool(self.absent)
+        if names and line not in (error.hint or ""):
+            error.hint = "\n".join(filter(None, [error.hint, line]))
+
+    def _opened(self, path: Path) -> Header | None:
+        real, name = os.path.realpath(path), os.path.normpath(path)
+        if real in self._by_path or _LIES_AMONG_KNOWN.search(Path(real).as_posix()):
+            return self._by_path.get(real)
+        self._by_path[real] = None
+        try:
+            if len(self._all) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
+                raise Error(f"the limit is {limits.HEADERS:,} headers, of 16 MiB in all")
+            with path.open("rb") as file:
+                data = file.read(limits.CODE_CHARACTERS + 1)
+            if len(data) > limits.CODE_CHARACTERS:
+                raise Error(f"it is past the limit of {limits.CODE_CHARACTERS:,} characters")
+            text = data.decode() if data.isascii() and b"\0" not in data else decoded(data)
+        except OSError as error:
+            self.unread[name] = error.strerror or str(error)
+        except Error as error:
+            self.unread[name] = error.message
+        else:
+            self._skimmed += len(text)
+            text = re.sub("\r+\n?", "\n", text.removeprefix("\ufeff"))
+            self._by_path[real] = header = Header(HeaderText(text, name), path.parent)
+            self._all.append(header)
+        return self._by_path[real]
+
+    def _choose(self) -> None:
+        """The nearest first, so that it is the farthest which the limit leaves out."""
+        for header in self._all:
+            for operand, in_body in () if header.uses else header.skim():
+                if included := self.find(operand, header):
+                    included.includers.append(header)
+                    included.is_opaque |= in_body
+        self._wanted |= self.main.uses
+        room = limits.CODE_CHARACTERS - sum(len(header.text) for header in self.parsed)
+        waiting = [header for header in self._all[1:] if header not in self.parsed]
+        while needed := [header for header in waiting if self._is_needed(header)]:
+            for header in needed:
+                waiting.remove(header)
+                if len(header.text) > room:
+                    why = f"the limit for all headers is {limits.CODE_CHARACTERS:,} characters"
+                    self.unread[getattr(header.text, "file", "")] = why
+                    continue
+                room -= len(header.text)
+                self.parsed[header] = None
+                self._wanted |= header.uses
+                for each in (way := [header]):
+                    if each not in self.entered:
+                        self.entered.add(each)
+                        self._wanted |= each.tests
+                        way += each.includers
+
+    def _is_needed(self, header: Header) -> bool:
+        return header.is_opaque or not header.declares.isdisjoint(self._wanted)
+
+
+def without_known(body: Iterable[tree.Node], knows: Callable[[str], bool]) -> tuple[tree.Node, ...]:
+    """`body`, less what a vendor's header declares and the vocabulary already `knows`."""
+    return tuple(
+        replace(node, body=without_known(node.body, knows))
+        if isinstance(node, tree.NamespaceBody)
+        else node
+        for node in body
+        if not (
+            isinstance(node, tree.Bind | tree.Function | tree.Struct)
+            and _OF_A_VENDOR.search(f"/{node.span.file}")
+            and knows(node.name)
+        )
+    )
