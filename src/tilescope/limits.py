@@ -6,6 +6,9 @@ TEXT_CHARACTERS = 1 << 24
 CODE_CHARACTERS = 1 << 20
 """Length of text that is read as a C++ or Python program. Dumps, logs and graphs are not."""
 
+HEADERS = 2_000
+"""Headers that are searched for what one text uses. Further ones are named, and not read."""
+
 NESTING = 100
 """Depth of brackets, templates and calls. UOp graphs are read without recursion and have none."""
 

@@ -40,5 +40,6 @@ def asked_about(
 ) -> Asked:
     if isinstance(source, os.PathLike) or (isinstance(source, str) and is_file_name(source)):
         source = Path(source)
-    options = checked_options(target=target, defines=defines)
-    return Asked(source, options=options, launch=checked_kernel_options(*launch, **named))
+    given = checked_kernel_options(*launch, **named)
+    options = checked_options(target=target, defines=defines, include=given.include)
+    return Asked(source, options=options, launch=given)

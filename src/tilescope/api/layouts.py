@@ -1,6 +1,8 @@
 """Reading layouts, and asking about one."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tilescope import dialects
@@ -11,12 +13,13 @@ from tilescope.core.layout import Layout
 from tilescope.dialects import as_layout
 from tilescope.dialects.document import Document
 from tilescope.dialects.options import checked_options
+from tilescope.jobs.files import file_text
 
 ShapeOption = Sequence[int] | str | None
 
 
 def read(
-    text: str,
+    text: str | os.PathLike[str],
     *,
     shape: ShapeOption = None,
     dtype: Any = None,
@@ -26,13 +29,17 @@ def read(
     swizzle: str | None = None,
     target: str | None = None,
     dialect: str | None = None,
+    include: Iterable[str | os.PathLike[str]] = (),
 ) -> Document:
-    """Every layout, conversion and graph in `text`. The dialect is detected unless named."""
+    """Every layout, conversion and graph in `text`. The dialect is detected unless named.
+
+    A `Path` is opened, and so are the headers beside it. `include` gives more folders of headers.
+    """
     options = checked_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
-        target=target, dialect=dialect,
+        target=target, dialect=dialect, include=include,
     )  # fmt: skip
-    return dialects.read(text, options)
+    return dialects.read(_content(text), options)
 
 
 def parse(
@@ -46,13 +53,18 @@ def parse(
     swizzle: str | None = None,
     target: str | None = None,
     dialect: str | None = None,
+    include: Iterable[str | os.PathLike[str]] = (),
 ) -> Layout:
     """The main layout of `text`, or the layout of a vendor's live object."""
     options = checked_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
-        target=target, dialect=dialect,
+        target=target, dialect=dialect, include=include,
     )  # fmt: skip
-    return as_layout(text, options)
+    return as_layout(_content(text), options)
+
+
+def _content(source: Any) -> Any:
+    return file_text(Path(source)) if isinstance(source, os.PathLike) else source
 
 
 def storage(layout: Any) -> Layout:

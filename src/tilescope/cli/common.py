@@ -33,6 +33,7 @@ _READING_OPTIONS = (
     click.option("--dtype", metavar="f16", help="The element type."),
     click.option("--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."),
     click.option("-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free C++ name."),
+    click.option("-I", "--include", multiple=True, metavar="DIR", help="Where headers are."),
     click.option(
         "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
     ),
@@ -100,6 +101,7 @@ def reading_options(command: Command) -> Command:
         options = checked_options(
             defines=assignments(define, "-D"),
             ranges=assignments(range_, "--range"),
+            include=arguments.pop("include"),
             **plain,
         )
         warn(filter(None, [other_meaning(plain["dtype"])]))

@@ -19,7 +19,6 @@ _OPTIONS = (
         "--arg", multiple=True, metavar="NAME=VALUE", help="A scalar, by name or position."
     ),
     click.option("--shared-bytes", metavar="N", help="Dynamic shared memory."),
-    click.option("-I", "--include", multiple=True, metavar="DIR", help="Where headers are."),
 )
 
 
@@ -30,8 +29,9 @@ def kernel_options(command: Command) -> Command:
     def with_launch(*, arg: Sequence[str], **arguments: Any) -> int | None:
         from tilescope.jobs.kernel.options import checked_kernel_options
 
-        plain = ("kernel", "block", "grid", "shared_bytes", "include")
+        plain = ("kernel", "block", "grid", "shared_bytes")
         given = {key: arguments.pop(key) for key in plain}
+        given["include"] = arguments["include"]  # A reading option, which kernels share.
         launch = checked_kernel_options(args=assignments(arg, "--arg"), **given)
         return command(launch=replace(launch, doing=_doing, progress=progress), **arguments)
 

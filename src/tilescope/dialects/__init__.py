@@ -12,7 +12,7 @@ Each dialect is a row of `table`, and a package with the same parts:
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -23,9 +23,10 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.views import tensor_shape
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.includes import IN_HEADERS, headers_of
 from tilescope.dialects.macros import reading_for
 from tilescope.dialects.table import DETECTED, DIALECTS, LIVE
-from tilescope.errors import Error, Span, TooLarge, quoted
+from tilescope.errors import Error, Missing, Span, TooLarge, quoted
 from tilescope.interpreter.reading import SharedReading
 from tilescope.syntax.paste import cleaned
 
@@ -58,19 +59,24 @@ def _signed(code: str, dialects: Iterable[str]) -> Iterator[str]:
 def read(text: str, options: Options) -> Document:
     if not isinstance(text, str):
         raise Error(f"expected text, but got a {type(text).__name__}")
-    text = cleaned(text)
+    given, text = text, cleaned(text)
     if not text.strip():
         raise Error("the text is empty", hint="paste a layout, such as (8,64):(64,1)")
+    reading = replace(reading_for(options.target), headers=headers_of(given, text, options))
     if options.dialect:
-        return _read_as(options.dialect, text, options)
+        return _read_as(options.dialect, text, options, reading)
     code = _code(text)
     first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
     first = first or ("expression" if options.ranges else None)
+    if (headers := reading.headers) and first in (None, "expression") and not options.ranges:
+        if "<<<" in code or ";" not in code:
+            headers.list_layouts()
+        first = next(_signed(_code(headers.code), IN_HEADERS), first)
     second = next(_signed(code, (d for d in DETECTED if DIALECTS[d].yields)), None)
     if first and second:
         note = f"the text also has signs of {DIALECTS[second].title}: try --dialect {second}"
         with suppress(Error):
-            if _gives_something(document := _read_as(first, text, options, (note,))):
+            if _gives_something(document := _read_as(first, text, options, reading, (note,))):
                 return document
     if (dialect := second or first) is None:
         start = len(text) - len(text.lstrip())
@@ -80,7 +86,7 @@ def read(text: str, options: Options) -> Document:
             "paste Triton, Gluon, CuTe, CUTLASS, CK, TileLang, XLA or IREE text, a TMA descriptor, "
             "a strided view or a UOp graph; name its dialect with --dialect to learn what stops it",
         )
-    return _read_as(dialect, text, options)
+    return _read_as(dialect, text, options, reading)
 
 
 def _gives_something(document: Document) -> bool:
@@ -90,13 +96,25 @@ def _gives_something(document: Document) -> bool:
     return bool(document.graph or document.transfers)
 
 
-def _read_as(dialect: str, text: str, options: Options, notes: tuple[str, ...] = ()) -> Document:
-    reading = reading_for(options.target)
+@contextmanager
+def _within(reading: SharedReading) -> Iterator[None]:
     try:
         with reading.current():
-            document: Document = part(dialect, "read").read(text, options)
+            yield
     except RecursionError:
         raise TooLarge("the text is nested too deeply") from None
+    except Missing as error:
+        if reading.headers and error.option == "defines":
+            reading.headers.explain(error)
+        raise
+
+
+def _read_as(
+    dialect: str, text: str, options: Options, reading: SharedReading, notes: tuple[str, ...] = ()
+) -> Document:
+    reading = replace(reading, reports=[])
+    with _within(reading):
+        document: Document = part(dialect, "read").read(text, options)
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
@@ -108,11 +126,8 @@ def _read_as(dialect: str, text: str, options: Options, notes: tuple[str, ...] =
 def _finished(
     document: Document, options: Options, notes: tuple[str, ...], reading: SharedReading, name: str
 ) -> Layout:
-    try:
-        with replace(reading, reports=[]).current():
-            layout = document.layouts[name]
-    except RecursionError:
-        raise TooLarge("the text is nested too deeply") from None
+    with _within(replace(reading, reports=[])):
+        layout = document.layouts[name]
     if not DIALECTS[document.dialect].fits_to_shape:
         _require_shape(layout, options)
     return replace(

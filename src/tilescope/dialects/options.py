@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from tilescope import limits
@@ -15,8 +16,8 @@ from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 
 OPTION_NAMES = tuple(field.name for field in fields(Options))
 NAMED_OPTIONS = ("defines", "ranges")
-"""These map names to values. Each of the others is one value."""
-PLAIN_OPTIONS = tuple(name for name in OPTION_NAMES if name not in NAMED_OPTIONS)
+"""These map names to values. Each of the others is one value, but for the folders in `include`."""
+PLAIN_OPTIONS = tuple(name for name in OPTION_NAMES if name not in (*NAMED_OPTIONS, "include"))
 
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,32}|\d{1,38})", re.IGNORECASE | re.ASCII)
 
@@ -51,6 +52,18 @@ def sizes_from(value: Any, what: str = "shape") -> tuple[int, ...]:
     return tuple(_size(size, f"each size of the {what}") for size in value)
 
 
+def folders_from(include: Any) -> tuple[Path, ...]:
+    listed = [include] if isinstance(include, str | Path) else include or ()
+    try:
+        folders = tuple(map(Path, listed))
+    except TypeError:
+        raise Error("include is a list of folders") from None
+    for folder in folders:
+        if not folder.is_dir():
+            raise Error(f"no such folder of headers: {quoted(str(folder), 200)}")
+    return folders
+
+
 def _named(values: Any, option: str) -> dict[str, Any]:
     if values is not None and not isinstance(values, Mapping):
         raise Error(f"{option} must map names to values, such as {{'kM': 64}}")
@@ -80,6 +93,7 @@ def checked_options(
     swizzle: Any = None,
     target: Any = None,
     dialect: Any = None,
+    include: Any = (),
 ) -> Options:
     if swizzle not in (None, "elements", "bytes"):
         raise Error(f"swizzle is 'elements' or 'bytes', not {quoted(str(swizzle))}")
@@ -100,4 +114,5 @@ def checked_options(
         swizzle=swizzle,
         target=None if target is None else target_named(target),
         dialect=None if dialect is None else dialect_named(dialect),
+        include=folders_from(include),
     )

@@ -57,7 +57,7 @@ from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
-from tilescope.interpreter.calls import Library
+from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
@@ -69,6 +69,7 @@ from tilescope.interpreter.values import Free, Vocabulary, describe, integer, in
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import Scalar, compute
 from tilescope.syntax.cpp import statements as cpp
+from tilescope.syntax.cpp.headers import without_known
 from tilescope.syntax.cpp.preprocess import Conditions
 from tilescope.syntax.python import statements as python
 
@@ -118,7 +119,9 @@ class Program:
         self.functions: dict[str, Binding] = {}
         """Each function, called with free parameters. A repeated name is qualified or numbered."""
         self.expressions = [
-            self._shown(each, each.place or self._end) for each in frame.expressions
+            self._shown(each, each.place or self._end)
+            for each in frame.expressions
+            if not each.span.file
         ]
         """Statements that are only an expression, or that could not be read."""
         returns = any(each.kind == "return" for each in frame.exits)
@@ -220,9 +223,7 @@ class Program:
         """What every layout of this program must carry."""
         failures = self.failed_assertions()
         notes = [
-            f"{e.message[0].upper()}{e.message[1:]} (line {e.span.line})."
-            for e in failures
-            if e.span
+            f"{e.message[0].upper()}{e.message[1:]} ({e.span.where})." for e in failures if e.span
         ]
         if self.assumed:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
@@ -242,7 +243,7 @@ class Program:
         if depth > limits.NESTING:
             raise TooLarge(f"structs nest more than {limits.NESTING} deep")
         spaces: dict[str, str] = {}
-        for binding in frame.bindings:
+        for binding in filter(_is_listed, frame.bindings):
             node, name, space = binding.node, binding.name, frame.owners.get(binding, "")
             owner = prefix or space
             if isinstance(node, tree.Struct):
@@ -318,8 +319,14 @@ def _is_definition(binding: Binding) -> bool:
     return isinstance(binding.node, tree.Function) and binding.node.name == binding.name
 
 
+def _is_listed(binding: Binding) -> bool:
+    reading = READING.get()
+    return not binding.span.file or bool(reading and reading.headers and reading.headers.are_listed)
+
+
 def _holds(function: tree.Node, binding: Binding) -> bool:
-    return function.span.start <= binding.span.start < function.span.end
+    text, start, end = function.span
+    return text is binding.span.text and start <= binding.span.start < end
 
 
 def run(
@@ -343,7 +350,11 @@ def run(
     if language == "python":
         statements = python.parse(text)
     else:
+        conditions.headers = reading.headers
         statements = cpp.parse(text, defines, library.templates, conditions)
+        if reading.headers:
+            library.most_steps += len(reading.headers.code)
+            statements = without_known(statements, lambda name: library.find(name) is not ABSENT)
     program = Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
     reading.reports.append(program.notes)
     return program

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tilescope.syntax.cpp.headers import Headers
 
 
 @dataclass
@@ -16,6 +20,7 @@ class SharedReading:
     unset: str = "(?!)"
     """A pattern for the names that it is known to leave undefined."""
     reports: list[Callable[[], list[str]]] = field(default_factory=list)
+    headers: "Headers | None" = None
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -26,7 +31,14 @@ class SharedReading:
             READING.reset(token)
 
     def notes(self) -> list[str]:
-        return [note for report in self.reports for note in report()]
+        unread = self.headers.notes() if self.headers else []
+        return [note for report in self.reports for note in report()] + unread
 
 
 READING: ContextVar[SharedReading | None] = ContextVar("reading", default=None)
+
+
+def included_code() -> str:
+    """The headers that the text being read depends on. A dialect's signs may be only there."""
+    reading = READING.get()
+    return reading.headers.code if reading and reading.headers else ""

@@ -14,6 +14,7 @@ from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import Error
+from tilescope.interpreter.reading import included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
@@ -22,6 +23,7 @@ _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
 def read(text: str, options: Options) -> Document:
     code = re.sub(_COMMENTS, " ", text) if "/" in text or "#" in text else text
+    code += re.sub(_COMMENTS, " ", included_code())
     atoms = None
     if re.search(ATOM_SIGNS, code):
         atoms = import_module("tilescope.dialects.cute.atoms.read")

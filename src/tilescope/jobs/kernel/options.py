@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tilescope import limits
-from tilescope.dialects.options import sizes_from
+from tilescope.dialects.options import folders_from, sizes_from
 from tilescope.errors import Error, quoted
 
 MOST_THREADS = 1024
@@ -59,7 +59,7 @@ def checked_kernel_options(
             raise Error(f"dynamic shared memory has from 0 to {limits.SHARED_BYTES:,} bytes")
     values = {str(k).strip(): _number(v, f"argument {k}") for k, v in (args or {}).items()}
     launch = _sizes(block, "block"), _sizes(grid, "grid")
-    return KernelOptions(kernel, *launch, values, shared_bytes, _folders(include))
+    return KernelOptions(kernel, *launch, values, shared_bytes, folders_from(include))
 
 
 def _sizes(value: Any, what: str) -> Sizes | None:
@@ -90,15 +90,3 @@ def _number(value: Any, what: str) -> int | float:
     if not -(2**63) <= number < 2**64:
         raise Error(f"{what} does not fit 64 bits")
     return int(number)
-
-
-def _folders(include: Any) -> tuple[Path, ...]:
-    listed = [include] if isinstance(include, str | Path) else include or ()
-    try:
-        folders = tuple(map(Path, listed))
-    except TypeError:
-        raise Error("include is a list of folders") from None
-    for folder in folders:
-        if not folder.is_dir():
-            raise Error(f"no such folder of headers: {quoted(str(folder), 200)}")
-    return folders

@@ -105,7 +105,9 @@ class _Statements(Declarations):
         """Control may come here from anywhere, with any values."""
         cursor = self.cursor
         is_access = cursor.at("public", "private", "protected")
-        if not is_access and not re.search(rf"\bgoto\s+{re.escape(first.text)}\b", cursor.text):
+        if not is_access and not re.search(
+            rf"\bgoto\s+{re.escape(first.text)}\b", first.header or cursor.text
+        ):
             raise cursor.expected("a statement")
         cursor.position += 2
         span = cursor.span(first)
