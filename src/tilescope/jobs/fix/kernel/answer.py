@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from tilescope.jobs.kernel.accesses import KernelAccess
     from tilescope.jobs.kernel.outcome import CheckedKernel
 
+MUST_MATCH = (
+    "the accesses that are not covered take the layout from a stride or a descriptor, and give "
+    "wrong results unless that can be changed to match"
+)
+
 
 class LineCount(NamedTuple):
     """What one line's loads or stores of one array cost."""

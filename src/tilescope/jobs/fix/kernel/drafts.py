@@ -10,18 +10,13 @@ from tilescope.analysis.fix.candidates import Candidate, IndexXor, XorTerm
 from tilescope.analysis.fix.search import Trial
 from tilescope.core.swizzle import Swizzle
 from tilescope.ir.bits import bit_count
-from tilescope.jobs.fix.kernel.answer import ArrayChange
+from tilescope.jobs.fix.kernel.answer import MUST_MATCH, ArrayChange
 from tilescope.jobs.fix.kernel.buffers import SharedBuffer
 from tilescope.jobs.fix.kernel.spelling import ArraySource, RowLength, Spelt, gapped, xored
 from tilescope.kernels.trace import Addresses
 
 _STATIC_BYTES = {"nvidia": 48 << 10, "amd": 64 << 10}
 """What the compilers let a kernel declare."""
-
-_DESCRIBED = (
-    "the accesses that are not covered take the layout from a stride or a descriptor, and give "
-    "wrong results unless that can be changed to match"
-)
 
 
 class Draft(NamedTuple):
@@ -168,7 +163,7 @@ class Drafter:
     ) -> Draft:
         assert trial.candidate
         if self.buffer.has_described_layout:
-            spelt = Spelt(spelt.advice, (), _DESCRIBED)
+            spelt = Spelt(spelt.advice, (), MUST_MATCH)
         remarks = (spelt.remark,) * bool(spelt.remark)
         change = ArrayChange(kind, spelt.advice, extra, (), edits=spelt.edits, remarks=remarks)
         draft = Draft(change, trial.candidate, search.unit)

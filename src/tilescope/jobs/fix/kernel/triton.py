@@ -10,7 +10,7 @@ from tilescope.dialects.document import Options
 from tilescope.errors import CannotTell
 from tilescope.jobs.check.findings import source_place
 from tilescope.jobs.check.record import Costed
-from tilescope.jobs.fix.kernel.answer import ArrayChange, ArrayFix, LineCount
+from tilescope.jobs.fix.kernel.answer import MUST_MATCH, ArrayChange, ArrayFix, LineCount
 from tilescope.jobs.fix.kernel.buffers import line_counts
 from tilescope.jobs.fix.repair import Wishes
 from tilescope.jobs.fix.report import narrowed
@@ -57,6 +57,7 @@ def _buffer_fix(repair: BufferRepair, files: Sequence[str]) -> ArrayFix:
     before = _counts(repair.accesses, files)
     after = _counts(map(repair.after, repair.accesses), files)
     remarks = [code.remark, _WHERE_TO_SAY * (code.dialect == "triton")]
+    remarks += [MUST_MATCH] * bool(repair.unseen)
     remarks += [f"assumed: {text}" for text in question.notes]
     remarks += [f"it narrows {text}" for text in narrowed(fix, fix.after)]
     advice = f"lay it out as {fix.form}"
