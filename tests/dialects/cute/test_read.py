@@ -171,7 +171,7 @@ def test_slicing_loses_the_pointer_flag_as_in_cpp_and_says_so():
         ("Sw<3,3,3> o smem_ptr[128b](unset) o (8,8):(8,1)", "cut 128-bit elements"),
         ("(4,8):(1,1@0)", "integer to a coordinate"),
         ("using A = Layout<_4>;\nusing B = decltype(tile_to_shap(A{}, _8{}));", "tile_to_shape"),
-        ("composition(Swizzle<3,3,3>{}, Layout<Shape<_8,_64>,Stride<_64,_1>>{})(1,_)", "modelled"),
+        ("GMMA::Layout_K_SW128_Atom<half_t>{}(1,_)", "modelled"),
     ],
 )
 def test_bad_text_is_refused_with_its_reason(text, reason):
