@@ -31,6 +31,9 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     dynamic = [s for s in strides if isinstance(s, int) and not isinstance(s, Static)]
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []
     own = dtype_of(form)
+    share = form.pointer.share if isinstance(form, CuteTensor) else None
+    if isinstance(form, CuteTensor) and form.pointer.swizzle and not own:
+        form = replace(form, pointer=replace(form.pointer, dtype=options.dtype))
     if own and options.dtype and own.bits != options.dtype.bits:
         raise Error(
             f"the text's pointer is to {own.bits}-bit elements, "
@@ -56,7 +59,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
         target=options.target,
         notes=(*notes, *layout.notes),
         origin=CuteOrigin(form, options.tile, marks),
-        motion=Motion(run_time_strides=tuple(dynamic)),
+        motion=share.motion if share else Motion(run_time_strides=tuple(dynamic)),
     )
 
 

@@ -5,7 +5,7 @@ from functools import partial, wraps
 from typing import Any
 
 from tilescope.core.swizzle import Swizzle
-from tilescope.dialects.cute.algebra import modes, tiling, tuples
+from tilescope.dialects.cute.algebra import modes, tensors, tiling, tuples
 from tilescope.dialects.cute.algebra import operations as algebra
 from tilescope.dialects.cute.algebra.layout import (
     Composed,
@@ -21,11 +21,12 @@ from tilescope.dialects.cute.algebra.layout import (
     make_layout,
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of
+from tilescope.dialects.cute.algebra.slicing import domain_offset, starting_at
 from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
 from tilescope.dialects.cute.algebra.steps import on_domain, run_step
-from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Static, text
+from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Static
 from tilescope.errors import Error
-from tilescope.interpreter.values import integer
+from tilescope.interpreter.values import integer, require, symbolic
 
 CuteFunction = Callable[..., Any]
 
@@ -72,16 +73,18 @@ def tensor_of(pointer: Pointer, layout: Any) -> CuteTensor:
 
 
 def identity_tensor(shape: Any) -> CuteTensor:
-    start = tuples.map_leaves(lambda _: ZERO, shape)
-    printed = f"ArithTuple{text(start)}" if isinstance(shape, tuple) else "counting_iter(_0)"
-    return CuteTensor(Pointer(printed, start=start), identity_layout(shape))
+    return CuteTensor(starting_at(tuples.map_leaves(lambda _: ZERO, shape)), identity_layout(shape))
 
 
+@symbolic
 def called(form: Any, *coordinate: Any) -> Any:
     """`layout(i, j)`: an offset, or a slice if the coordinate has an underscore."""
     point = coordinate[0] if len(coordinate) == 1 else coordinate
     if any(leaf is KEEP for leaf in tuples.leaves(point)):
         return run_step("slice", lambda c, f: modes.slice_of(f, c), point, form)
+    require([point])
+    if isinstance(form, CuteTensor):
+        return _element(form, point)
     if isinstance(form, Composed):
         offset = ZERO if isinstance(form.offset, PointerFlag) else form.offset
         return called(form.outer, offset + called(form.inner, point))
@@ -90,8 +93,15 @@ def called(form: Any, *coordinate: Any) -> Any:
     return algebra.plain(form)(point)
 
 
-def layout_of(form: Any) -> Any:
-    return form.layout if isinstance(form, CuteTensor) else form
+def _element(tensor: CuteTensor, point: Any) -> Any:
+    """Only a tensor of coordinates holds values that the text gives."""
+    if tensor.pointer.start is None:
+        raise Error("this is an element of a tensor, whose value is not known")
+    require(threads.index for threads in tensor.pointer.threads)
+    return modes.slice_of(tensor, point).pointer.start
+
+
+layout_of = tensors.layout_of
 
 
 def _composition(*parts: Any) -> Any:
@@ -137,11 +147,17 @@ _HELPERS: dict[str, CuteFunction] = {
     "filter_zeros": _filter_zeros,
     "slice": lambda coordinate, form: modes.slice_of(form, coordinate),
     "dice": lambda coordinate, form: modes.dice(form, coordinate),
-    "local_tile": modes.local_tile,
+    "local_tile": tensors.local_tile,
+    "inner_partition": tensors.local_tile,
+    "outer_partition": tensors.outer_partition,
+    "local_partition": tensors.local_partition,
+    "domain_offset": symbolic(lambda at, tensor: domain_offset(at, tensors.as_tensor(tensor))),
+    "make_tensor_like": tensors.tensor_like,
+    "as_position_independent_swizzle_tensor": tensors.with_swizzle_in_layout,
     "nullspace": modes.nullspace,
     "max_common_layout": modes.max_common_layout,
     "make_layout_like": modes.make_layout_like,
-    "make_fragment_like": modes.make_fragment_like,
+    "make_fragment_like": tensors.fragment_like,
     "as_position_independent_swizzle_layout": modes.position_independent,
 }
 LAYOUT_FUNCTIONS: dict[str, CuteFunction] = {
@@ -201,7 +217,7 @@ MEASURES: dict[str, CuteFunction] = {
 TUPLE_TYPES = ("Shape", "Stride", "Step", "Coord", "Tile", "tuple")
 TUPLE_MAKERS: dict[str, CuteFunction] = {
     f"make_{name.lower()}": lambda *parts: parts for name in TUPLE_TYPES
-}
+} | {"make_coord": symbolic(lambda *parts: parts)}
 TUPLE_FUNCTIONS: dict[str, CuteFunction] = {
     "product": tuples.product,
     "product_each": tuples.product_each,

@@ -17,7 +17,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from tilescope import limits
+from tilescope.core.axes import Role
 from tilescope.core.dtypes import DType
+from tilescope.core.motion import Motion
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.tuples import (
@@ -180,6 +182,30 @@ class Composed:
     __str__ = text
 
 
+class Threads(NamedTuple):
+    """How far each thread's share of a tensor lies from thread 0's."""
+
+    index: Any
+    """The name that has no value."""
+    size: int
+    parts: tuple[tuple[CuteLayout, CuteLayout], ...]
+    """For each mode that was shared out: its index to a thread, and its index to an offset."""
+    swizzle: Swizzle | None = None
+    """The distance is added inside this swizzle, which counts from the offset `start`."""
+    start: int = ZERO
+    role: Role = Role.THREAD
+
+
+class Share(NamedTuple):
+    """Where a partitioned tensor lies in the one that was partitioned."""
+
+    whole: CuteTensor | None
+    offset: int = ZERO
+    threads: tuple[Threads, ...] = ()
+    """One for each partition by a thread that has no value."""
+    motion: Motion = Motion()
+
+
 @dataclass(frozen=True)
 class Pointer:
     """What a tensor's layout is added to."""
@@ -191,6 +217,11 @@ class Pointer:
     bit_address: int = 0
     start: Nested = None
     """For a tensor of coordinates or of counted integers: its first element."""
+    share: Share | None = None
+
+    @property
+    def threads(self) -> tuple[Threads, ...]:
+        return self.share.threads if self.share else ()
 
     @property
     def phase(self) -> int:
@@ -199,7 +230,7 @@ class Pointer:
 
     @property
     def moves_offsets(self) -> bool:
-        return bool(self.phase or any(leaves(self.start)))
+        return bool(self.phase or self.share or any(leaves(self.start)))
 
     def __str__(self) -> str:
         return self.printed or "a pointer"
@@ -284,6 +315,18 @@ def sliced(layout: CuteLayout, coordinate: Nested) -> CuteLayout:
         for side in (layout.shape, layout.stride)
     )
     return CuteLayout(shape, stride)
+
+
+def flat_index(layout: CuteLayout, offset: Any) -> Any:
+    """The index that `layout` sends to `offset`, a number or a node: CuTe's `get_flat_coord`."""
+    index, below = ZERO, ONE
+    for size, stride in layout.integer_pairs:
+        if size > 1:
+            if stride < 1:
+                raise Error(f"{layout} has a stride of {stride}, so it does not number threads")
+            index = offset // stride % size * below + index
+        below = below * size
+    return index
 
 
 def domain_of(form: Any) -> CuteLayout:

@@ -23,10 +23,12 @@ from tilescope.dialects.cute.algebra.layout import (
     CuteTensor,
     Form,
     PointerFlag,
+    Threads,
     domain_of,
+    flat_index,
 )
 from tilescope.dialects.cute.algebra.tuples import Basis, text
-from tilescope.errors import Error
+from tilescope.errors import Error, Missing
 from tilescope.ir.bits import is_power_of_two
 from tilescope.ir.node import (
     ZERO,
@@ -96,10 +98,10 @@ def _summed(terms: Sequence[tuple[tuple[int, ...], UOp]]) -> Outputs:
     return {path: total(term for own, term in terms if own == path) for path in paths}
 
 
-def outputs_at(form: Any, indices: Sequence[UOp]) -> Outputs:
+def outputs_at(form: Any, indices: Sequence[UOp], thread: UOp = ZERO) -> Outputs:
     """What `form` gives for one index a mode, or for one index over all its modes."""
     if isinstance(form, CuteTensor):
-        return _through_pointer(form, outputs_at(form.layout, indices))
+        return _through_pointer(form, outputs_at(form.layout, indices), thread)
     if isinstance(form, Swizzle):
         return {(): form(_scalar(dict(enumerate(indices)), form))}
     if isinstance(form, CuteLayout):
@@ -121,14 +123,32 @@ def _scalar(values: dict[Any, UOp], taker: Any) -> UOp:
     return next(iter(values.values()))
 
 
-def _through_pointer(tensor: CuteTensor, outputs: Outputs) -> Outputs:
+def _for_thread(outputs: Outputs, threads: Threads, thread: UOp) -> Outputs:
+    """From thread 0's outputs to those of `thread`."""
+    indices = ((mode, as_node(flat_index(owners, thread))) for owners, mode in threads.parts)
+    terms = [term for mode, index in indices for term in _terms(mode, index)]
+    if not (swizzle := threads.swizzle):
+        return _summed([(p, node) for p, node in outputs.items() if p or node is not ZERO] + terms)
+    # A swizzle is its own inverse.
+    unswizzled = swizzle(total([_scalar(outputs, swizzle), -threads.start]))
+    return {(): total([swizzle(total([unswizzled, *(t for _, t in terms)])), threads.start])}
+
+
+def _through_pointer(tensor: CuteTensor, outputs: Outputs, thread: UOp) -> Outputs:
     pointer = tensor.pointer
+    if pointer.share and pointer.share.offset:
+        outputs = {(): total([_scalar(outputs, pointer), pointer.share.offset])}
+    for threads in reversed(pointer.threads):
+        outputs = _for_thread(outputs, threads, thread)
     if pointer.start is not None:
         starts = zip(tuples.paths(pointer.start), tuples.leaves(pointer.start), strict=True)
         terms = [(path, node) for path, node in outputs.items() if path or node is not ZERO]
         return _summed(terms + [(path, as_node(start)) for path, start in starts])
-    if not pointer.swizzle or not pointer.swizzle.bits or not pointer.dtype:
+    if not pointer.swizzle or not pointer.swizzle.bits:
         return outputs
+    if not pointer.dtype:
+        hint = "give it with --dtype, such as --dtype f16"
+        raise Missing("a swizzled pointer needs the element type", hint=hint, option="dtype")
     swizzle = in_elements(pointer.swizzle, pointer.dtype.bits)
     if pointer.bit_address % pointer.dtype.bits:
         raise Error(f"{pointer.printed} is not aligned to its elements")
@@ -143,8 +163,12 @@ def mode_sizes(form: Form) -> list[int]:
 def lower(form: Form) -> Layout:
     """Coordinate to offset; with basis strides, coordinate to coordinate."""
     axes = coordinate_axes(mode_sizes(form))
+    indices, thread = [axis.variable for axis in axes], ZERO
+    if isinstance(form, CuteTensor) and (threads := form.pointer.threads):
+        axes = (Axis("thread", max(each.size for each in threads), threads[-1].role), *axes)
+        thread = axes[0].variable
     Layout(axes, (), ())  # Refuses too many points before any expression is built.
-    outputs = outputs_at(form, [axis.variable for axis in axes])
+    outputs = outputs_at(form, indices, thread)
     if () in outputs:
         out_axes = [output_axis("offset", outputs[()])]
     else:

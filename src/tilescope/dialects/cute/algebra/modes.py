@@ -21,7 +21,6 @@ from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
     CuteTensor,
     Form,
-    Pointer,
     PointerFlag,
     composed,
     concatenate,
@@ -41,9 +40,10 @@ from tilescope.dialects.cute.algebra.operations import (
     right_inverse,
     upcast,
 )
-from tilescope.dialects.cute.algebra.tiling import bits_in_play, tiled_product, zipped_divide
+from tilescope.dialects.cute.algebra.slicing import settled, slice_and_offset, sliced_tensor
+from tilescope.dialects.cute.algebra.tiling import tiled_product
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Nested, Static, modes_of, text
-from tilescope.errors import CannotTell, Error
+from tilescope.errors import Error
 
 
 def shape_of(value: Any) -> Nested:
@@ -150,50 +150,17 @@ def slice_of(form: Any, coordinate: Nested) -> Any:
     if not isinstance(form, Form):
         parts = tuple(part for place, part in tuples.matched(coordinate, form) if place is KEEP)
         return form if coordinate is KEEP else parts
-    layout = domain_of(form)
-    fixed = [place for place in tuples.leaves(coordinate) if place is not KEEP]
-    kept = with_domain(form, sliced(layout, coordinate))
-    if not fixed or isinstance(form, CuteLayout):
-        return kept
-    if isinstance(form, CuteTensor) and not any(fixed):
-        return kept
-    if isinstance(form, CuteTensor) and isinstance(form.layout, CuteLayout):
-        pointer = form.pointer
-        if pointer.swizzle is None and pointer.start is None:
-            return CuteTensor(Pointer(dtype=pointer.dtype), kept.layout)
-    if isinstance(form, Composed) and not any(fixed) and _stays_swizzled(kept):
-        return Composed(kept.outer, ZERO, kept.inner)  # C++ loses a pointer flag here.
-    raise CannotTell(
-        f"what CuTe makes of this slice of {form} is not modelled",
-        hint="paste what cute::print shows for the slice, or keep whole modes with take<B,E>",
-    )
-
-
-def _stays_swizzled(part: Any) -> bool:
-    """Whether a slice varies a bit that is read and the bit it changes. Else C++ makes strides."""
-    if not isinstance(part, Composed) or not part.starts_at_zero:
-        return False
-    if not isinstance(part.outer, Swizzle) or not isinstance(part.inner, CuteLayout):
-        return False
-    bits = bits_in_play(part.outer, part.inner)
-    return tuples.is_static(bits) and bool(bits & ~part.outer(bits))
+    if isinstance(form, CuteTensor):
+        return sliced_tensor(form, coordinate)
+    return slice_and_offset(form, settled(form, coordinate))[0]
 
 
 def dice(form: Any, coordinate: Nested) -> Any:
     """The modes that a slice at `coordinate` drops."""
-    return slice_of(form, tuples.map_leaves(lambda x: ZERO if x is KEEP else KEEP, coordinate))
-
-
-def local_tile(tensor: Any, tiler: Any, coordinate: Nested, projection: Nested = None) -> Any:
-    """The tile at `coordinate`, followed by the modes that count tiles where it has `KEEP`."""
-    if projection is not None:
-        tiler, coordinate = dice(tiler, projection), dice(coordinate, projection)
-    tiles = zipped_divide(tensor, tiler)
-    inside, counts = domain_of(tiles).modes
-    if isinstance(coordinate, tuple):
-        coordinate = tuples.padded(coordinate, counts.rank, KEEP)
-    whole = (KEEP,) * inside.rank if inside.rank > 1 else KEEP
-    return slice_of(tiles, (whole, coordinate))
+    opposite = tuples.map_leaves(lambda x: ZERO if x is KEEP else KEEP, coordinate)
+    if isinstance(form, Form):
+        return with_domain(form, sliced(domain_of(form), opposite))
+    return slice_of(form, opposite)
 
 
 def make_ordered_layout(shape: Nested, order: Nested) -> CuteLayout:

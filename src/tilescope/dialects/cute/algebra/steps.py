@@ -14,8 +14,9 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
     with_domain,
 )
-from tilescope.dialects.cute.algebra.tuples import text
+from tilescope.dialects.cute.algebra.tuples import map_leaves, text
 from tilescope.errors import Error
+from tilescope.interpreter.values import Free
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,7 +30,7 @@ def operand_text(operand: Any, marks: bool = True) -> str:
         parts = [operand_text(part, marks) for part in operand]
         if any(":" in part for part in parts):
             return f"<{', '.join(parts)}>"
-    return text(operand, marks)
+    return text(map_leaves(lambda x: x.name if isinstance(x, Free) else x, operand), marks)
 
 
 def call_text(name: str, operands: tuple[Any, ...], marks: bool = True) -> str:

@@ -144,6 +144,9 @@ class CuteOrigin:
 
     def _followed(self, index: Sequence[int]) -> Iterator[str]:
         layout = domain_of(self.form)
+        thread = ZERO_NODE
+        if isinstance(self.form, CuteTensor) and self.form.pointer.threads:
+            thread, index = const(index[0]), index[1:]
         index = index[: layout.rank]
         digits = [
             digit.lo
@@ -154,7 +157,8 @@ class CuteOrigin:
         terms = zip(digits, tuples.leaves(layout.stride), strict=True)
         line = " + ".join(f"{digit}*{text(stride, False)}" for digit, stride in terms)
         for form in dict.fromkeys([layout, self.form]):
-            values = [value.lo for value in outputs_at(form, list(map(const, index))).values()]
+            outputs = outputs_at(form, list(map(const, index)), thread)
+            values = [value.lo for value in outputs.values()]
             yield f"{line} = {text(values[0] if len(values) == 1 else tuple(values))}"
             line = "through " + text(self.form, self.marks).rpartition(" o ")[0]
 

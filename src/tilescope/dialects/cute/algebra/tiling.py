@@ -65,11 +65,15 @@ def logical_product(block: CuteLayout, tiler: Any) -> Any:
     return concatenate(block, composition(complement(block, block.size * copies.cosize), copies))
 
 
+def field_bits(swizzle: Swizzle) -> CuteLayout:
+    """From an offset to those of its bits that lie in the swizzle's two fields."""
+    run, low, gap = 1 << swizzle.bits, 1 << swizzle.base, 1 << abs(swizzle.shift)
+    return CuteLayout(*static(((low, run, gap // run, run, 1), (0, low, 0, low * gap, 0))))
+
+
 def bits_in_play(swizzle: Swizzle, layout: CuteLayout) -> int:
     """Which bits of the swizzle's two fields `layout` varies, judged by its last offset."""
-    run, low, gap = 1 << swizzle.bits, 1 << swizzle.base, 1 << abs(swizzle.shift)
-    fields = CuteLayout(*static(((low, run, gap // run, run, 1), (0, low, 0, low * gap, 0))))
-    return plain(composition(fields, layout))(layout.size - ONE)
+    return plain(composition(field_bits(swizzle), layout))(layout.size - ONE)
 
 
 def _swizzled_product(block: CuteLayout, tiler: Composed) -> Any:

@@ -52,7 +52,7 @@ from tilescope.dialects.cute.algebra.tiling import (
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, text
 from tilescope.errors import CannotTell, Error, TooLarge
 
-_DIMENSIONS = {"A": (0, 2), "B": (1, 2), "C": (0, 1)}
+DIMENSIONS = {"A": (0, 2), "B": (1, 2), "C": (0, 1)}
 """Which of M, N and K each operand has."""
 _MATRIX_OPS: dict[str, Op] = {"_LDSM_": "ldmatrix", "_STSM_": "stmatrix"}
 _ONE_THREAD = static_layout(1)
@@ -141,8 +141,8 @@ class MmaAtom:
             notes.append(f"{name} is read from shared memory, so every thread sees all of it")
         return Operand(
             form,
-            tuple(self.shape[i] for i in _DIMENSIONS[name]),
-            tuple("mnk"[i] for i in _DIMENSIONS[name]),
+            tuple(self.shape[i] for i in DIMENSIONS[name]),
+            tuple("mnk"[i] for i in DIMENSIONS[name]),
             self.dtypes[position],
             (f"{name} of {self.name}", f"M x N x K: {shape_text(self.shape)}"),
             self.thread_ids,
@@ -185,17 +185,22 @@ class TiledMma:
         given = self.permutation[dimension]
         return self._covered(dimension) if given is KEEP else given
 
-    def thread_value(self, name: str, *, as_cute: bool = False) -> CuteLayout:
-        """`as_cute` keeps the fault of `get_layoutC_TV`, which overruns if atoms split K."""
-        dimensions = _DIMENSIONS[name]
-        tile = make_layout(tuple(self.shape[i] for i in dimensions))
-        permuted = logical_divide(tile, tuple(self._tiler(i) for i in dimensions))
+    def divided(self, name: str, tensor: Any) -> Any:
+        """((thread of an atom, which atom), (value of an atom, repeats)) over `tensor`."""
+        dimensions = DIMENSIONS[name]
+        permuted = logical_divide(tensor, tuple(self._tiler(i) for i in dimensions))
         atoms = zipped_divide(
             permuted, tuples.static(tuple(self.atom.shape[i] for i in dimensions))
         )
         held = composition(atoms, (self.atom.layouts[self.operands.index(name)], KEEP))
+        return zipped_divide(held, (KEEP, tuple(self.threads[i + 1].size for i in dimensions)))
+
+    def thread_value(self, name: str, *, as_cute: bool = False) -> CuteLayout:
+        """`as_cute` keeps the fault of `get_layoutC_TV`, which overruns if atoms split K."""
+        dimensions = DIMENSIONS[name]
+        tile = make_layout(tuple(self.shape[i] for i in dimensions))
         counts = [self.threads[i + 1].size for i in range(3)]
-        threads, values = zipped_divide(held, (KEEP, tuple(counts[i] for i in dimensions))).modes
+        threads, values = self.divided(name, tile).modes
         # Atoms along the dimension that this operand lacks all hold the same elements.
         along = dict(zip(dimensions, threads[1].modes, strict=True))
         if not (as_cute and name == "C"):
@@ -215,7 +220,7 @@ class TiledMma:
                 f"atoms split K, so {counts[2]} threads hold a partial sum of each element, as in "
                 "partition_C; CuTe's get_layoutC_TV runs past the tile here"
             )
-        if any(self.shape[i] % self._covered(i) for i in _DIMENSIONS[name]):
+        if any(self.shape[i] % self._covered(i) for i in DIMENSIONS[name]):
             covered = shape_text([self._covered(i) for i in range(3)])
             notes.append(
                 f"the tile {shape_text(self.shape)} is no multiple of the {covered} that the atoms "
@@ -224,7 +229,7 @@ class TiledMma:
         return replace(
             own,
             form=self.thread_value(name),
-            tile=tuple(self.shape[i] for i in _DIMENSIONS[name]),
+            tile=tuple(self.shape[i] for i in DIMENSIONS[name]),
             facts=(*own.facts, f"tiled {shape_text(counts)} over {shape_text(self.shape)}"),
             thread_ids=_ONE_THREAD,
             notes=tuple(notes),
@@ -311,7 +316,7 @@ class TiledCopy:
     def __post_init__(self) -> None:
         if self.reference.rank != 2 or not self.reference.size or min(self.shape, default=0) < 1:
             raise Error(f"{self.reference} is no (thread, value) layout over {text(self.tiler)}")
-        own = self._atom_reference
+        own = self.atom_reference
         for mode, what in enumerate(("threads", "values a thread")):
             if self.reference[mode].size % own[mode].size:
                 raise Error(
@@ -320,7 +325,7 @@ class TiledCopy:
                 )
 
     @property
-    def _atom_reference(self) -> CuteLayout:
+    def atom_reference(self) -> CuteLayout:
         if self.atom.reference is None:
             raise CannotTell("the print does not say which side of its atom the tiling describes")
         return self.atom.reference
@@ -334,10 +339,14 @@ class TiledCopy:
         return tuple(map(_size, tuples.modes_of(self.tiler)))
 
     def thread_value(self, name: str) -> CuteLayout:
-        own = self._atom_reference
+        own = self.atom_reference
         side = composition(right_inverse(own), self.atom.layouts[self.operands.index(name)])
         atoms, repeats = zipped_divide(self.reference, (own[0].size, own[1].size)).modes
         return plain(coalesce(zip_modes(composition(atoms, side), repeats), (ONE, (ONE, ONE))))
+
+    def divided(self, name: str, tensor: Any) -> Any:
+        """((thread, value), repeats) over `tensor`."""
+        return composition(zipped_divide(tensor, self.tiler), (self.thread_value(name), KEEP))
 
     def operand(self, name: str) -> Operand:
         own = self.atom.operand(name)
@@ -367,7 +376,7 @@ def copy_like(name: str, atom: CopyAtom, model: TiledMma | TiledCopy) -> TiledCo
     """`make_tiled_copy_A` and its kin: a copy that ends or starts as that operand of `model`."""
     if isinstance(model, TiledCopy):
         return TiledCopy(atom, model.thread_value(name), model.tiler)
-    tiler = tuple(model.shape[i] for i in _DIMENSIONS[name])
+    tiler = tuple(model.shape[i] for i in DIMENSIONS[name])
     return TiledCopy(atom, model.thread_value(name, as_cute=True), tiler)
 
 

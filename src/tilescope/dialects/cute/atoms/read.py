@@ -11,6 +11,7 @@ from tilescope.core.gpus import target_named
 from tilescope.core.layout import Layout
 from tilescope.dialects.cute.atoms.atom import CopyOperation, Instruction, MmaAtom
 from tilescope.dialects.cute.atoms.names import AtomTemplate, with_atoms
+from tilescope.dialects.cute.atoms.partition import with_partitions
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import TooLarge
 from tilescope.interpreter.program import Language, Vocabulary
@@ -48,10 +49,11 @@ def read_spelled(text: str, options: Options) -> Document | None:
 
 def extended(vocabulary: Vocabulary, language: Language) -> Vocabulary:
     if language == "cpp":
-        return with_atoms(vocabulary)
+        return with_partitions(with_atoms(vocabulary))
     from tilescope.dialects.cute.atoms.dsl import with_dsl_atoms
+    from tilescope.dialects.cute.python import _pythonic
 
-    return with_dsl_atoms(with_atoms(vocabulary))
+    return with_partitions(with_dsl_atoms(with_atoms(vocabulary)), _pythonic)
 
 
 def is_instruction(value: Any) -> bool:

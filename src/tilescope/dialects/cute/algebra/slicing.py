@@ -1,0 +1,246 @@
+"""What a slice keeps of a layout, and how far it moves a tensor's pointer.
+
+>>> from tilescope.dialects.cute.algebra.layout import static_layout
+>>> rows = Composed(Swizzle(2, 3, 3), ZERO, static_layout((8, 32), (32, 1)))
+>>> print(*slice_and_offset(rows, (2, KEEP)))
+((_8,_2,_2)):((_1,-8,16)) 72
+
+A slice that no longer varies both a bit that the swizzle reads and the bit that it changes is
+plain strides, whose signs depend on where it starts. CuTe orders a fragment by which of them the
+compiler knows, so that is followed exactly.
+"""
+
+import re
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+    Pointer,
+    PointerFlag,
+    composed,
+    concatenate,
+    domain_of,
+    sliced,
+    swizzle_period,
+)
+from tilescope.dialects.cute.algebra.lowering import in_elements
+from tilescope.dialects.cute.algebra.operations import composition, swizzle_masks
+from tilescope.dialects.cute.algebra.tiling import bits_in_play, field_bits
+from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Basis, Nested, Static, text
+from tilescope.errors import CannotTell, Error
+from tilescope.interpreter.values import Free, require
+from tilescope.ir.bits import is_power_of_two
+
+
+class MixedBits(int):
+    """An integer of which the compiler knows all bits but those of `unknown`."""
+
+    unknown: int
+
+
+def _mixed(value: int, unknown: int) -> int:
+    if not unknown:
+        return Static(value)
+    result = MixedBits(value)
+    result.unknown = unknown
+    return result
+
+
+def _unknown_bits(value: int) -> int:
+    return 0 if isinstance(value, Static) else getattr(value, "unknown", -1)
+
+
+def _xor(a: int, b: int) -> int:
+    return _mixed(int(a) ^ int(b), _unknown_bits(a) | _unknown_bits(b))
+
+
+def _fixed(layout: CuteLayout, coordinate: Nested) -> list[tuple[Any, CuteLayout]]:
+    """Each index that `coordinate` gives, with the mode that it is in."""
+    shapes, strides = (tuples.matched(coordinate, side) for side in (layout.shape, layout.stride))
+    return [
+        (index, CuteLayout(shape, stride))
+        for (index, shape), (_, stride) in zip(shapes, strides, strict=True)
+        if index is not KEEP
+    ]
+
+
+def _digits(fixed: list[tuple[Any, CuteLayout]]) -> list[tuple[int, int, Any]]:
+    """(digit, size, stride) of every leaf. The last digit of a mode runs on, as in C++."""
+    found = []
+    for index, mode in fixed:
+        if not isinstance(index, int):
+            raise Error(f"a coordinate is made of integers, unlike {text(index)}")
+        for position, (size, stride) in enumerate(mode.pairs, 1):
+            rest = tuples.divided(index, size) if position < len(mode.pairs) else ZERO
+            found.append((index - rest * size, size, stride))
+            index = rest
+    return found
+
+
+def _steps(layout: CuteLayout, coordinate: Nested) -> list[int | Basis]:
+    return [stride * digit for digit, _, stride in _digits(_fixed(layout, coordinate))]
+
+
+def slice_and_offset(form: Any, coordinate: Nested) -> tuple[Any, int]:
+    """The modes where `coordinate` has `KEEP`, and the offset that is taken out of them."""
+    if isinstance(form, CuteLayout):
+        steps = [step for step in _steps(form, coordinate) if isinstance(step, int)]
+        return sliced(form, coordinate), sum(steps, ZERO)
+    inner, moved = slice_and_offset(form.inner, coordinate)
+    if all(place is KEEP for place in tuples.leaves(coordinate)):
+        return composed(form.outer, form.offset, inner), ZERO
+    if domain_of(form).has_basis or (isinstance(form.offset, PointerFlag) and moved):
+        raise CannotTell(
+            f"what CuTe makes of this slice of {form} is not modelled",
+            hint="slice a tensor that has this layout, or paste what cute::print shows",
+        )
+    offset = ZERO if isinstance(form.offset, PointerFlag) else form.offset  # C++ loses the flag.
+    if not isinstance(form.outer, Swizzle):
+        return Composed(form.outer, offset + moved, inner), ZERO
+    if not isinstance(form.inner, CuteLayout):
+        raise CannotTell(f"CuTe cannot slice {form}, whose swizzle follows another composition")
+    return _swizzled_slice(form.outer, offset, inner, _fixed(form.inner, coordinate))
+
+
+def _swizzled_slice(
+    swizzle: Swizzle, offset: int, kept: CuteLayout, fixed: list[tuple[Any, CuteLayout]]
+) -> tuple[Any, int]:
+    """The start's bits in the swizzle's two fields stay inside it; the others move the pointer."""
+    fields = field_bits(swizzle)
+    places = tuples.leaves(tuples.compact_strides(fields.shape))
+    others = [ZERO if own else place for own, place in zip(fields.stride, places, strict=True)]
+    others[-1] = fields.size
+    inside, outside = (
+        _digits([(index, composition(part, mode)) for index, mode in fixed])
+        for part in (fields, CuteLayout(fields.shape, tuple(others)))
+    )
+    if any(stride and not is_power_of_two(size * stride) for _, size, stride in inside):
+        modes = concatenate(*(mode for _, mode in fixed))
+        raise Error(f"CuTe slices under {swizzle} only in powers of two, unlike {modes}")
+    bits = (
+        step * digit if tuples.is_static(digit) else _mixed(step * digit & reach, reach)
+        for digit, size, step in inside
+        for reach in [int((size - 1) * step)]
+    )
+    offset = reduce(_xor, bits, offset)
+    moved = sum((stride * digit for digit, _, stride in outside), ZERO)
+    varied = bits_in_play(swizzle, kept)
+    if tuples.is_static(varied) and varied & ~swizzle(varied):
+        return Composed(swizzle, offset, kept), moved
+    return composition(_as_strides(swizzle, offset), kept), moved + swizzle(int(offset))
+
+
+def _as_strides(swizzle: Swizzle, offset: int) -> CuteLayout:
+    """How far the swizzled `offset` moves when one of its bits is set."""
+    read, changed = (mask & -mask for mask in map(int, swizzle_masks(swizzle)))
+
+    def stride(own: int, partner: int) -> int:
+        flipped = -1 if offset & partner else 1
+        step = own + flipped * partner if own & swizzle_masks(swizzle)[0] else flipped * own
+        return step if _unknown_bits(offset) & partner else Static(step)
+
+    lower, upper = (
+        tuple(stride(own << i, partner << i) for i in range(swizzle.bits))
+        for own, partner in sorted([(read, changed), (changed, read)])
+    )
+    low, run, gap, *_ = field_bits(swizzle).shape
+    twos = (Static(2),) * swizzle.bits
+    period = Static(swizzle_period(swizzle) if swizzle.bits else low * gap)
+    return CuteLayout((low, twos, gap, twos, ONE), (ONE, lower, low * run, upper, period))
+
+
+def advanced(pointer: Pointer, count: int) -> Pointer:
+    """`pointer + count`. Offsets then count from there, unless it is in a thread's share."""
+    if pointer.start is not None:
+        return _counted_on(pointer, [count])
+    if pointer.share:
+        return replace(pointer, share=pointer.share._replace(offset=pointer.share.offset + count))
+    if not count:
+        return pointer
+    if pointer.swizzle and not pointer.dtype:
+        raise CannotTell(f"{pointer.swizzle} acts on bytes, but the pointer's type is not known")
+    printed = re.sub(r"\(0x[\w.]+\)", "(unset)", pointer.printed)
+    bits = pointer.dtype.bits if pointer.dtype else 0
+    return replace(
+        pointer,
+        printed="" if "0x" in printed else printed,
+        bit_address=pointer.bit_address + int(count) * bits,
+    )
+
+
+def _counted_on(pointer: Pointer, steps: list[int | Basis]) -> Pointer:
+    """A tensor of coordinates, or of counted integers, starts so much later."""
+    values = dict(zip(tuples.paths(pointer.start), tuples.leaves(pointer.start), strict=True))
+    for step in steps:
+        path, scale = (step.path, step.scale) if isinstance(step, Basis) else ((), step)
+        if path in values:
+            values[path] += scale
+        elif scale:
+            raise Error(f"{text(step)} cannot be added to the coordinate {text(pointer.start)}")
+    return starting_at(tuples.nested_like(pointer.start, values.values()), pointer)
+
+
+def starting_at(start: Nested, pointer: Pointer = Pointer()) -> Pointer:  # noqa: B008
+    kind = "ArithTuple{}" if isinstance(start, tuple) else "counting_iter({})"
+    return replace(pointer, printed=kind.format(text(start)), start=start)
+
+
+def sliced_tensor(tensor: CuteTensor, coordinate: Nested) -> CuteTensor:
+    coordinate = settled(tensor, coordinate)
+    layout, offset = slice_and_offset(tensor.layout, coordinate)
+    if tensor.pointer.start is not None and isinstance(tensor.layout, CuteLayout):
+        return CuteTensor(_counted_on(tensor.pointer, _steps(tensor.layout, coordinate)), layout)
+    return CuteTensor(advanced(tensor.pointer, offset), layout)
+
+
+def settled(form: Any, coordinate: Nested) -> Nested:
+    """`coordinate`, with 0 for each index that has no value and changes no offset of the slice."""
+    period = _period(form)
+    needed = [
+        index
+        for index, mode in _fixed(domain_of(form), coordinate)
+        if isinstance(index, Free) and not _is_immaterial(mode, period)
+    ]
+    require(needed)
+    return tuples.map_leaves(lambda index: 0 if isinstance(index, Free) else index, coordinate)
+
+
+def _is_immaterial(mode: CuteLayout, period: int | None) -> bool:
+    strides = [stride for size, stride in mode.pairs if size > 1 and stride != 0]
+    if period is None or period == 1:
+        return not strides or period == 1
+    return all(isinstance(stride, int) and stride % period == 0 for stride in strides)
+
+
+def _period(form: Any) -> int | None:
+    """How far apart two slices of `form` must start to have the same offsets, if any do."""
+    if isinstance(form, CuteLayout):
+        return 1
+    if isinstance(form, Composed):
+        simple = isinstance(form.inner, CuteLayout) and not isinstance(form.offset, PointerFlag)
+        return swizzle_period(form.outer) if simple and isinstance(form.outer, Swizzle) else None
+    pointer, period = form.pointer, _period(form.layout)
+    if period is None or pointer.start is not None or pointer.share:
+        return None
+    if not pointer.swizzle:
+        return period
+    if not pointer.dtype:
+        return None
+    return max(period, swizzle_period(in_elements(pointer.swizzle, pointer.dtype.bits)))
+
+
+def domain_offset(coordinate: Nested, tensor: CuteTensor) -> CuteTensor:
+    """The same shape, starting at `coordinate`."""
+    layout, coordinate = tensor.layout, settled(tensor, coordinate)
+    if isinstance(layout, CuteLayout):
+        return CuteTensor(sliced_tensor(tensor, coordinate).pointer, layout)
+    if not isinstance(layout.inner, CuteLayout) or not isinstance(layout.offset, int):
+        raise CannotTell(f"domain_offset of {layout} is not modelled")
+    offset = layout.offset + layout.inner(coordinate)
+    return CuteTensor(tensor.pointer, Composed(layout.outer, offset, layout.inner))
