@@ -1,0 +1,134 @@
+"""`#include`: what is read, from where, and by whom."""
+
+import pytest
+
+import tilescope as ts
+from tilescope import limits
+from tilescope.cli.main import main
+from tilescope.errors import Error, Missing, TooLarge
+from tilescope.workbench.sources import Reader, source_from
+
+TILE = "using Tile = Layout<Shape<Int<kRows>, _8>>;\n"
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(text, **headers):
+        for name, content in {"k.cu": text, **headers}.items():
+            path = tmp_path / (name.replace("__", "/") + ".h" * (name != "k.cu"))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return (tmp_path / "k.cu").relative_to(tmp_path)
+
+    return write
+
+
+def rows(source, **options):
+    return ts.parse(source, **options).in_sizes[0]
+
+
+def test_quotes_look_beside_the_includer_first_and_angles_only_under_the_folders(project):
+    headers = {"a": "const int kRows = 4;", "inc__a": "const int kRows = 16;"}
+    assert rows(project('#include "a.h"\n' + TILE, **headers), include=["inc"]) == 4
+    assert rows(project("#include <a.h>\n" + TILE), include=["inc"]) == 16
+    assert rows(project('#include "inc/b.h"\n' + TILE, inc__b='#include "a.h"')) == 16
+    with pytest.raises(Missing):
+        rows(project("#include <a.h>\n" + TILE))
+
+
+def test_pasted_text_reads_no_header_without_a_folder_and_the_server_never(project):
+    text = project('#include "a.h"\n' + TILE, a="#define kRows 4").read_text()
+    assert rows(text, include=".") == 4
+    with pytest.raises(Missing):
+        rows(text)
+    with pytest.raises(Missing):
+        Reader({}).subject(source_from({"text": text, "options": {"include": "."}}))
+
+
+def test_every_command_follows_headers(project, capsys):
+    project("#include <a.h>\n" + TILE, inc__a="enum { kRows = 4 };")
+    for words in ("show", "explain", "tree", "convert --to python", "equal (4,8):(1,4)"):
+        command, *rest = words.split()
+        assert main([command, "k.cu", *rest, "-I", "inc"]) == 0, capsys.readouterr()
+    assert main(["check", "k.cu", "-Iinc", "--dtype", "f32", "--load", "tid % 4, tid // 4"]) == 0
+
+
+def test_an_error_names_the_header_and_its_line(project):
+    path = project('#include "sub/a.h"\n' + TILE, sub__a="\n\nconstexpr int kRows = 4 / 0;")
+    with pytest.raises(Error, match=r"zero \(sub/a.h, line 3\)\n +constexpr int kRows"):
+        rows(path)
+
+
+def test_a_missing_value_tells_of_the_header_that_was_not_found(project):
+    with pytest.raises(Missing, match=r"not read: 'gone\.h'; -I DIR"):
+        rows(project('#include "gone.h"\n#include <vector>\n' + TILE))
+
+
+@pytest.mark.parametrize("guard", ["#pragma once\n{}", "#ifndef A\n#define A\n{}\n#endif"])
+def test_guards_end_a_cycle(project, guard):
+    a = guard.format('#include "b.h"\nconstexpr int f() { return kHalf * 2; }')
+    b = '#include "a.h"\nconstexpr int kHalf = 3;'
+    text = '#include "a.h"\n#include "./a.h"\nconstexpr int kRows = f();\n' + TILE
+    layout = ts.parse(project(text, a=a, b=b))
+    assert layout.in_sizes == (6, 8)
+    assert not layout.notes
+
+
+def test_a_cycle_without_guards_is_refused(project):
+    path = project('#include "a.h"\n' + TILE, a='#include "a.h"\n#include "a.h"\nint kRows = 1;')
+    with pytest.raises(TooLarge, match=r"each other too often \(a.h, line 1\)"):
+        rows(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ('template <int> struct T { static const int n = 2; };\n#include "a.h"\n'
+         "const int kRows = T<1>::n;", "template <> struct T<1> { static const int n = 4; };"),
+        ('template <int> constexpr int n = 2;\n#include "a.h"\nconst int kRows = n<1>;',
+         "template <> constexpr int n<1> = 4;"),
+        ('template <int> constexpr int n = 2;\n#define SET(i) template <> constexpr int n<i> = 4;\n'
+         '#include "a.h"\nconst int kRows = n<1>;', "SET(1)"),
+        ('constexpr int f() { int n = 2;\n#include "a.h"\nreturn n; }\nconst int kRows = f();',
+         "n *= 2;"),
+        ('#define N 2\n#include "a.h"\n#ifdef N\n#define kRows 2\n#else\n#define kRows 4\n#endif',
+         "#undef N"),
+        ('#define FILE "a.h"\n#include FILE', "const int kRows = 4;"),
+        ('#if __has_include("a.h")\n#define kRows 4\n#endif', ""),
+        ('#include "a.h"\nint kRows = n::m::k;', "namespace n::m { const int j = 1, k = 4; }"),
+        ('#include "a.h"', "// \u00e9\r\n#define kRows \\\r\n 4\r\n".encode("utf-16")),
+    ],
+)  # fmt: skip
+def test_whatever_can_change_a_value_is_read(project, text, header):
+    assert rows(project(f"{text}\n{TILE}", a=header)) == 4
+
+
+def test_a_header_in_a_dead_branch_is_not_followed(project):
+    text = '#if WIDE\n#include "a.h"\n#else\n#include "b.h"\n#endif\n' + TILE
+    path = project(text, a="#define kRows 4", b="#define kRows 2")
+    assert [rows(path, defines={"WIDE": wide}) for wide in (0, 1)] == [2, 4]
+
+
+def test_only_the_files_own_layouts_are_listed_unless_it_just_includes(project):
+    header = "template <int kRows> struct Traits {" + TILE + "};\nusing Other = Layout<_4>;"
+    path = project('#include "a.h"\nusing Mine = Traits<4>::Tile;', a=header)
+    assert list(ts.read(path).layouts) == ["Mine"]
+    assert rows(path) == 4
+    assert list(ts.read(project('#include "a.h"')).layouts) == ["Tile", "Other"]
+
+
+def test_a_vendors_headers_do_not_shadow_the_vocabulary(project):
+    broken = "template <class> struct Layout {};"
+    path = project("#include <cute/a.h>\n#define kRows 4\n" + TILE, inc__cute__a=broken)
+    assert rows(path, include=["inc"]) == 4
+    header = "namespace ck_tile { const int kRows = 4; auto make_tuple(int, int) { return 0; } }"
+    text = """#include "ck_tile/ops/a.h"
+        namespace ck_tile { auto d = make_naive_tensor_descriptor_packed(make_tuple(kRows, 8)); }"""
+    assert rows(project(text, inc__ck_tile__ops__a=header), include=["inc"]) == 4
+
+
+def test_a_header_past_the_limit_is_named_and_not_read(project):
+    path = project('#include "a.h"\n#define kRows 4\n' + TILE, a=" " * (limits.CODE_CHARACTERS + 1))
+    assert "a.h was not read" in ts.parse(path).notes[0]
