@@ -199,3 +199,40 @@ def test_the_examples_answer_as_the_manual_says(cli):
     assert "warp 3, lane 5, register 8" in ran.out
     load = ts.read((EXAMPLES / "transpose_sm80.ttgir").read_text()).transfers[-1]
     assert offsets(load, (0, 1), (1, 0)) == [32, 1]
+
+
+def lit_case(name, attribute, shape="16x32"):
+    return f"#b = {attribute}\ntt.func @{name}(%x: tensor<{shape}xf32, #b>)\n"
+
+
+def test_each_part_of_a_lit_file_has_its_own_aliases():
+    other = BLOCKED.replace("[1, 4]", "[1, 1]")
+    parts = [lit_case("a", BLOCKED), lit_case("b", other), lit_case("c", other, "8x8")]
+    document = ts.read("// RUN: triton-opt %s\n" + "\n// -----\n".join(parts))
+    shared = "tensor<16x32xf32, #b>"
+    assert list(document.layouts) == [f"a: {shared}", f"b: {shared}", "tensor<8x8xf32, #b>"]
+    assert document.pick("a: #b").bases == ts.parse(BLOCKED, shape=(16, 32)).bases
+    assert document.pick("b: #b").bases == ts.parse(other, shape=(16, 32)).bases
+    with pytest.raises(ts.Error, match="a: #b"):
+        document.pick("#b")
+
+
+def test_a_part_that_is_wrong_on_purpose_hides_no_other():
+    document = ts.read(f"{lit_case('good', BLOCKED)}// -----\n{lit_case('bad', BLOCKED, '?x4')}")
+    assert document.pick("#b").bases == ts.parse(BLOCKED, shape=(16, 32)).bases
+    with pytest.raises(ts.Error, match=r"expected sizes.*line 5"):
+        document.pick("bad: unread")
+
+
+@pytest.mark.parametrize(
+    ("text", "optional"),
+    [
+        ("nvidia_mma<{versionMajor = 2, @warpsPerCTA = [2, 2], instrShape = [16, 8]}>",
+         "versionMinor = 0, "),
+        ("nvmma_shared<{swizzlingByteWidth = 64, @elementBitWidth = 16}>", "transposed = false, "),
+        ("amd_wmma<{version = 2, @ctaLayout = {warp = [[0, 1]]}}>", "rank = 2, "),
+    ],
+)  # fmt: skip
+def test_a_key_that_triton_lets_one_omit_takes_its_default(text, optional):
+    short, whole = (f"#ttg.{text.replace('@', key)}" for key in ("", optional))
+    assert ts.parse(short, shape=(32, 32)) == ts.parse(whole, shape=(32, 32))

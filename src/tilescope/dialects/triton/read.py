@@ -1,19 +1,23 @@
-"""Read a TTGIR dump, a fragment of one, an attribute, or a printed `LinearLayout`."""
+"""Read a TTGIR dump, a fragment of one, a lit file, an attribute, or a printed `LinearLayout`."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Conversion, Document, LazyLayouts, Options, Transfer
 from tilescope.dialects.triton.dump import Dump
-from tilescope.errors import Error, Span
+from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax.mlir import Module
 
 _PASS_HEADER = r"// -----// (IR Dump \w+ (?:\w|::){0,80})"
 _KERNEL = r"tt\.func (?:public )?@([\w$.]{1,200})"
+_SPLIT = r"(?m)^[ \t]*+// -----[ \t-]*+$"
+_FUNCTION = r"\.func (?:\w++ )?@([\w$.]{1,200})"
+_UNREAD = "unread"
 _ENCODED_TYPE = r"tensor<[^\s,]{1,200}, #"
 _PRINTED = ("where out dims are:", "=1 -> (", "is a size 1 dimension", "(empty layout)")
 
@@ -22,11 +26,12 @@ def read(text: str, options: Options) -> Document:
     if "\\n" in text and "\n" not in text.strip():
         # What a Python prompt or a JSON log shows for kernel.asm["ttgir"].
         text = text.replace("\\n", "\n").replace('\\"', '"')
-    *earlier, (name, dump) = _last_dumps(text, options)
-    last = _document(dump, text, options)
-    if not earlier:
-        return last
-    return _joined({own: _document(d, text, options) for own, d in earlier} | {name: last})
+    is_lit = "// -----" in text and bool(re.search(_SPLIT, text))
+    if is_lit:
+        kernels = _cases(text, options)
+    else:
+        kernels = {name: _document(d, text, options) for name, d in _last_dumps(text, options)}
+    return _joined(kernels, not is_lit) if len(kernels) > 1 else kernels.popitem()[1]
 
 
 def _document(dump: Dump, text: str, options: Options) -> Document:
@@ -82,29 +87,68 @@ def _compilations(text: str, headers: list[re.Match[str]]) -> dict[str, tuple[re
     return kernels
 
 
-def _joined(kernels: Mapping[str, Document]) -> Document:
-    """Each layout under its kernel's name. The last kernel's are drawn, and keep their aliases."""
+def _cases(text: str, options: Options) -> dict[str, Document]:
+    """The parts of a lit file, each under the name of its first function. They share no aliases."""
+    edges = [0, *(found.start() for found in re.finditer(_SPLIT, text)), len(text)]
+    bare, cases = Module(text, 0, 0).text, dict[str, Document]()
+    times: Counter[str] = Counter()
+    for start, end in pairwise(edges):
+        function = re.compile(_FUNCTION).search(bare, start, end)
+        name = function[1] if function else "part"
+        try:
+            dump = Dump(Module(bare, start, end), options)
+            if not dump.builders():
+                continue
+            case = _document(dump, bare[start:end], options)
+        except TooLarge:
+            raise
+        except Error as error:  # Many a case is wrong on purpose.
+            case = Document(LazyLayouts({_UNREAD: partial(_raise, error)}))
+        times[name] += 1
+        cases[name + f" ({times[name]})" * (times[name] > 1)] = case
+    if not cases:
+        raise _nothing_found(text)
+    return cases
+
+
+def _raise(error: Error) -> Layout:
+    raise error
+
+
+def _joined(kernels: Mapping[str, Document], last_speaks: bool) -> Document:
+    """Any layout can be named with its kernel, and must be where two kernels have one name.
+
+    The last kernel's are drawn. If it `last_speaks`, as in a log, a shared name means its own.
+    """
     builders: dict[str, Callable[[], Layout]] = {}
     conversions: list[Conversion] = []
     transfers: list[Transfer] = []
     aliases: dict[str, str] = {}
-    for name, own in kernels.items():
-        builders |= {f"{name}: {key}": partial(own.pick, key) for key in own.layouts}
-        aliases |= {f"{name}: {alias}": f"{name}: {key}" for alias, key in own.aliases.items()}
-        transfers += [transfer._replace(kernel=name) for transfer in own.transfers]
+    times = Counter(name for own in kernels.values() for name in (*own.layouts, *own.aliases))
+    times[_UNREAD] += 1
+    last = next(reversed(kernels))
+    for kernel, own in kernels.items():
+        keys = {key: f"{kernel}: {key}" if times[key] > 1 else key for key in own.layouts}
+        builders |= {keys[key]: partial(own.layouts.__getitem__, key) for key in own.layouts}
+        names = {alias: keys[key] for alias, key in own.aliases.items()} | keys
+        for name, key in names.items():
+            is_plain = times[name] == 1 or (last_speaks and kernel == last)
+            spellings = (name if is_plain else key, f"{kernel}: {name}")
+            aliases |= {spelling: key for spelling in spellings if spelling != key}
+        transfers += [transfer._replace(kernel=kernel) for transfer in own.transfers]
         conversions += [
-            c._replace(
-                source=f"{name}: {c.source}", destination=f"{name}: {c.destination}", kernel=name
-            )
+            c._replace(source=keys[c.source], destination=keys[c.destination], kernel=kernel)
             for c in own.conversions
         ]
-    bare = {key: key for key in own.layouts} | dict(own.aliases)
-    aliases |= {alias: f"{name}: {key}" for alias, key in bare.items()}
+    targets = {own.target for own in kernels.values()}
     return replace(
-        own, layouts=LazyLayouts(builders), main=tuple(f"{name}: {key}" for key in own.main),
+        own, layouts=LazyLayouts(builders), main=tuple(keys[key] for key in own.main_names),
         aliases=aliases, conversions=tuple(conversions), transfers=tuple(transfers),
+        target=own.target if last_speaks or len(targets) == 1 else None,
+        is_kernel=any(kernel.is_kernel for kernel in kernels.values()),
         global_accesses=sum(kernel.global_accesses for kernel in kernels.values()),
-        notes=tuple(note for kernel in kernels.values() for note in kernel.notes),
+        notes=tuple(dict.fromkeys(note for kernel in kernels.values() for note in kernel.notes)),
+        main_is_a_guess=not last_speaks,
     )  # fmt: skip
 
 

@@ -55,7 +55,7 @@ CONSTRUCTORS = {
         f"vec per_phase=perPhase max_phase=maxPhase order {_CGA}")),
     "NVMMASharedLayout": Constructor("nvmma_shared", _arguments(
         "swizzle_byte_width=swizzlingByteWidth element_bitwidth=elementBitWidth rank transposed "
-        f"fp4_padded=fp4Padded {_CGA}"), defaults={"transposed": False}),
+        f"fp4_padded=fp4Padded {_CGA}")),
     "PaddedSharedLayout": Constructor("padded_shared", _arguments(
         "interval_padding_pairs=padding offset_bases=offset cga_layout=block shape")),
     "SharedLinearLayout": Constructor("shared_linear", _arguments(
@@ -99,8 +99,6 @@ def construct(
         key: Spelling(argument) for argument in arguments for key in keys[argument].split(",")
     }
     shape = given.pop("shape", None)
-    if kind == "amd_wmma":
-        given.pop("rank", None)  # The bases, or else the tensor, give it.
     encoding = Encoding(kind, modern(kind, given, dtype), places=places)
     if kind == "padded_shared" and "block_bases" not in keywords and encoding["block"]:
         encoding = _with_cluster(encoding)

@@ -1,7 +1,7 @@
 """Parameters that earlier Triton releases spelled otherwise, put in today's terms.
 
 >>> modern("nvidia_mma", {"CTAsPerCGA": [2, 2], "CTASplitNum": [2, 1], "CTAOrder": [1, 0]})
-{'CGALayout': [(0, 0), (1, 0)]}
+{'versionMinor': 0, 'CGALayout': [(0, 0), (1, 0)]}
 """
 
 from collections.abc import Mapping
@@ -23,10 +23,15 @@ from tilescope.dialects.triton.encodings.tile import Tile, last_first
 from tilescope.errors import Error, Missing, did_you_mean, quoted
 
 CLUSTER_KEYS = ("CTAsPerCGA", "CTASplitNum", "CTAOrder")
+_NEVER_PRINTED_WITHOUT: dict[str, dict[str, Any]] = {
+    "nvidia_mma": {"versionMinor": 0},
+    "nvmma_shared": {"transposed": False},
+}
+"""Keys that Triton always prints, and lets a hand-written attribute leave out."""
 
 
 def modern(kind: str, given: Mapping[str, Any], dtype: DType | None = None) -> dict[str, Any]:
-    now = dict(given)
+    now = {**_NEVER_PRINTED_WITHOUT.get(kind, {}), **given}
     if any(key in now for key in CLUSTER_KEYS):
         now["CGALayout"], rank = _cluster(now)
         if kind == "nvmma_shared":
@@ -95,6 +100,10 @@ def _wmma(now: dict[str, Any]) -> None:
         for key in inner.keys() - {"register", "warp"}:
             raise Error(f"ctaLayout has the keys register and warp, not {quoted(key)}")
         now.update(inner)
+    if (rank := now.pop("rank", None)) is not None:  # The bases, or else the tensor, give it.
+        for key in now.keys() & {"register", "warp"}:
+            if any(len(vector) != rank for vector in checked(key, vectors, now[key])):
+                raise Error(f"rank is {rank}, but the {key} bases are for another")
 
 
 def _tensor_memory(now: dict[str, Any], dtype: DType | None) -> None:
