@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tilescope.interpreter.program import Program
     from tilescope.syntax.cpp.headers import Headers
 
 
@@ -21,6 +22,7 @@ class SharedReading:
     """A pattern for the names that it is known to leave undefined."""
     reports: list[Callable[[], list[str]]] = field(default_factory=list)
     headers: "Headers | None" = None
+    programs: "list[Program]" = field(default_factory=list)
 
     @contextmanager
     def current(self) -> Iterator[None]:

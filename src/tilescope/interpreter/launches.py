@@ -1,0 +1,256 @@
+"""Take a C++ kernel's parameters from its launches, and a launcher's from its calls.
+
+A parameter has a value only if every launch that is reached gives it the same one. Otherwise the
+user picks a launch by its line, or gives the value. A define always wins.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from tilescope.errors import Error, Missing
+from tilescope.interpreter import standard
+from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.memory import deferred
+from tilescope.interpreter.overloads import deduced_from
+from tilescope.interpreter.paths import Frame
+from tilescope.interpreter.scopes import Place, attempt
+from tilescope.interpreter.statements import Machine
+from tilescope.interpreter.values import ArrayOf, Free, PointerTo, merged
+from tilescope.syntax import tree
+from tilescope.syntax.tree import Node, Steps
+
+CHOICE = "launch.line"
+"""The define that picks one launch of several."""
+
+# Where the kernel stands among the arguments, and where its own begin.
+_LAUNCHING = {
+    "hipLaunchKernelGGL": (0, 5),
+    "cudaLaunchKernelEx": (1, 2),
+    "launch_kernel_on_cluster": (1, 2),
+}
+_LONGEST_CHAIN = 8
+_NOTED = 4
+
+
+class _Site(NamedTuple):
+    node: Node
+    host: tree.Function | None
+    template: Sequence[Node] = ()
+    arguments: Sequence[Node] | None = None
+    """None if the statement was not understood."""
+    is_launch: bool = True
+    """As opposed to a plain call of a function that launches."""
+    block: Node | None = None
+
+
+class Launches:
+    def __init__(
+        self,
+        machine: Machine,
+        statements: Sequence[Node],
+        functions: Iterable[tree.Function],
+        frames_of: Callable[[tree.Function | None], list[Frame]],
+    ) -> None:
+        """`frames_of` runs one of `functions`; for None it gives what stands outside them."""
+        self._machine, self._statements = machine, statements
+        self._functions, self._frames_of = functions, frames_of
+        self._reached: dict[tree.Function, list[tuple[_Site, Place]]] = {}
+        self._used: dict[str, None] = {}
+        self._depth = 0
+
+    def bind(self, function: tree.Function) -> None:
+        """To be called before `function` is entered."""
+        if function in self._reached or function not in self._sites or self._depth > _LONGEST_CHAIN:
+            return
+        self._reached[function], sites = [], self._sites[function]
+        wanted = self._machine.defines.given.get(CHOICE)
+        self._depth += 1
+        reached = [
+            (site, place)
+            for site in [site for site in sites if site.node.span.line == wanted] or sites
+            for place in self._places(site)
+        ]
+        self._depth -= 1
+        self._reached[function] = reached
+        for parameter in (*function.template, *(function.parameters or ())) if reached else ():
+            if not parameter.variadic:
+                self._machine.launched[parameter] = deferred(
+                    parameter.name, parameter.span, self._agreed, function, parameter
+                )
+
+    def blocks(self, function: tree.Function) -> list[tuple[Node, Place]]:
+        """What each launch gives as the threads of a block."""
+        return [(s.block, place) for s, place in self._reached.get(function, ()) if s.block]
+
+    def choices(self) -> dict[int, str]:
+        """The lines that `CHOICE` can name, each with what happens there."""
+        return {
+            site.node.span.line: f"{site.host.name if site.host else 'the file'} launches {f.name}"
+            for f, reached in self._reached.items()
+            for site, _ in reached
+            if site.is_launch and len(reached) > 1
+        }
+
+    def notes(self) -> list[str]:
+        used = list(self._used)
+        listed = "; ".join(used[:_NOTED]) + "; ..." * (len(used) > _NOTED)
+        return [f"Parameters are taken from the file: {listed}."] if used else []
+
+    @cached_property
+    def _sites(self) -> dict[tree.Function, list[_Site]]:
+        if self._machine.python:
+            return {}
+        by_name, functions = defaultdict(list), list(self._functions)
+        for function in functions:
+            by_name[function.name].append(function)
+        found: dict[tree.Function, list[_Site]] = defaultdict(list)
+        for host in (None, *functions):
+            body = host.body if host else self._statements
+            for name, site in _sites_in(list(tree.walk(*body, functions=bool(host))), host):
+                if len(fitting := [f for f in by_name.get(name, ()) if _fits(f, site)]) == 1:
+                    found[fitting[0]].append(site)
+        wanted = [f for f, sites in found.items() if any(site.is_launch for site in sites)]
+        for function in wanted:
+            hosts = dict.fromkeys(site.host for site in found[function] if site.host in found)
+            wanted += [host for host in hosts if host and host not in wanted]
+        return {function: found[function] for function in wanted}
+
+    def _places(self, site: _Site) -> Iterator[Place]:
+        text, start, end = site.node.span
+        for frame in self._frames_of(site.host):
+            for statement, place in frame.places.items():
+                is_near = statement.span.text is text and statement.span.start <= start
+                if is_near and end <= statement.span.end and site.node in tree.own_parts(statement):
+                    yield place
+
+    def _agreed(self, function: tree.Function, parameter: tree.Parameter) -> Steps[Any]:
+        """The one value; or ABSENT for the default; or a `Free` if the launches do not tell."""
+        reached, values = self._reached[function], []
+        for site, place in reached:
+            values.append((yield from attempt(self._passed(function, parameter, site, place))))
+        known = [value for value in values if not isinstance(value, Error | Free)]
+        if all(isinstance(value, Missing) for value in values):
+            raise merged(values)
+        lines = list(dict.fromkeys(site.node.span.line for site, _ in reached))
+        where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:6]))}"
+        is_launch = reached[0][0].is_launch
+        if len(known) == len(values) and all(_alike(known[0], value) for value in known):
+            self._used[f"{function.name} as {'launched' if is_launch else 'called'} on {where}"] = (
+                None
+            )
+            return known[0]
+        if known and is_launch and len(lines) > 1:
+            raise Missing(
+                f"the launches of {function.name} ({where}) do not agree on {parameter.name}",
+                parameter.span,
+                f"pick one with -D {CHOICE}={lines[0]}, or give -D {parameter.name}=?",
+                option="defines",
+                names=[CHOICE],
+            )
+        return Free((parameter.name,), parameter.span)
+
+    def _passed(
+        self, function: tree.Function, parameter: tree.Parameter, site: _Site, place: Place
+    ) -> Steps[Any]:
+        machine, own, unknown = self._machine, function.parameters or (), Free((parameter.name,))
+        listed, given = (
+            (own, site.arguments) if parameter in own else (function.template, site.template)
+        )
+        if given is None or site.arguments is None or any(map(_is_pack, given)):
+            return unknown
+        at = listed.index(parameter)
+        if any(earlier.variadic for earlier in listed[:at]):
+            return unknown
+        if at < len(given):
+            return (yield machine.evaluate(given[at], place))
+        typed = [p for p in own if p.type and parameter.name in tree.names(p.type)]
+        for p, argument in zip(own, site.arguments, strict=False):
+            if p in typed and not any(map(_is_pack, site.arguments)):
+                if _pointee(p.type) == parameter.name:
+                    kind = yield machine.stated_type(argument, place)
+                    value = kind.element if isinstance(kind, PointerTo | ArrayOf) else unknown
+                elif not isinstance(value := (yield machine.evaluate(argument, place)), Free):
+                    deduced = dict(deduced_from(replace(function, parameters=(p,)), [value]))
+                    value = deduced.get(parameter.name, unknown)
+                if not isinstance(value, Free):
+                    return value
+        return unknown if typed or not parameter.default else ABSENT
+
+
+def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
+    """Each launch and call, with the name of what it runs."""
+    bound = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, tree.Bind) and node.value:
+            bound[node.name].append(node.value)
+    launched = set()
+    for node in nodes:
+        block, is_launch = None, True
+        if isinstance(node, tree.Unknown):
+            is_launch = "<<<" in node.span.text[node.span.start : node.span.end]
+            for name in node.mentions or () if is_launch else ():
+                yield name, _Site(node, host)
+            continue
+        if isinstance(node, tree.Operator) and node.symbol == "<<<":
+            call, block = node.operands[0], next(iter(node.operands[2:]), None)
+            launched.add(call)
+            callee, *arguments = tree.children(call)
+        elif not isinstance(node, tree.Call) or node in launched:
+            continue
+        elif (at := _LAUNCHING.get(tree.last_name(node.base))) and node.arguments[at[0] :]:
+            callee, arguments = node.arguments[at[0]], list(node.arguments[at[1] :])
+        else:
+            callee, arguments, is_launch = node.base, list(node.arguments), False
+        callee = _bare(callee)
+        held = bound.get(callee.name) if isinstance(callee, tree.Name) else None
+        for kernel in map(_bare, held or [callee]):
+            template = kernel.arguments if isinstance(kernel, tree.Template) else ()
+            # Its names are looked up at the launch, where they must still mean the same.
+            is_sure = not held or all(len(bound.get(n, ())) < 2 for n in tree.names(*template))
+            site = _Site(node, host, template, arguments if is_sure else None, is_launch, block)
+            yield tree.last_name(kernel), site
+
+
+def _bare(node: Node) -> Node:
+    """A function's address, without `&` and casts."""
+    while True:
+        if isinstance(node, tree.Operator) and len(node.operands) == 1:
+            node = node.operands[0]
+        elif isinstance(node, tree.Call) and len(node.arguments) == 1 and _is_cast(node.base):
+            node = node.arguments[0]
+        else:
+            return node
+
+
+def _is_cast(node: Node) -> bool:
+    return isinstance(node, tree.Derived) or tree.last_name(node) == "HIP_KERNEL_NAME"
+
+
+def _is_pack(node: Node) -> bool:
+    return isinstance(node, tree.Operator) and node.symbol == "..."
+
+
+def _pointee(kind: Node | None) -> str:
+    """`T` of `const T*`."""
+    symbols = []
+    while isinstance(kind, tree.Derived):
+        symbols.append(kind.symbol)
+        kind = kind.base
+    return kind.name if isinstance(kind, tree.Name) and symbols.count("*") == 1 else ""
+
+
+def _fits(function: tree.Function, site: _Site) -> bool:
+    own = function.parameters or ()
+    if site.arguments is None or any(p.variadic for p in own) or any(map(_is_pack, site.arguments)):
+        return True
+    return sum(not p.default for p in own) <= len(site.arguments) <= len(own)
+
+
+def _alike(a: Any, b: Any) -> bool:
+    try:
+        return a is b or (ABSENT not in (a, b) and standard.same(a, b))
+    except Error:
+        return False
