@@ -225,6 +225,13 @@ class Functions(Overloads):
                     actual = self.defines.value(before, name)
                 elif alone and name in self.library.inputs:
                     actual = self.library.inputs[name]
+                elif (
+                    alone
+                    and p in self.launched
+                    and ((actual := (yield self.launched[p].steps())) is not ABSENT)
+                ):
+                    if isinstance(actual, Free):
+                        return (yield self.unset(name, p.span, kind, before))
                 elif p.default:
                     actual = yield (
                         default.steps() if default else self.evaluate(p.default, before)

@@ -32,6 +32,8 @@ class Names(ABC):
         self.top = Scope("namespace", None, ())
         self.defines = Defines(defines, library, lambda n, at: tree.finish(self.evaluate(n, at)))
         self.renamed: dict[str, str] = {}
+        self.launched: dict[tree.Parameter, Binding] = {}
+        """What the launches of a function that is listed give for its parameters."""
         self.spaces: list[Scope] = []
         self.speculating = 0
         """Above 0 while following a branch that may be dead, only to learn what it would miss."""

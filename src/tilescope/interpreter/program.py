@@ -59,6 +59,7 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.entries import Entry, entered
+from tilescope.interpreter.launches import Launches
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
@@ -133,11 +134,23 @@ class Program:
         self._entries: dict[str, Entry] = {}
         self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
         self._list(frame, "", None, 0)
+        hosts = {entry.function: entry for entry in self._entries.values()}
+        self.launches = Launches(
+            machine,
+            statements,
+            hosts,
+            lambda host: [each for each, _ in self._within(hosts[host])] if host else [frame],
+        )
 
     @property
     def result(self) -> Binding | None:
         """What the text returns, or else its last bare expression."""
         return self.returned or (self.expressions[-1] if self.expressions else None)
+
+    @property
+    def steps(self) -> int:
+        """The work that evaluating has taken so far."""
+        return self._machine.library.steps
 
     @property
     def ambiguous_defines(self) -> dict[str, list[str]]:
@@ -229,7 +242,7 @@ class Program:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
             how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
             notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
-        return notes
+        return notes + self.launches.notes()
 
     def _shown(self, binding: Binding, place: Place) -> Binding:
         """`binding`, with its lists as they are at `place`."""
@@ -277,6 +290,7 @@ class Program:
                 self.variables[name] = self._shown(binding, self._end)
 
     def _enter(self, entry: Entry, at: Place) -> tree.Steps[tuple[Frame, Place]]:
+        self.launches.bind(entry.function)
         if entry.function not in self._entered:
             self._entered[entry.function] = yield entered(self._machine, entry, at)
         return self._entered[entry.function]
@@ -357,6 +371,7 @@ def run(
             statements = without_known(statements, lambda name: library.find(name) is not ABSENT)
     program = Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
     reading.reports.append(program.notes)
+    reading.programs.append(program)
     return program
 
 

@@ -11,6 +11,7 @@ from tilescope.dialects.document import Options
 from tilescope.dialects.expression.header import axis_named, read_axes
 from tilescope.dialects.expression.numbers import Arithmetic, Varying, as_masked
 from tilescope.errors import Error, Missing, Span, located
+from tilescope.interpreter.launches import CHOICE
 from tilescope.interpreter.program import Binding, Program, run
 from tilescope.ir.masked import INVALID, Masked, valid_together
 from tilescope.syntax import tree
@@ -127,6 +128,8 @@ class IndexSource:
         try:
             value = binding.value()
         except Missing as error:
+            if CHOICE in error.names:
+                raise
             raise _missing_ranges(error.names, error.span) from None
         stated = read_axes(self.text, "outputs")
         with located(binding.span):
