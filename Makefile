@@ -4,7 +4,12 @@ BIN := $(VENV)/bin
 
 .PHONY: demo quick test lint oracles bench site
 
-demo: $(VENV)/installed-
+# NVIDIA has no compiler for macOS, so there the demo checks a kernel that is compiled already.
+CUDA := $(if $(filter Darwin,$(shell uname)),,cuda)
+
+# Status 1 is a finding, which the demo is there to show.
+demo: $(VENV)/installed-$(CUDA)
+	$(BIN)/tilescope check examples/$(if $(CUDA),transpose.cu,matmul_sm80.ttgir) || test $$? = 1
 	$(BIN)/tilescope show examples/matmul_sm80.ttgir
 
 quick: $(VENV)/installed-test
@@ -48,4 +53,5 @@ $(VENV)/tilelang-installed: Makefile | $(BIN)/python
 
 $(VENV)/installed-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -97,10 +97,12 @@ def rows() -> Iterator[Row]:
     for kernel, source in KERNELS.items():
         ptx = _compiled(source, "k.cu", "sm_80")
         yield _growth(f"a {kernel} GEMM's PTX", ptx)
-        # Up to 256 trips are held at once, so memory rises until the longest leap is reached.
-        short, long = (peak_bytes(partial(_check, ptx, k)) for k in (1 << 19, 1 << 20))
-        what, detail = "K = 2^20 over K = 2^19", f"{long >> 10:,} KiB against {short >> 10:,} KiB"
-        yield Row(f"The same: peak memory at {what}", long / short, detail, at_most=1.1)
+        # Up to 256 trips are held at once, so the second row tells a plateau from growth.
+        peaks = {power: peak_bytes(partial(_check, ptx, 1 << power)) for power in (15, 19, 20)}
+        for power in (15, 19):
+            what = f"The same: peak memory at K = 2^20 over K = 2^{power}"
+            detail = f"{peaks[20] >> 10:,} KiB against {peaks[power] >> 10:,} KiB"
+            yield Row(what, peaks[20] / peaks[power], detail, at_most=1.1)
     try:
         assembly = _compiled(KERNELS["tiled"], "k.hip", "gfx942")
     except ts.Error as error:
