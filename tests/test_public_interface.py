@@ -92,6 +92,7 @@ def key_paths(value, path=""):
 
 def json_keys(cli):
     kernel, mma = EXAMPLES / "transpose_sm80.ttgir", EXAMPLES / "accumulator.ttgir"
+    source = EXAMPLES / "transpose.cu"
     questions = {
         "where": (TILE, "1,2"),
         "explain": (TILE,),
@@ -103,6 +104,9 @@ def json_keys(cli):
         "check of compiled code": (OVERRUN,),
         "fix": (TILE, *COLUMN),
         "fix of a kernel": (kernel,),
+        "fix of compiled code": (source,),
+        "where in compiled code": (source, "tile[3][5]"),
+        "explain of a line": (f"{source}:9",),
         "equal": (TILE, "(32,32):(1,32)"),
         "convert": (TILE, "--to", "triton"),
         "infer": (EXAMPLES / "offsets.txt",),
