@@ -1,9 +1,15 @@
 """What a text says about the instructions that move its elements, beyond who holds which."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import Op
+
+if TYPE_CHECKING:
+    from tilescope.core.layout import Layout
 
 
 class Motion(NamedTuple):
@@ -21,3 +27,9 @@ class Motion(NamedTuple):
     """Of a memory layout: the strides that a compiler does not know."""
     aligns_vectors: bool = True
     """Of a memory layout: its compiler narrows a vector that padding would misalign."""
+    over: Callable[[tuple[int, ...]], Layout] | None = None
+    """Who holds what of a larger tile, once the instruction is repeated over all of it."""
+    one_thread: bool = False
+    """The layout lists the elements of a single thread, so it is neither a tile nor an access."""
+    warpgroup: tuple[int, ...] = ()
+    """(M, N, K) of the wgmma that this is an operand of."""
