@@ -47,13 +47,27 @@ def smem_atom(major: str, name: str, bits: int) -> Composed:
     )
 
 
+def widest_pattern(run_bits: int) -> str | None:
+    """The pattern of eight rows whose rows are the longest that divide a contiguous run."""
+    fits = (n for n, p in PATTERNS.items() if p.rows == 8 and run_bits % (p.row_bytes * 8) == 0)
+    return next(fits, None)
+
+
 def widest_smem_atom(major: str, bits: int, mn: int, k: int) -> Composed:
     """The atom that CUTLASS's builders choose: the longest rows that divide the tile."""
-    run_bits = (k if major == "K" else mn) * bits
-    for name, pattern in PATTERNS.items():
-        if pattern.rows == 8 and run_bits % (pattern.row_bytes * 8) == 0 and mn % 8 == k % 8 == 0:
-            return smem_atom(major, name, bits)
-    raise Error(f"no {major}-major atom of {bits}-bit elements divides a {mn}x{k} tile")
+    name = widest_pattern((k if major == "K" else mn) * bits)
+    if not name or mn % 8 or k % 8:
+        raise Error(f"no {major}-major atom of {bits}-bit elements divides a {mn}x{k} tile")
+    return smem_atom(major, name, bits)
+
+
+def umma_smem_atom(major: str, bits: int, mn: int, k: int) -> Composed:
+    """`sm100_smem_selector`. Only one pattern lets tcgen05 transpose 32-bit elements."""
+    if major == "K" or bits != 32:
+        return widest_smem_atom(major, bits, mn, k)
+    if mn % 32:
+        raise Error(f"an MN-major tile of 32-bit elements has a multiple of 32 rows, not {mn}")
+    return smem_atom(major, "SW128_32B", bits)
 
 
 @recorded
