@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tilescope.cli.common import Reading, reading_options, say, warn
+from tilescope.cli.kernel_options import kernel_options
 from tilescope.cli.main import FINE
 from tilescope.errors import Error, quoted
+
+if TYPE_CHECKING:
+    from tilescope.jobs.kernel.options import KernelOptions
+    from tilescope.workbench.kernel.watching import WatchedKernel
 
 
 @click.command()
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@kernel_options
 @reading_options
 @click.option("-o", "--output", metavar="FILE.html", help="Save one file that works offline.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -23,6 +28,7 @@ from tilescope.errors import Error, quoted
 def command(
     sources: tuple[str, ...],
     reading: Reading,
+    launch: KernelOptions,
     output: str | None,
     host: str,
     port: int,
@@ -30,42 +36,63 @@ def command(
 ) -> int:
     """Open the browser workbench, with a tab for each SOURCE, or else on examples.
 
+    A kernel is shown with each line's cost, and is checked again whenever its file is saved.
+
     \b
     Examples:
+      tilescope view examples/transpose.cu
       tilescope view examples/matmul_sm80.ttgir
       tilescope view 'Sw<3,3,3> o (64,64):(64,1)' --dtype f16 -o tile.html
     """
     if output and not output.lower().endswith((".html", ".htm")):
         hint = "for SVG or PNG, use `tilescope show`"
         raise Error(f"view saves HTML, but {quoted(output)} does not end in .html", hint=hint)
-    tabs = [_tab(source, reading) for source in sources]
+    if launch.flags and not sources:
+        raise Error(f"{launch.flags[0]} is for a kernel, and none is given")
+    kernels: dict[str, WatchedKernel] = {}
+    tabs = [_tab(source, reading, launch, kernels) for source in sources]
     if output:
         from tilescope.jobs.files import write_whole
         from tilescope.workbench.session import saved
 
-        write_whole(output, saved(tabs, {}))
+        for kernel in kernels.values():
+            if error := kernel.latest().error:
+                raise error
+        write_whole(output, saved(tabs, kernels))
         return FINE
-    from tilescope.api.viewer import launch
+    from tilescope.api.viewer import launch as serve
 
     with suppress(KeyboardInterrupt):
-        viewer = launch(tabs, {}, not no_browser, host=host, port=port, keep_alive=False)
+        viewer = serve(tabs, kernels, not no_browser, host=host, port=port, keep_alive=False)
         say("Ctrl-C stops it.")
         viewer.wait()
     return FINE
 
 
-def _tab(source: str, reading: Reading) -> dict[str, Any]:
-    """A text that cannot be read still gets its tab, where the editor shows what is wrong."""
+def _tab(
+    argument: str, reading: Reading, launch: KernelOptions, kernels: dict[str, WatchedKernel]
+) -> dict[str, Any]:
+    """A text that cannot be read still gets its tab, which shows what is wrong."""
     from tilescope import dialects
-    from tilescope.jobs.files import is_file_name, source_text
-    from tilescope.jobs.kernel.choice import kernel_advice
+    from tilescope.jobs.check import Asked
+    from tilescope.jobs.files import source_of
+    from tilescope.jobs.kernel.choice import is_whole_kernel, kernel_advice, kernel_input
+    from tilescope.kernels.inputs.kinds import kind_of
+    from tilescope.workbench.session import kernel_tab
     from tilescope.workbench.sources import option_fields
 
-    text = source_text(source)
-    if advice := kernel_advice(text, source if is_file_name(source) else ""):
-        warn([f"the workbench shows only the layouts of a kernel's file: {advice}"])
-    name = reading.name and dialects.read(text, reading.options).resolve(reading.name)
+    asked = Asked(source_of(argument), (), reading.options, reading.name, launch=launch)
+    name = str(asked.path or "")
+    # Triton source is never compiled, so all that it can show is its Gluon layouts.
+    if is_whole_kernel(asked) and kind_of(kernel_input(asked), name) != "triton source":
+        from tilescope.workbench.kernel.watching import WatchedKernel
+
+        return kernel_tab(WatchedKernel(asked), kernels)
+    text = asked.content
+    if advice := kernel_advice(text, name):
+        warn([f"only the layouts of this file are shown: {advice}"])
+    picked = reading.name and dialects.read(text, reading.options).resolve(reading.name)
     return {
-        "title": Path(source).name if is_file_name(source) else "",
-        "source": {"text": text, "options": option_fields(reading.options), "name": name},
+        "title": asked.path.name if asked.path else "",
+        "source": {"text": text, "options": option_fields(reading.options), "name": picked},
     }

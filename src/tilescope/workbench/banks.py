@@ -46,7 +46,7 @@ class _Study:
         return fix_job.fix(self.asked)
 
     def chosen(self, request: Json) -> Costed:
-        return self.accesses[_position(request, "access", len(self.accesses))]
+        return self.accesses[position_in(request, "access", len(self.accesses))]
 
 
 def _study_of(reader: Reader, request: Json) -> _Study:
@@ -194,7 +194,7 @@ def bank_scene(cost: BankCost, title: str) -> Scene:
     return scene._replace(fields=tuple(fields), panels=panels, paint=paint, main=0, threads=threads)
 
 
-def _position(request: Json, key: str, count: int) -> int:
+def position_in(request: Json, key: str, count: int) -> int:
     value: Any = request.get(key)
     if not isinstance(value, int) or not 0 <= value < count:
         raise Error(f"the request's {key} is not from 0 to {count - 1}")
@@ -204,16 +204,16 @@ def _position(request: Json, key: str, count: int) -> int:
 def steps(reader: Reader, request: Json) -> Json:
     study = _study_of(reader, request)
     access = study.chosen(request)
-    if "side" in request and _position(request, "side", 2):
+    if "side" in request and position_in(request, "side", 2):
         access = study.fixed.repair_of(access).after(access)
     if (cost := access.banks) is None:
         raise Error(access.why_not)
-    first = _position(request, "first", cost.instructions)
+    first = position_in(request, "first", cost.instructions)
     chosen = range(first, min(first + WINDOW, cost.instructions))
-    return {"instructions": [_instruction(cost, number) for number in chosen]}
+    return {"instructions": [instruction_json(cost, number) for number in chosen]}
 
 
-def _instruction(cost: BankCost, number: int) -> Json:
+def instruction_json(cost: BankCost, number: int) -> Json:
     found = cost.groups(number)
     base = next((lane.address for group in found for lane in group.lanes), 0)
     groups = [

@@ -39,6 +39,8 @@ def followed(document: Document, name: str | None, among: Any) -> str | None:
 def options(reader: Reader, request: Json) -> Json:
     """Which fields of an earlier text suit this one: all but those it refuses or contradicts."""
     source = source_from(request.get("source"))
+    if source.is_kernel:
+        return {"options": {}}  # Another kernel's block would be a guess.
     carried = json.loads(source.options)
     kept: Json = {}
     for option in sorted(carried, key=lambda o: (*_FIRST_TRIED, o).index(o)):

@@ -20,7 +20,7 @@ from typing import Any
 
 from tilescope.render.color import PALETTES
 
-_STYLES = ("base.css", "layout.css")
+_STYLES = ("base.css", "layout.css", "kernel.css")
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([./\w]*/(\w+))\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
 

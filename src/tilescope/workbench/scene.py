@@ -9,6 +9,7 @@ from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error, Missing, quoted
 from tilescope.jobs.draw.layouts import describe
 from tilescope.jobs.draw.pages import is_product, listed_names
+from tilescope.kernels.inputs.kinds import kind_of as kind_of_text
 from tilescope.workbench.following import Gone, followed
 from tilescope.workbench.page_data import page_json
 from tilescope.workbench.sources import (
@@ -31,7 +32,15 @@ _BANK_QUESTIONS = ("banks", "steps", "fix")
 
 def scene(reader: Reader, request: Json) -> Json:
     source = source_from(request.get("source"))
+    if source.is_kernel:
+        from tilescope.workbench.kernel.questions import overview
+
+        return overview(reader, source)
     listed: Json = {"guessed": open_switches(source.text)}
+    if kind_of_text(source.text):
+        from tilescope.workbench.kernel.pasted import command_for
+
+        listed["advice"] = command_for(source.text)
     try:
         document = reader.document(source)
         listed |= {"layouts": listing(document), "picked": source.name}

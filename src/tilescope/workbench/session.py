@@ -11,10 +11,20 @@ from tilescope.errors import Error
 from tilescope.render.scene import Page
 from tilescope.workbench import banks, compare, explain, following, gallery, scene
 from tilescope.workbench.page import document
-from tilescope.workbench.sources import Given, Json, Reader, error_json, is_of_layout
+from tilescope.workbench.sources import KERNEL_KEY, Given, Json, Reader, error_json, is_of_layout
 
 if TYPE_CHECKING:
+    from tilescope.jobs.kernel.report import KernelReport
+    from tilescope.workbench.kernel.watching import WatchedKernel
     from tilescope.workbench.server import Viewer
+
+
+def _about_a_kernel(question: str, reader: Reader, request: Json) -> Json:
+    from tilescope.workbench.kernel import questions
+
+    answer: Json = getattr(questions, question)(reader, request)
+    return answer
+
 
 _QUESTIONS: dict[str, Callable[[Reader, Json], Json]] = {
     "scene": scene.scene,
@@ -26,6 +36,10 @@ _QUESTIONS: dict[str, Callable[[Reader, Json], Json]] = {
     "fix": banks.fix,
     "compare": compare.compare,
     "gallery": gallery.gallery,
+    **{
+        question: partial(_about_a_kernel, question)
+        for question in ("listing", "line", "requests", "remedy", "changed")
+    },
 }
 SAVED_LAYOUTS = 64
 """Layouts of one text that a saved page can show."""
@@ -55,6 +69,11 @@ def _all_answers(reader: Reader, source: Json) -> Iterator[_Answer]:
         return question, name, extra, _answer(reader, question, request)
 
     yield (opening := ask("scene", source.get("name")))
+    if "kernels" in opening[3]:
+        from tilescope.workbench.kernel.questions import saved_answers
+
+        yield from saved_answers(reader, source, partial(ask, name=None))
+        return
     listed = [entry["name"] for entry in opening[3].get("layouts", ())[:SAVED_LAYOUTS]]
     banks_done = set()
     for name in dict.fromkeys([opening[3].get("picked"), *listed]):
@@ -128,6 +147,23 @@ def saved(tabs: Sequence[Json], given: Given) -> str:
         answers[key] = found
         kept.append({**tab, "source": {**tab["source"], "given": key}})
     return document(boot(kept, server=None, answers=answers))
+
+
+def saved_report(report: "KernelReport") -> str:
+    from tilescope.workbench.kernel.watching import WatchedKernel
+
+    given: dict[str, WatchedKernel] = {}
+    return saved([kernel_tab(WatchedKernel(report.asked, report), given)], given)
+
+
+def kernel_tab(kernel: "WatchedKernel", given: dict[str, "WatchedKernel"]) -> Json:
+    """Adds it to `given`, under a key that a link finds again on the next server."""
+    title = kernel.asked.path.absolute().name if kernel.asked.path else ""
+    key = KERNEL_KEY + title
+    while key in given:
+        key += "'"
+    given[key] = kernel
+    return {"title": title, "source": {"given": key}}
 
 
 def saved_page(page: Page) -> str:

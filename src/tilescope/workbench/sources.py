@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tilescope import dialects
 from tilescope.core.axes import shape_text
@@ -15,15 +15,24 @@ from tilescope.errors import Error, Missing, Span
 from tilescope.ir.node import toposort
 from tilescope.jobs.draw.pages import document_page, graph_diagram, is_product, titled
 from tilescope.jobs.draw.style import Style
+from tilescope.kernels.inputs.kinds import kind_of
 from tilescope.render.scene import Page, Scene
 from tilescope.syntax.paste import cleaned
 
+if TYPE_CHECKING:
+    from tilescope.workbench.kernel.watching import WatchedKernel
+
 Json = dict[str, Any]
-Given = Mapping[str, Document | Page]
+Given = Mapping[str, "Document | Page | WatchedKernel"]
 """Objects by the keys that stand for them in the page."""
+
+KERNEL_KEY = "kernel "
+"""Starts the key of a kernel that the command line named."""
+LAUNCH_FIELDS = ("block", "grid", "args", "shared")
 
 _DRAWN_NODES = 300
 """A larger graph is left to the tree."""
+_COMPILED = ("ptx", "amdgcn")
 
 
 class Source(NamedTuple):
@@ -33,6 +42,15 @@ class Source(NamedTuple):
     name: str | None = None
     given: str | None = None
     input_name: str = ""
+    launch: tuple[tuple[str, str], ...] = ()
+    """The fields that only pasted PTX or assembly has."""
+
+    @property
+    def is_kernel(self) -> bool:
+        """Whether it is shown line by line, and not read for layouts."""
+        if (self.given or "").startswith(KERNEL_KEY):
+            return True
+        return not json.loads(self.options).get("dialect") and kind_of(self.text) in _COMPILED
 
     @property
     def reading(self) -> Options:
@@ -50,7 +68,8 @@ def source_from(sent: Any) -> Source:
     options = fields.get("options", {})
     known = {key: str(options[key]) for key in PLAIN_OPTIONS if options.get(key)}
     known |= {key: options[key] for key in NAMED_OPTIONS if options.get(key)}
-    return Source(**{**fields, "options": json.dumps(known)})
+    launch = tuple((key, str(options[key])) for key in LAUNCH_FIELDS if options.get(key))
+    return Source(**{**fields, "options": json.dumps(known), "launch": launch})
 
 
 def option_fields(options: Options) -> Json:

@@ -14,7 +14,7 @@ import { newView, writeLink } from "./model/state.js";
 import { Tab } from "./parts/tab.js";
 import { TopBar } from "./topbar.js";
 
-const [LINK_MS, KEPT_CLOSED] = [250, 20];
+const [LINK_MS, WATCH_MS, KEPT_CLOSED] = [250, 400, 20];
 
 export class App {
   constructor(boot, state) {
@@ -40,6 +40,12 @@ export class App {
     this.activate(this.tabs[state.active] ?? this.tabs[0]);
     // The rest wait until they are opened, unless it is their reading that gives them a title.
     for (const tab of this.tabs) if (!tab.loaded && !tab.title) tab.load();
+    if (this.server) this.watch();
+  }
+
+  async watch() {
+    await this.tab.followFile();
+    setTimeout(() => this.watch(), WATCH_MS);
   }
 
   setTheme(name) {
@@ -71,7 +77,7 @@ export class App {
     const tab = new Tab(this, saved);
     this.tabs.splice(this.tabs.indexOf(after) + 1, 0, tab);
     this.activate(tab);
-    if (!tab.source.text && this.server) this.edit();
+    if (tab.isBlank && this.server) this.edit();
   }
 
   closeTab(tab) {
@@ -144,7 +150,7 @@ export class App {
     return {
       page,
       theme: this.theme,
-      view: lit && !view.selection.length ? { ...view, selection: [{ lit }] } : view,
+      view: lit && !view.selection.length ? { ...view, selection: [{ lit, where: lit.where }] } : view,
     };
   }
 

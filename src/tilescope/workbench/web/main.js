@@ -3,6 +3,7 @@
 import { App } from "./app.js";
 import { palettes } from "./model/color.js";
 import { listKeys, toast } from "./draw/dom.js";
+import { flipFix, stepRequest } from "./tools/kernel.js";
 import { connect } from "./parts/post.js";
 import { opened, readLink } from "./model/state.js";
 import { openHelp } from "./topbar.js";
@@ -19,7 +20,13 @@ function withOwnSources(boot, linked) {
 function bindKeys(app) {
   const turn = (step) =>
     app.activate(app.tabs.at((app.tabs.indexOf(app.tab) + step) % app.tabs.length));
+  const inKernel = (act) => () => app.tab.reply?.kernels && act();
   const actions = {
+    j: inKernel(() => app.sidebar.listing.move(1)),
+    k: inKernel(() => app.sidebar.listing.move(-1)),
+    ".": inKernel(() => stepRequest(app, 1)),
+    ",": inKernel(() => stepRequest(app, -1)),
+    f: inKernel(() => flipFix(app)),
     "/": () => app.inspector.input.select(),
     "?": openHelp,
     "[": () => turn(-1),

@@ -6,16 +6,18 @@
 import { banksTool } from "./tools/banks.js";
 import { compareTool } from "./tools/compare.js";
 import { viewTool } from "./tools/controls.js";
-import { arrowKeys, fill, h } from "./draw/dom.js";
+import { arrowKeys, fill, h, snippet } from "./draw/dom.js";
 import { Editor } from "./parts/editor.js";
 import { explainTool, layoutsTool } from "./tools/explain.js";
+import { kernelTools } from "./tools/kernel.js";
+import { SourceListing } from "./parts/listing.js";
 import { clamp } from "./model/model.js";
 
 const TOOLS = [layoutsTool, viewTool, explainTool, banksTool, compareTool];
 const [NARROWEST, ROOMY_WINDOW] = [280, 900];
 
 const toolsOf = (tab) =>
-  TOOLS.filter((tool) => (tab.reply || tool.needsPicture === false) && tool.available(tab));
+  (tab.reply?.kernels ? kernelTools : TOOLS).filter((tool) => (tab.reply || tool.needsPicture === false) && tool.available(tab));
 export const toolOf = (tab) => toolsOf(tab).find(({ id }) => id === tab.tool) ?? toolsOf(tab)[0];
 
 export class Sidebar {
@@ -36,11 +38,15 @@ export class Sidebar {
       onkeydown: arrowKeys,
     });
     this.body = h(".tool", { role: "tabpanel" });
-    const hidden = !app.server && (window !== window.top || innerWidth < ROOMY_WINDOW);
+    [this.listing, this.advice] = [new SourceListing(app), h(".advice")];
+    this.editor.element.append(this.advice);
+    const isReport = app.boot.answers?.[app.tabs[0].source.given]?.[0][3].is_kernel;
+    const hidden = !app.server && !isReport && (window !== window.top || innerWidth < ROOMY_WINDOW);
     this.element = h(
       "aside.sidebar",
       { hidden },
       this.editor.element,
+      this.listing.element,
       this.switches,
       this.body,
       this.grip(),
@@ -74,9 +80,16 @@ export class Sidebar {
     const { tab } = app;
     if (this.element.hidden) return;
     const tool = toolOf(tab);
-    editor.element.hidden = !app.server && !tab.source.text;
+    const isListed = Boolean(tab.isKernel || tab.reply?.kernels);
+    editor.element.hidden = (!app.server || tab.isKernel) && !tab.source.text;
+    editor.isKernel = tab.isKernel;
+    this.element.classList.toggle("kernel", isListed);
+    this.listing.element.hidden = !isListed;
+    if (isListed) this.listing.render();
+    this.advice.hidden = !tab.advice;
+    fill(this.advice, tab.advice && [h("p", {}, tab.advice.words), snippet(tab.advice.command, "the command")]);
     editor.show(tab.source, tab.error, app.boot.dialects, tab.error ? {} : tab.reply?.found, tab.guessed);
-    const button = ({ id, label }) =>
+    const button = ({ id, label, count }) =>
       h(
         "button",
         {
@@ -90,8 +103,7 @@ export class Sidebar {
           },
         },
         label,
-        id === "layouts" &&
-          h("small", {}, String(tab.listing.filter(({ name }) => name !== null).length)),
+        count && h("small", {}, String(count(tab))),
       );
     fill(this.switches, toolsOf(tab).map(button));
     this.element.dataset.tool = tool?.id ?? "";
@@ -100,7 +112,7 @@ export class Sidebar {
     // A tool's findings are about the text as it was last read, and must not pass for today's.
     const isStale = Boolean(tab.error && tool && tool.needsPicture !== false && tool !== viewTool);
     this.body.classList.toggle("outdated", isStale);
-    const caution = isStale && h("p.caution", {}, "This is about the last text that could be read.");
+    const caution = isStale && !isListed && h("p.caution", {}, "This is about the last text that could be read.");
     fill(this.body, caution, tool?.render(app));
     this.body.scrollTop = scrollTop;
   }

@@ -22,6 +22,14 @@ const KEYS = [
     ],
   ],
   [
+    "In a kernel",
+    [
+      ["j  k", "Next and previous access; also arrows in the source"],
+      [".  ,", "Next and previous request"],
+      ["f", "Show or hide the fix"],
+    ],
+  ],
+  [
     "In a panel",
     [
       ["Arrows", "Move; with ctrl by 8; in 3D, turn"],
@@ -134,7 +142,8 @@ export class TopBar {
     this.reopen.hidden = !app.closed.length;
     this.save.disabled = app.tabs.every((tab) => tab.isBlank);
     for (const item of this.element.querySelectorAll("[role=menuitem]"))
-      item.disabled = !app.shown && item.dataset.format !== "html";
+      item.disabled = (!app.shown || (app.tab.isKernel && !app.shown.lit)) && item.dataset.format !== "html";
+    this.copyAs.hidden = app.tab.isKernel;
     this.copyAs.disabled = !app.shown || !(app.tab.reply.kind || app.tab.read.text.trim());
     document.title = `${app.tab.label} · tilescope`;
   }

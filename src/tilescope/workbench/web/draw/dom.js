@@ -181,6 +181,14 @@ export async function copy(text, what) {
   }
 }
 
+export const snippet = (code, what) =>
+  h(
+    ".snippet",
+    {},
+    h(code.includes("\n") ? "pre.code" : "pre.code.wrapped", { tabindex: 0 }, code),
+    iconButton("copy", `Copy ${what}`, () => copy(code, what)),
+  );
+
 export const plural = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 

@@ -12,6 +12,7 @@ const [ONE, INCLUSIVE, SLICE] = [
   `(-?${DIGITS})?:(-?${DIGITS})?(?::0*1|:)?|[.*]`,
 ].map((pattern) => new RegExp(`^(?:${pattern})$`, "i"));
 const LABEL = /^(?:B(?<block>\d+):)?T(?<thread>\d+)(?::(?<register>\d+))?$/i;
+const [ELEMENT, BYTE] = [/^([\w$]+)\s*((?:\[\s*\d+\s*\]\s*)+)$/, /^byte\s+([\d,]+)\s+of\s+(.+)$/];
 const NAME_THEN_NUMBER = /(?<![\w.])([A-Za-z_][\w.']*)\s+(?=\d)/g;
 
 const numberOf = (word) => (word[0] === "-" ? -Number(word.slice(1)) : Number(word));
@@ -79,8 +80,22 @@ function byLabel(label, { every }) {
   return [space, new Map(Object.entries(label.groups).filter(([, word]) => word))];
 }
 
+// A kernel's array is also asked as `tile[3][5]` or `byte 404 of smem`.
+function inAxes(text, array) {
+  const [element, byte] = [text.trim().match(ELEMENT), text.trim().match(BYTE)];
+  if (!element && !byte) return text.replaceAll("threadIdx.", "");
+  const { name, size, shape, width } = array;
+  if ((element?.[1] ?? byte[2]) !== name) throw new Error(`this line touches ${name}`);
+  const indices = element?.[2].match(/\d+/g);
+  if (indices && shape) return indices.join();
+  if (indices && (!size || indices.length > 1)) throw new Error(`ask for byte N of ${name}`);
+  const first = indices ? indices[0] * size : Number(byte[1].replaceAll(",", ""));
+  return `byte=${Math.max(first - width + 1, 0)}:${first + (indices ? size : 1)}`;
+}
+
 /** {space, ranges}, with [low, high] or null for each axis. Throws an Error that says what is wrong. */
-export function readQuery(text, scene) {
+export function readQuery(asked, scene) {
+  const text = scene.spaces.array ? inAxes(asked, scene.spaces.array) : asked;
   const [label, spelled] = [text.trim().match(LABEL), text.replace(NAME_THEN_NUMBER, "$1=")];
   const [space, named] = label
     ? byLabel(label, scene.spaces)

@@ -45,6 +45,7 @@ const defaults = () => ({
     other: newSource(),
   },
   against: newSource(),
+  kernel: { name: "", access: {}, change: 0 },
   // The views of the layouts that the tab showed before.
   shelf: {},
 });

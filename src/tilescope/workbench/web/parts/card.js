@@ -9,6 +9,7 @@ import { CanvasSurface, rectangle } from "../draw/surface.js";
 
 // Pixels to a sample: coarse while things move, fine once they rest.
 const [COARSE, FINE, REST_MS] = [6, 1.5, 140];
+const READABLE = 10;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const ZOOM_KEYS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
 
@@ -205,6 +206,21 @@ export class Card {
   reveal(cell, least) {
     const camera = !this.stacked && this.picture && this.flat().revealing(cell, least);
     if (camera) this.aim(camera);
+  }
+
+  /** Where the whole panel is too small to read, zoom towards some cells that must stay in view. */
+  closeIn(cells) {
+    if (this.stacked || !this.picture || !cells.length) return;
+    const { box, plan, cell } = this.flat().fit;
+    if (cell >= READABLE) return;
+    const places = cells.map((one) => placeOf(this.panel, plan, one)).filter(Boolean);
+    const [[row, rows], [col, cols]] = [0, 1].map((side) => {
+      const along = places.map((place) => place[side]);
+      const [low, high] = [Math.min(...along), Math.max(...along) + 1];
+      return [(low + high) / 2, high - low + 1];
+    });
+    const size = Math.min(1.5 * READABLE, box.height / rows, box.width / cols / plan.aspect);
+    this.aim(size > cell ? { cell: size, row, col } : undefined);
   }
 
   at(event) {

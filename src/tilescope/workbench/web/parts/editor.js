@@ -7,7 +7,12 @@ import { post } from "./post.js";
 const DEBOUNCE_MS = 150;
 const WRAPPED_LINES = 8;
 const PLAIN_OPTIONS = { shape: "64x64", dtype: "f16", target: "sm_80", tile: "16x8" };
+const KERNEL_OPTIONS = { target: "sm_80", block: "32,8", grid: "64,64", args: "2=1024", shared: "0" };
 const OPTION_HELP = {
+  block: "The threads of a block, such as 32,8",
+  grid: "The blocks. Counts are for the first",
+  args: "Scalars by position, such as 2=1024 3=64",
+  shared: "Bytes of dynamic shared memory",
   shape: "The tensor's shape, such as 64x64, for text that has none",
   dtype: "The element type: f16, bf16, f32, ...",
   target: "The GPU: sm_80, h100, gfx942, ...",
@@ -209,7 +214,8 @@ export class Editor {
   renderFields(missing, dialects, found) {
     const [{ options }, detected] = [this.source, found.dialect];
     const used = (option) => options[option] || missing?.option === option;
-    const plain = Object.keys(PLAIN_OPTIONS).filter(
+    const examples = this.isKernel ? KERNEL_OPTIONS : PLAIN_OPTIONS;
+    const plain = Object.keys(examples).filter(
       (option) => used(option) || (this.editable && !this.brief),
     );
     const offered = { defines: this.editable ? this.guessed : [] };
@@ -222,7 +228,7 @@ export class Editor {
       fill(
         this.fields,
         plain.map((option) => this.field(option)),
-        !this.brief && this.editable && this.choices(dialects, detected),
+        !this.brief && this.editable && !this.isKernel && this.choices(dialects, detected),
         named.map(([option, name]) => this.field(option, name)),
       );
     }
@@ -231,7 +237,7 @@ export class Editor {
       const { option, name } = input.dataset;
       const wanted = missing?.option === option && (!name || missing.names.includes(name));
       input.classList.toggle("wanted", wanted);
-      if (!name) input.placeholder = wanted ? `${PLAIN_OPTIONS[option]}?` : (found[option] ?? "");
+      if (!name) input.placeholder = wanted ? `${examples[option]}?` : (found[option] ?? "");
       else if (option === "defines") input.placeholder = this.guessed.includes(name) ? "not set" : "value";
     }
   }

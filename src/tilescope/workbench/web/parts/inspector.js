@@ -137,10 +137,13 @@ function details(page, focus, onStage) {
       return coordinates(page, panel, cell, !cell && "masked");
     }),
     readings(focus),
-    focus.owners && ownerList(focus.owners),
+    focus.owners && !(scene.spaces.array && focus.owners.count < 2) && ownerList(focus.owners),
     extras(focus),
   ];
 }
+
+const ticked = ({ ticks }, positions) =>
+  ticks?.every((tick) => /^[-+]?\d+$/.test(tick)) ? [...positions].map((at) => Number(ticks[at])) : positions;
 
 function selectionSummary(page, view) {
   const [{ panel: key, ask }] = view.selection;
@@ -167,7 +170,7 @@ function selectionSummary(page, view) {
           { style: panel.is_root ? { color: axisColor(axis) } : null },
           panel.axes[axis].caption,
         ),
-        h("span.runs", {}, runs(values[axis])),
+        h("span.runs", {}, runs(ticked(panel.axes[axis], values[axis]))),
         h("span"),
       ),
     );
@@ -178,7 +181,9 @@ function selectionSummary(page, view) {
   });
 }
 
-function examples({ every, tensor }) {
+function examples({ every, tensor, array }) {
+  if (array?.shape) return array.name + array.shape.map((n, i) => `[${Math.min(3 + 2 * i, n - 1)}]`).join("");
+  if (array) return array.size ? `${array.name}[5] or lane=5` : "byte=16 or lane=5";
   const within = ({ high }, value) => Math.min(value, high);
   const others = every.filter((_, i) => i !== tensor).flatMap((space) => space.axes);
   const named = others.find(({ name, high }) => name === "lane" && high) ?? others[0];

@@ -14,7 +14,7 @@ const LONG_RUN = 128;
 // its swizzle would only take a third of the room from the two pictures that matter.
 function startsHidden(page, { scene, index, axes }) {
   if (!scene) return false;
-  if (page.scenes.length > 1) return index !== scene.main;
+  if (page.scenes.length > 1 || page.opens_on_main) return index !== scene.main;
   const last = scene.panels.at(-1);
   const isBetween = index > 0 && index < last.index;
   const isRun = axes.length === 1 && axes[0].role === "offset" && axes[0].size > LONG_RUN;
@@ -50,7 +50,7 @@ export class Stage {
     const { app } = this;
     const { page, view } = app.shown ?? {};
     this.element.classList.toggle("stale", Boolean(page && app.tab.error));
-    if (page !== this.page) Object.assign(this, { page, known: new Map(), setting: null });
+    if (page !== this.page) Object.assign(this, { page, known: new Map(), setting: null, followed: null });
     this.items = page ? itemsOf(page).filter((item) => isShown(page, item, view)) : [];
     for (const item of this.items) {
       if (!this.known.has(item.key))
@@ -93,6 +93,10 @@ export class Stage {
 
   vacancy(page) {
     const { app } = this;
+    if (app.tab.reply?.kernels && !page.scenes.length) {
+      const isAsking = [...app.tab.answers.values()].includes(undefined);
+      return h(".vacant", {}, !isAsking && h("p", {}, "There are no addresses by lane to draw here."));
+    }
     if (page)
       return h(
         ".vacant",
@@ -106,6 +110,7 @@ export class Stage {
         ),
       );
     if (app.tab.loading) return h(".vacant");
+    if (app.tab.isKernel) return h(".vacant", {}, h("h2", {}, "No report yet"));
     if (app.tab.error)
       return h(".vacant", {}, h("h2", {}, "No picture yet"), h("p", {}, app.tab.error.message));
     return h(
@@ -115,7 +120,7 @@ export class Stage {
       h(
         "p",
         {},
-        "A Triton dump or attribute, Gluon, a CuTe print or type, a CK header, TileLang, a TMA descriptor, XLA, IREE, a strided view, a UOp graph or an index expression.",
+        "PTX or AMD assembly, a Triton dump or attribute, Gluon, a CuTe print or type, a CK header, TileLang, a TMA descriptor, XLA, IREE, a strided view, a UOp graph or an index expression.",
       ),
       app.server && h("button.primary", { onclick: () => app.openGallery() }, "Browse the gallery"),
     );
@@ -181,5 +186,9 @@ export class Stage {
       card.element.style.cssText = `left:${left}px;top:${top}px;width:${wide - GAP}px;height:${tall - GAP}px`;
     });
     for (const card of this.cards) card.draw();
+    const { follow } = this.app.shown;
+    if (follow && follow.step !== this.followed)
+      for (const card of this.cards) card.closeIn(follow.cells.get(card.panel));
+    this.followed = follow?.step;
   }
 }

@@ -11,7 +11,7 @@ import { restoredTab, savedTab } from "../model/state.js";
 const OFFLINE = {
   error: {
     message: "This was not saved with the file.",
-    hint: "Open the layout with `tilescope view` to ask it.",
+    hint: "Open it with `tilescope view` to ask it.",
   },
 };
 const [KEPT_ANSWERS, KEPT_VIEWS] = [400, 32];
@@ -32,6 +32,7 @@ export class Tab {
     this.answers = new Map(
       answers.map(([route, name, extra, answer]) => [keyOf(route, name, extra), answer]),
     );
+    this.isKernel = String(this.source.given).startsWith("kernel ");
     Object.assign(this, { pages: new WeakMap(), loans: new WeakMap() });
   }
 
@@ -76,12 +77,24 @@ export class Tab {
         : (this.answers.get(keyOf("scene", source.name)) ?? OFFLINE);
     if (turn !== this.turn) return;
     Object.assign(this, { loading: false, error: reply.error ?? null, guessed: reply.guessed });
+    Object.assign(this, { advice: reply.advice, checks: reply.checks });
+    if (!reply.error || this.source.text) this.isKernel = Boolean(reply.is_kernel);
+    else this.isKernel ||= Boolean(reply.is_kernel);
     if (reply.error?.gone && this.read)
       reply.error.span ??= changedSpan(this.read.text.replaceAll(/\r\n?/g, "\n"), source.text);
     if (reply.layouts || blank) Object.assign(this, { listing: reply.layouts, picked: reply.picked });
     if (reply.page || blank || (reply.layouts && reply.error.missing)) this.hold(reply, source);
     if (reply.page || blank) this.accept(blank ? null : reply, source);
     this.app.refresh();
+  }
+
+  /** Check a kernel again if its file has been saved. */
+  async followFile() {
+    if (!this.checks || this.loading) return;
+    const { changed, error } = await post("changed", { source: this.source, checks: this.checks });
+    if (error) Object.assign(this, { error, checks: 0 });
+    else if (changed) this.load();
+    if (error || changed) this.app.refresh();
   }
 
   // From now on the tab stays with this layout, whatever an edit does to it or to the others.
@@ -93,13 +106,16 @@ export class Tab {
   }
 
   accept(reply, source) {
-    const before = this.page && { page: this.page, key: shelfKey(this.reply, this.page) };
+    const wasKernel = Boolean(this.reply?.kernels);
+    if (wasKernel !== Boolean(reply?.kernels) && this.reply) this.views = restoredTab({}).views;
+    const before = this.page && !wasKernel && { page: this.page, key: shelfKey(this.reply, this.page) };
     Object.assign(this, { reply, read: source, page: reply && prepared(reply.page) });
     if (this.app.server) this.answers = new Map();
     // An emptied text has no picture, so the views are still those of the one before it.
     const last = before ?? this.last;
     this.last = last;
-    if (last && this.page && last.key !== shelfKey(reply, this.page)) this.exchangeViews(last);
+    if (reply?.kernels) this.last = null;
+    else if (last && this.page && last.key !== shelfKey(reply, this.page)) this.exchangeViews(last);
   }
 
   // Each layout has its own views. One that is seen for the first time takes what it can of these.
@@ -121,7 +137,7 @@ export class Tab {
 
   /** A tool's own picture takes the look of the main one, and again whenever that has changed. */
   lendTo({ page, view, lit }) {
-    if (!this.hasOpened || view === this.views.main) return;
+    if (!this.hasOpened || this.reply.kernels || view === this.views.main) return;
     // Where cells are lit, the tool has chosen colours of its own to explain them.
     const fields = lit === undefined ? channelsIn(this.views.main, page) : null;
     const look = { ...lookIn(this.views.main, this.page, page), fields };

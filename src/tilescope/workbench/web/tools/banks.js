@@ -1,7 +1,7 @@
 // The Banks tool: what each access costs, one lane group at a time, and the layout that mends it.
 
 import { cellsOfLane, chart } from "../draw/chart.js";
-import { choice, copy, h, iconButton, plural, problem, runs, section } from "../draw/dom.js";
+import { choice, h, iconButton, plural, problem, runs, section, snippet } from "../draw/dom.js";
 import { Editor } from "../parts/editor.js";
 import { waiting } from "./explain.js";
 import { cellsOf, ownersOf } from "../model/model.js";
@@ -9,7 +9,7 @@ import { newSource } from "../model/state.js";
 
 const OPS = ["load", "store", "ldmatrix", "stmatrix"].map((op) => [op, op]);
 
-const bounded = (value, count, otherwise) =>
+export const bounded = (value, count, otherwise) =>
   Number.isInteger(value) && value >= 0 && count > 0 ? Math.min(value, count - 1) : otherwise;
 
 // The lane group in view for one cost: the user's, or else the worst.
@@ -30,7 +30,7 @@ function stepOf(tab, cost, extra) {
 }
 
 // Addresses come as steps from the instruction's first, which repeat, so a saved page packs well.
-function lanesOf({ lanes, steps, turns, collide }, base, cost) {
+export function lanesOf({ lanes, steps, turns, collide }, base, cost) {
   let address = base;
   return lanes.map((lane, i) => {
     address += steps[i];
@@ -90,7 +90,7 @@ function stage(tab) {
   return { page, view: tab.views[name], lit: steps.some((step) => step?.lanes) && lit, rings };
 }
 
-function groupView(app, scene, step, title) {
+export function groupView(app, scene, step, title) {
   if (!step) return null;
   if (!step.lanes) return step.error ? problem(step.error) : waiting();
   const lanes = step.lanes.length
@@ -109,14 +109,14 @@ function groupView(app, scene, step, title) {
   );
 }
 
-function stepper(label, at, count, go) {
+export function stepper(label, at, count, go) {
   return h(
     ".stepper",
     {},
     iconButton("left", `Previous ${label}`, () => go((at + count - 1) % count), {
       disabled: count < 2,
     }),
-    h("span", {}, `${label} `, h("b", {}, String(at + 1)), ` of ${count}`),
+    h("span", {}, `${label} `, h("b", {}, String(at + 1)), ` of ${count.toLocaleString("en")}`),
     iconButton("right", `Next ${label}`, () => go((at + 1) % count), { disabled: count < 2 }),
   );
 }
@@ -180,13 +180,7 @@ function fixView(fix) {
     ".fix",
     {},
     h("p", {}, h("b", {}, fix.summary), ` ${fix.verdict}`),
-    fix.code &&
-      h(
-        ".snippet",
-        {},
-        h(fix.code.includes("\n") ? "pre.code" : "pre.code.wrapped", { tabindex: 0 }, fix.code),
-        iconButton("copy", "Copy the fix", () => copy(fix.code, "the fix")),
-      ),
+    fix.code && snippet(fix.code, "the fix"),
     fix.remark && h("p.muted", {}, fix.remark),
   );
 }

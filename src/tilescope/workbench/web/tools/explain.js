@@ -13,6 +13,7 @@ export const layoutsTool = {
   id: "layouts",
   label: "Layouts",
   needsPicture: false,
+  count: (tab) => tab.listing.filter(({ name }) => name !== null).length,
   available: (tab) => tab.listing?.length > 1 || tab.error?.gone,
   render(app) {
     const { tab } = app;

@@ -1,0 +1,1 @@
+"""A checked kernel on its source: where its report comes from, and the questions about it."""
