@@ -47,6 +47,10 @@ def scene(reader: Reader, request: Json) -> Json:
         name = followed(document, source.name, request.get("among"))
         listed["picked"] = picked = picked_in(document, name)
         subject = reader.subject(source._replace(name=name))
+        is_scalar = [layout.points for layout in subject.layouts] == [1]
+        if is_scalar and name is None and "advice" in listed and len(document.layouts) > 1:
+            listed["picked"] = None
+            raise Error("this kernel has no layout to open on", hint="pick one under Layouts")
         return {**_picture(subject, _passed_over(document, name, picked)), **listed}
     except Error as error:
         return {

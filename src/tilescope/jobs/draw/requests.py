@@ -26,7 +26,6 @@ from tilescope.kernels.trace import PERIOD, Region
 from tilescope.render.scene import Panel, Scene, axis_fields, identity
 
 _ROW_BYTES = (128, 256, 512, 1024, 2048)
-_UNTOUCHED = "not touched here"
 
 
 class TouchedArray(NamedTuple):
@@ -46,8 +45,10 @@ class _Grid(NamedTuple):
     captions: tuple[str, ...] = ()
 
 
-def touched_arrays(access: KernelAccess, requests: Sequence[LineRequest]) -> list[TouchedArray]:
-    """`requests` are those of some executions in a row."""
+def touched_arrays(
+    access: KernelAccess, requests: Sequence[LineRequest], banks: int | None, is_whole: bool
+) -> list[TouchedArray]:
+    """`requests` are those of some executions in a row, or with `is_whole` of them all."""
     run, first = access.run, requests[0].execution
     warps = -(-run.trace.launch.threads // run.trace.lanes)
     sizes = requests[-1].execution - first + 1, run.trace.lanes, warps
@@ -60,19 +61,26 @@ def touched_arrays(access: KernelAccess, requests: Sequence[LineRequest]) -> lis
     regions = [region for region in run.trace.regions if region.space == access.space]
     regions = regions or [Region(access.space, f"{access.space} memory", 0, None)]
     nearest = np.argmin([_distance(addresses, region) for region in regions], axis=0)
+    absent = "not touched by this line" if is_whole else "not touched in these executions"
     return [
-        _array(access, regions[index], axes, addresses, active & (nearest == index))
+        _array(access, regions[index], axes, addresses, active & (nearest == index), banks, absent)
         for index in np.unique(nearest[active]).tolist()
     ]
 
 
 def _distance(addresses: Array, region: Region) -> Array:
     last = region.start + (region.size or 1) - 1
-    return np.abs(addresses - addresses.clip(region.start, last))
+    return np.asarray(abs(addresses - addresses.clip(region.start, last)))
 
 
 def _array(
-    access: KernelAccess, region: Region, axes: tuple[Axis, ...], addresses: Array, active: Array
+    access: KernelAccess,
+    region: Region,
+    axes: tuple[Axis, ...],
+    addresses: Array,
+    active: Array,
+    banks: int | None,
+    absent: str,
 ) -> TouchedArray:
     run, touched = access.run, addresses[active] - region.start
     name, declared = run.array_name(region), run.declaration(region)
@@ -102,8 +110,7 @@ def _array(
     fields.add("byte", end, byte)
     within = byte + part.variable * (size or 0) + region.start % PERIOD
     colored = "lane"
-    if access.banks:
-        banks = access.banks.rule.banks
+    if banks:
         colored = fields.add("bank", banks, within // BANK_BYTES % banks)
     elif access.counts:
         fields.add("sector", end // SECTOR_BYTES + 1, within // SECTOR_BYTES)
@@ -112,7 +119,7 @@ def _array(
         tuple(("," * bool(i), field) for i, field in enumerate(label)), absent="idle",
     )  # fmt: skip
     elements = space_panel(name, layout)._replace(
-        label=(("", "lane"),), absent=_UNTOUCHED, ticks=grid.ticks, captions=grid.captions
+        label=(("", "lane"),), absent=absent, ticks=grid.ticks, captions=grid.captions
     )
     paint = channels(fields, [colored], Style())._replace(chosen=True)
     scene = Scene(name, layout.in_axes, tuple(fields), (threads, elements), paint, layout=layout)
@@ -143,7 +150,7 @@ def _as_rows(touched: Array, width: int, size: int | None) -> _Grid:
     length = min(starts, key=lambda n: max(len(starts[n]), n // unit * 3 // 2))
     rows, columns = starts[length], length // unit
     cells = np.searchsorted(rows, touched // length) * columns + touched % length // unit
-    step, noun = (size, "element") if size and unit % size == 0 else (1, "byte")
+    step, noun = (size, "element") if size and size > 1 and unit % size == 0 else (1, "byte")
     ticks = (rows * length // step).tolist(), [f"+{i * unit // step}" for i in range(columns)]
     axes = Axis("row", len(rows), Role.COORD), Axis("column", columns, Role.COORD)
-    return _Grid(axes, cells, width // unit, ticks, (f"row at {noun}", "plus"))
+    return _Grid(axes, cells, width // unit, ticks, (f"from {noun}", "plus"))

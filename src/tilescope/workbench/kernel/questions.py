@@ -18,8 +18,10 @@ from tilescope.workbench.kernel.watching import LastCheck, WatchedKernel
 from tilescope.workbench.page_data import page_json
 from tilescope.workbench.sources import Json, Reader, Source, error_json, source_from
 
-SAVED_KERNELS, SAVED_PICTURES, SAVED_FIXES = 64, 256, 8
+SAVED_KERNELS, SAVED_LINES, SAVED_FIXES = 64, 256, 8
 """What a saved page holds, the worst first."""
+_SAVED_WINDOWS = 4
+"""Of each line of a small report, besides the worst. A large one gets only the first."""
 
 
 def _watched(reader: Reader, source: Source) -> WatchedKernel | None:
@@ -120,8 +122,9 @@ def saved_answers(reader: Reader, source: Json, ask: Callable[..., Any]) -> Iter
     yield from (ask("remedy", kernel=number) for number in islice(conflicted, SAVED_FIXES))
     # Every kernel's worst line comes before any kernel's second worst.
     ranked = sorted((rank, n, a) for n, k in kernels for rank, a in enumerate(worst_first(k)))
-    for _, number, access in ranked[:SAVED_PICTURES]:
+    windows = _SAVED_WINDOWS if len(ranked) * _SAVED_WINDOWS <= SAVED_LINES else 1
+    for _, number, access in ranked[:SAVED_LINES]:
         yield ask("line", kernel=number, access=access)
         if (steps := _steps_of(report, number, access)).starts:
-            for window in sorted({0, steps.worst_window}):
+            for window in sorted({*range(len(steps.starts))[:windows], steps.worst_window}):
                 yield ask("requests", kernel=number, access=access, window=window)

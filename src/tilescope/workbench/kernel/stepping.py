@@ -7,14 +7,14 @@ from itertools import accumulate
 import numpy as np
 
 from tilescope.analysis.memory.banks import BankCost
-from tilescope.analysis.memory.coalescing import SECTOR_BYTES
+from tilescope.analysis.memory.coalescing import SECTOR_BYTES, require_sectors
+from tilescope.errors import CannotTell
 from tilescope.jobs.draw.requests import touched_arrays
 from tilescope.jobs.kernel.accesses import KernelAccess
 from tilescope.jobs.kernel.costs import site_cost, total
 from tilescope.jobs.kernel.touches import LineRequest, in_order, left_out
 from tilescope.kernels.trace import PERIOD
 from tilescope.render.scene import Page
-from tilescope.wording import counted
 from tilescope.workbench.banks import instruction_json
 from tilescope.workbench.page_data import page_json
 from tilescope.workbench.sources import Json
@@ -26,8 +26,7 @@ _WINDOW_LANES, _WINDOW_BYTES = 1 << 13, 1 << 15
 class LineSteps:
     def __init__(self, access: KernelAccess) -> None:
         self.access, traces = access, access.traces
-        is_placed = all(t.status != "unknown" and t.sequence and t.site.width for t in traces)
-        self.executions = list(in_order(traces)) if is_placed else []
+        self.executions = list(in_order(traces)) if access.width else []
         warps = {p: int(p.active.any(axis=1).sum()) for t in traces for p in t.patterns}
         counts = (warps[trace.patterns[trace.sequence[nth][0]]] for trace, nth in self.executions)
         self.before = [0, *accumulate(counts)]
@@ -53,29 +52,17 @@ class LineSteps:
         return bisect_right(self.starts, self.worst) - 1
 
     def outline(self) -> Json:
-        banks = self.access.banks
         return {
             "requests": self.before[-1],
             "starts": self.starts,
             "worst": self.worst if self.starts else None,
-            "banks": banks.rule.banks if banks else None,
             "width": self.access.width,
         }
 
     def picture(self, window: int) -> Json:
-        access, first = self.access, window * self.window
+        first = window * self.window
         executions = range(first, min(first + self.window, len(self.executions)))
         requests = [request for number in executions for request in self._requests(number)]
-        arrays = touched_arrays(access, requests)
-        every = len(self.executions) + left_out(access)
-        drawn = f"executions {first:,} to {executions[-1]:,} of {every:,}"
-        drawn = counted(every, "execution") if len(executions) == every else drawn
-        page = page_json(Page(tuple(array.scene for array in arrays)))
-        page |= {"title": f"Line {access.line}: {access.name}", "opens_on_main": True}
-        page["subtitle"] = f"a cell shows its lane; {drawn}"
-        for scene, array in zip(page["scenes"], arrays, strict=True):
-            spelled = {"name": array.name, "size": array.element_bytes, "shape": array.shape}
-            scene["spaces"]["array"] = spelled | {"width": access.width}
         patterns: dict[tuple[bytes, bytes], tuple[int, Json]] = {}
         steps = []
         for request in requests:
@@ -87,7 +74,25 @@ class LineSteps:
             ends = np.flatnonzero(request.active).tolist()
             named = [(n, request.touch(n).element) for n in sorted({*ends[:2], ends[-1]})]
             steps.append([request.execution - first, request.warp, patterns[key][0], named])
-        return {"page": page, "steps": steps, "patterns": [one for _, one in patterns.values()]}
+        kinds = [pattern for _, pattern in patterns.values()]
+        page = self._page(requests, kinds[0].get("banks"))
+        return {"page": page, "steps": steps, "patterns": kinds}
+
+    def _page(self, requests: list[LineRequest], banks: int | None) -> Json:
+        access, first, last = self.access, requests[0].execution, requests[-1].execution
+        every = len(self.executions) + left_out(access)
+        is_whole = last + 1 - first == every and access.status != "unknown"
+        arrays = touched_arrays(access, requests, banks, is_whole)
+        page = page_json(Page(tuple(array.scene for array in arrays)))
+        page |= {"title": f"Line {access.line}: {access.name}", "subtitle": "a cell shows its lane"}
+        if not is_whole:
+            drawn = f"executions {first:,} to {last:,} of {every:,}"
+            page["subtitle"] = f"{drawn}; {page['subtitle']}"
+            page["drawn"] = f"Only {drawn} were searched."
+        for scene, array in zip(page["scenes"], arrays, strict=True):
+            spelled = {"name": array.name, "size": array.element_bytes, "shape": array.shape}
+            scene["spaces"]["array"] = spelled | {"width": access.width}
+        return page
 
     def _requests(self, number: int) -> list[LineRequest]:
         trace, nth = self.executions[number]
@@ -99,12 +104,17 @@ class LineSteps:
 
     def _pattern(self, request: LineRequest) -> Json:
         lanes = np.flatnonzero(request.active).tolist()
-        if not self.access.counts:
+        if self.access.status == "not modelled" or request.trace.status == "not modelled":
             return {"lanes": lanes}
-        counts = request.counts()
+        try:
+            if self.access.space == "global":
+                require_sectors(request.run.target)
+            counts = request.counts()
+        except CannotTell:  # The line is unknown, which hid that the chip has no rule for it.
+            return {"lanes": lanes}
         costs = {"lanes": lanes, "cost": counts.ideal + counts.excess, "ideal": counts.ideal}
         if isinstance(counts, BankCost):
-            return costs | instruction_json(counts, 0)
+            return costs | instruction_json(counts, 0) | {"banks": counts.rule.banks}
         sectors, within = np.divmod(request.addresses[request.active], SECTOR_BYTES)
         order = np.unique(sectors, return_inverse=True)[1]
         return costs | {"bytes": (order * SECTOR_BYTES + within).tolist()}

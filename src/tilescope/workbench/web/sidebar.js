@@ -39,13 +39,13 @@ export class Sidebar {
     });
     this.body = h(".tool", { role: "tabpanel" });
     [this.listing, this.advice] = [new SourceListing(app), h(".advice")];
-    this.editor.element.append(this.advice);
     const isReport = app.boot.answers?.[app.tabs[0].source.given]?.[0][3].is_kernel;
     const hidden = !app.server && !isReport && (window !== window.top || innerWidth < ROOMY_WINDOW);
     this.element = h(
       "aside.sidebar",
       { hidden },
       this.editor.element,
+      this.advice,
       this.listing.element,
       this.switches,
       this.body,

@@ -67,7 +67,8 @@ function runOf(strip, level, from, to) {
 }
 
 function captionOf(panel, [axis, size, weight]) {
-  const { caption, size: whole } = panel.axes[axis];
+  const { caption, size: whole, ticks } = panel.axes[axis];
+  if (ticks && panel.scene.spaces?.array) return caption;
   if (weight > 1) return `${caption}: ${whole}`;
   return size < whole ? `+ 0 to ${size - 1}` : `${caption}: ${size}`;
 }

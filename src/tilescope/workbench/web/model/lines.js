@@ -56,10 +56,17 @@ export function choiceOf(tab) {
   return { ...choice, remedy, arrays, change: changes[tab.kernel.change] ?? changes[0] };
 }
 
+/** Stay with this line, even if another becomes the worst. @param {any} tab @param {Access} [access] */
+export function keep(tab, access = choiceOf(tab).access) {
+  const { name, source, line, via } = access ?? {};
+  Object.assign(tab.kernel, { name: choiceOf(tab).kernel.name, access: { name, source, line, via } });
+}
+
 /** @param {any} tab @param {{name?: string, access?: Access}} chosen */
-export function choose(tab, { name = choiceOf(tab).kernel.name, access }) {
-  const kept = access && { name: access.name, source: access.source, line: access.line, via: access.via };
-  Object.assign(tab.kernel, { name, access: kept ?? {}, change: 0 });
+export function choose(tab, { name, access }) {
+  if (access) keep(tab, access);
+  else Object.assign(tab.kernel, { name, access: {} });
+  tab.kernel.change = 0;
   Object.assign(tab.banks, { instruction: null, group: null, fixed: false });
   Object.assign(tab.views.banks, { cameras: {}, slices: {}, stacks: {}, selection: [], pinned: null });
 }

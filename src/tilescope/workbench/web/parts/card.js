@@ -13,8 +13,9 @@ const READABLE = 10;
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 const ZOOM_KEYS = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 };
 
+// Rows of memory are not the shape of the array that they lie in.
 export const shapeOf = (panel) =>
-  sizesOf(panel)
+  panel.scene.spaces.array && panel.axes[0].ticks ? "touched rows of memory" : sizesOf(panel)
     .filter((size, _, all) => size > 1 || product(all) === 1)
     .join("×");
 
@@ -208,19 +209,19 @@ export class Card {
     if (camera) this.aim(camera);
   }
 
-  /** Where the whole panel is too small to read, zoom towards some cells that must stay in view. */
+  /** Where the whole panel is too small to read, zoom to some cells, or to the first of them. */
   closeIn(cells) {
     if (this.stacked || !this.picture || !cells.length) return;
     const { box, plan, cell } = this.flat().fit;
     if (cell >= READABLE) return;
     const places = cells.map((one) => placeOf(this.panel, plan, one)).filter(Boolean);
-    const [[row, rows], [col, cols]] = [0, 1].map((side) => {
+    const size = 1.4 * READABLE;
+    const [row, col] = [box.height / size, box.width / size / plan.aspect].map((room, side) => {
       const along = places.map((place) => place[side]);
       const [low, high] = [Math.min(...along), Math.max(...along) + 1];
-      return [(low + high) / 2, high - low + 1];
+      return low + Math.min(high - low, room) / 2;
     });
-    const size = Math.min(1.5 * READABLE, box.height / rows, box.width / cols / plan.aspect);
-    this.aim(size > cell ? { cell: size, row, col } : undefined);
+    if (places.length) this.aim({ cell: size, row, col });
   }
 
   at(event) {

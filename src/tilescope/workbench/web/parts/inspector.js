@@ -157,7 +157,7 @@ function selectionSummary(page, view) {
       ".block",
       {},
       h("h3", {}, found ? "Nothing is selected" : "Selection"),
-      h("p.muted", {}, "Escape clears it."),
+      h("p.muted", {}, page.drawn ?? "Escape clears it."),
     );
   return scene.panels.map((panel) => {
     const values = found.valuesIn(panel);
@@ -183,7 +183,7 @@ function selectionSummary(page, view) {
 
 function examples({ every, tensor, array }) {
   if (array?.shape) return array.name + array.shape.map((n, i) => `[${Math.min(3 + 2 * i, n - 1)}]`).join("");
-  if (array) return array.size ? `${array.name}[5] or lane=5` : "byte=16 or lane=5";
+  if (array) return array.size ? `${array.name}[5]` : "lane=5 warp=0";
   const within = ({ high }, value) => Math.min(value, high);
   const others = every.filter((_, i) => i !== tensor).flatMap((space) => space.axes);
   const named = others.find(({ name, high }) => name === "lane" && high) ?? others[0];

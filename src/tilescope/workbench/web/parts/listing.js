@@ -33,7 +33,7 @@ function coloured(whole, file) {
   }
   // A long line wraps under its own start.
   const indent = (text.match(/^\s*/)?.[0] ?? "").replaceAll("\t", "    ").length;
-  return h("code", { style: { "--hang": `${Math.min(indent, 24) + 2}ch` } }, parts, text.slice(end));
+  return h(/\S{40}/.test(text) ? "code.unbroken" : "code", { style: { "--hang": `${Math.min(indent, 24) + 2}ch` } }, parts, text.slice(end));
 }
 
 /** The line as some edits leave it. @param {string} text @param {Edit[]} edits */

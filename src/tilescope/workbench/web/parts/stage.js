@@ -14,7 +14,8 @@ const LONG_RUN = 128;
 // its swizzle would only take a third of the room from the two pictures that matter.
 function startsHidden(page, { scene, index, axes }) {
   if (!scene) return false;
-  if (page.scenes.length > 1 || page.opens_on_main) return index !== scene.main;
+  if (page.opening) return !page.opening.includes(scene.panels[index]);
+  if (page.scenes.length > 1) return index !== scene.main;
   const last = scene.panels.at(-1);
   const isBetween = index > 0 && index < last.index;
   const isRun = axes.length === 1 && axes[0].role === "offset" && axes[0].size > LONG_RUN;
@@ -110,6 +111,8 @@ export class Stage {
         ),
       );
     if (app.tab.loading) return h(".vacant");
+    if (app.tab.advice)
+      return h(".vacant", {}, h("h2", {}, "Check this kernel"), h("p.code", {}, app.tab.advice.command));
     if (app.tab.isKernel) return h(".vacant", {}, h("h2", {}, "No report yet"));
     if (app.tab.error)
       return h(".vacant", {}, h("h2", {}, "No picture yet"), h("p", {}, app.tab.error.message));

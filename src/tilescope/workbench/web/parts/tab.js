@@ -4,6 +4,7 @@
 
 import { carried, channelsIn, lookIn } from "../model/carry.js";
 import { changedSpan } from "../model/edits.js";
+import { keep } from "../model/lines.js";
 import { prepared } from "../model/model.js";
 import { post } from "./post.js";
 import { restoredTab, savedTab } from "../model/state.js";
@@ -92,6 +93,7 @@ export class Tab {
   async followFile() {
     if (!this.checks || this.loading) return;
     const { changed, error } = await post("changed", { source: this.source, checks: this.checks });
+    if (changed && this.reply) keep(this);
     if (error) Object.assign(this, { error, checks: 0 });
     else if (changed) this.load();
     if (error || changed) this.app.refresh();

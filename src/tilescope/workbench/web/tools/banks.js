@@ -116,7 +116,7 @@ export function stepper(label, at, count, go) {
     iconButton("left", `Previous ${label}`, () => go((at + count - 1) % count), {
       disabled: count < 2,
     }),
-    h("span", {}, `${label} `, h("b", {}, String(at + 1)), ` of ${count.toLocaleString("en")}`),
+    h("span", {}, `${label} `, h("b", {}, (at + 1).toLocaleString("en")), ` of ${count.toLocaleString("en")}`),
     iconButton("right", `Next ${label}`, () => go((at + 1) % count), { disabled: count < 2 }),
   );
 }

@@ -32,7 +32,7 @@ function requestOf(tab, { number, index }) {
   const group = bounded(tab.banks.group, passes.length, passes.indexOf(Math.max(...passes)));
   /** @type {Lane[]} */
   const lanes = pattern.groups
-    ? lanesOf(pattern.groups[group], pattern.base, line)
+    ? lanesOf(pattern.groups[group], pattern.base, pattern)
     : pattern.lanes.map((/** @type {number} */ lane, /** @type {number} */ i) => ({ lane, byte: pattern.bytes?.[i] }));
   const placed = lanes.map((lane) => {
     const cell = [0, execution, lane.lane, warp];
@@ -44,8 +44,7 @@ function requestOf(tab, { number, index }) {
 
 /** @param {any} tab */
 function stage(tab) {
-  const choice = choiceOf(tab);
-  const { page, at, execution, warp, lanes, pattern } = requestOf(tab, choice);
+  const { page, at, execution, warp, lanes, pattern, group } = requestOf(tab, choiceOf(tab));
   if (!lanes) return null;
   /** @param {number[]} some */
   const cellsIn = (some) =>
@@ -61,7 +60,9 @@ function stage(tab) {
     ["warp", warp, warp],
   ];
   const rings = cellsIn(lanes.filter((lane) => lane.collides).map(({ lane }) => lane));
-  const follow = { step: `${choice.number} ${choice.index} ${at}`, cells: cellsIn(pattern.lanes) };
+  const follow = { step: `${at} ${group}`, cells: cellsIn(lanes.map(({ lane }) => lane)) };
+  const touched = cellsIn(pattern.lanes);
+  page.opening = page.panels.filter((/** @type {any} */ panel) => panel.index && touched.get(panel).length);
   return { page, view: tab.views.banks, lit: { where }, rings, follow };
 }
 
@@ -101,7 +102,7 @@ function requestView(app, access, { line, page, warp, named, pattern, group, pas
   );
   const [scene] = page.scenes;
   if (pattern.groups) {
-    const cost = { ...line, pill: access };
+    const cost = { banks: pattern.banks, width: line.width, pill: access };
     return h(".request", {}, groupView(app, scene, { cost, warp, lanes, passes: passes[group] }), touches);
   }
   const words = pattern.bytes && [
@@ -126,11 +127,13 @@ function walk(app, choice, access) {
       {},
       stepper("request", at, line.requests, (/** @type {number} */ instruction) => go(app, { instruction, group: null })),
       access.tone === "bad" && at !== line.worst &&
-        h("button.link", { onclick: () => go(app, { instruction: null, group: null }) }, "the worst"),
+        h("button.link", { onclick: () => go(app, { instruction: null, group: null }) }, "Go to the worst"),
       passes.length > 1 &&
         stepper("group", group, passes.length, (/** @type {number} */ next) => go(app, { instruction: at, group: next })),
     ),
     error ? problem(error) : requestView(app, access, request),
+    access.status === "unknown" &&
+      h("p.muted", {}, "Only requests whose addresses are known are drawn, and some may not run."),
     isCut && h("p.muted", {}, "The later requests were counted, but their addresses were not kept."),
   ];
 }
