@@ -11,8 +11,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support.assembly import assembly
 from support.browser import Bench, example
 from support.firefox import PROGRAMS, firefox
+from support.ptx_snippets import kernel_text
 from support.samples import SWIZZLE, VERSION_1
 
 from tilescope.workbench import gallery, in_browser
@@ -112,6 +114,15 @@ def test_the_site_answers_as_the_server_does(bench, site):
     questions = [(route, {"source": s}) for s in sources for route in ("scene", "explain")]
     questions += [("banks", {"source": s}) for s in (tile, dump)]
     questions += [("fix", {"source": tile, "access": 1}), ("gallery", {"query": "wgmma"})]
+    pair = "mad.lo.u32 v, t, 16, s; st.shared.u32 [v], t; st.shared.u32 [v+4], t;"
+    far = "\nmad.wide.u32 %rd1, t, 268435456, g; st.global.u32 [%rd1], t;"
+    lds = assembly("v_lshlrev_b32 v1, 4, v0", "ds_write_b32 v1, v0")
+    for text, access in ((kernel_text(pair + far), 0), (kernel_text(pair + far), 1), (lds, 0)):
+        source = {"text": text, "options": {"block": "64"}}
+        request = {"source": source, "kernel": 0, "access": access, "window": 0}
+        questions += [(r, request) for r in ("scene", "listing", "line", "requests", "remedy")]
+        assert "steps" in json.loads(in_browser.answer("requests", json.dumps(request)))
+    questions += [("scene", {"source": {"text": example("transpose.cu")}})]
     bench.goto(site.url)
     for route, request in questions:
         want = json.loads(in_browser.answer(route, json.dumps(request)))

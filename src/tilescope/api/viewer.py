@@ -19,6 +19,7 @@ from tilescope.render.scene import Page
 from tilescope.workbench import session
 from tilescope.workbench.server import Viewer
 from tilescope.workbench.sources import (
+    Given,
     Json,
     is_of_layout,
     opening_page,
@@ -87,9 +88,7 @@ def visualize_layouts(
     return launch(tabs, given, open_browser, host=host, port=port, keep_alive=keep_alive)
 
 
-def launch(
-    tabs: Sequence[Json], given: Mapping[str, Document | Page], open_browser: bool, **server: Any
-) -> Viewer:
+def launch(tabs: Sequence[Json], given: Given, open_browser: bool, **server: Any) -> Viewer:
     viewer = session.serve(tabs, given, **server)
     print(f"tilescope is at {viewer.url}", flush=True)
     if open_browser:

@@ -86,9 +86,13 @@ def _deliver_to_build(report: Report, file: str, as_sarif: bool, output: str | N
 
 def _save(report: Report, output: str) -> None:
     from tilescope.api.pictures import draw
+    from tilescope.jobs.kernel.report import KernelReport
+    from tilescope.workbench.session import saved_report
 
     if PurePath(output).suffix.lower() == ".html":
-        write_whole(output, report.page())
+        write_whole(
+            output, saved_report(report) if isinstance(report, KernelReport) else report.page()
+        )
     elif scenes := report.scenes():
         draw(*scenes).save(output)
     else:
