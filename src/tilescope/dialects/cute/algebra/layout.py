@@ -33,7 +33,7 @@ from tilescope.dialects.cute.algebra.tuples import (
     modes_of,
     text,
 )
-from tilescope.errors import Error, TooLarge
+from tilescope.errors import Error, Missing, TooLarge
 
 
 class Step(NamedTuple):
@@ -185,10 +185,12 @@ class Composed:
 class Threads(NamedTuple):
     """How far each thread's share of a tensor lies from thread 0's."""
 
-    index: Any
-    """The name that has no value."""
+    unknown: Missing
+    """Asks for the thread's value."""
+    spellings: tuple[str, ...]
+    """The names of the thread; none if it is computed."""
     size: int
-    parts: tuple[tuple[CuteLayout, CuteLayout], ...]
+    parts: tuple[tuple[CuteLayout, CuteLayout], ...] = ()
     """For each mode that was shared out: its index to a thread, and its index to an offset."""
     swizzle: Swizzle | None = None
     """The distance is added inside this swizzle, which counts from the offset `start`."""

@@ -16,12 +16,16 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.tuples import map_leaves, text
 from tilescope.errors import Error
-from tilescope.interpreter.values import Free
+from tilescope.interpreter.values import Failed, Free
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _TEMPLATED = ("upcast", "downcast")
 _inner_steps: ContextVar[list[Step] | None] = ContextVar("inner_steps", default=None)
+
+
+def _spelled(value: Any) -> Any:
+    return value.name if isinstance(value, Free) else "?" if isinstance(value, Failed) else value
 
 
 def operand_text(operand: Any, marks: bool = True) -> str:
@@ -30,7 +34,7 @@ def operand_text(operand: Any, marks: bool = True) -> str:
         parts = [operand_text(part, marks) for part in operand]
         if any(":" in part for part in parts):
             return f"<{', '.join(parts)}>"
-    return text(map_leaves(lambda x: x.name if isinstance(x, Free) else x, operand), marks)
+    return text(map_leaves(_spelled, operand), marks)
 
 
 def call_text(name: str, operands: tuple[Any, ...], marks: bool = True) -> str:

@@ -2,6 +2,7 @@
 
 >>> from tilescope.dialects.cute.algebra.layout import static_layout
 >>> from tilescope.dialects.cute.algebra.lowering import lower
+>>> from tilescope.interpreter.values import Free
 >>> tile, threads = CuteTensor(Pointer(), static_layout((4, 4))), static_layout((2, 2))
 >>> lower(local_partition(tile, threads, 3)).table()[0].tolist()
 [[5, 13], [7, 15]]
@@ -39,8 +40,8 @@ from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import advanced, sliced_tensor
 from tilescope.dialects.cute.algebra.tiling import zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Nested, text
-from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Free, describe, missing, require, symbolic
+from tilescope.errors import CannotTell, Error, Missing
+from tilescope.interpreter.values import Failed, describe, require, symbolic, tolerant
 
 
 def as_tensor(value: Any) -> CuteTensor:
@@ -49,6 +50,23 @@ def as_tensor(value: Any) -> CuteTensor:
         hint = "make one with make_tensor(pointer, layout) or make_identity_tensor(shape)"
         raise Error(f"expected a tensor, not {describe(value)}", hint=hint)
     return value
+
+
+def succeeded(value: Any) -> Any:
+    if isinstance(value, Failed):
+        raise value.error
+    return value
+
+
+def lacking(thread: Any) -> Missing | None:
+    """What would give a thread's index its value, if it has none."""
+    try:
+        require([succeeded(thread)])
+    except Missing as unknown:
+        return unknown
+    if not isinstance(thread, int) or thread < 0:
+        raise Error(f"a thread's index is an integer from 0 up, not {describe(thread)}")
+    return None
 
 
 def every_mode(layout: CuteLayout) -> Nested:
@@ -81,10 +99,10 @@ def outer_partition(tensor: Any, tiler: Any, coordinate: Nested) -> CuteTensor:
     return sliced_tensor(tiles, (coordinate, every_mode(counts)))
 
 
-@symbolic
+@tolerant
 def local_partition(tensor: Any, threads: Any, thread: Any, projection: Nested = None) -> Any:
     """`threads` numbers the elements of a tile, and `thread` has its own in each tile."""
-    require([threads, projection])
+    require(map(succeeded, [tensor, threads, projection]))
     used = plain(threads) if projection is None else modes.dice(plain(threads), projection)
     tiles = zipped_divide(as_tensor(tensor), tuples.product_each(used.shape))
     kept = every_mode(domain_of(tiles)[1])
@@ -105,36 +123,33 @@ def share_of(
     `pattern` has `KEEP` for the modes that stay. For each of the others it has a layout from the
     index in that mode to a thread.
     """
-    if not isinstance(thread, int | Free) or (isinstance(thread, int) and thread < 0):
-        raise Error(f"a thread's index is an integer from 0 up, not {describe(thread)}")
     share = divided.pointer.share or Share(whole)
-    if isinstance(thread, Free):
-        if thread.given:
-            require([thread])
-        share = _with_threads(share, _threads(divided, pattern, thread, count, role))
-        thread = 0
+    if unknown := lacking(thread):
+        threads = Threads(unknown, getattr(thread, "spellings", ()), int(count), role=role)
+        share, thread = _with_threads(share, _placed(threads, divided, pattern)), 0
     coordinate = tuples.map_leaves(lambda x: x if x is KEEP else flat_index(x, thread), pattern)
     pointer = replace(divided.pointer, share=share._replace(motion=motion))
     return sliced_tensor(CuteTensor(pointer, divided.layout), coordinate)
 
 
-def _threads(divided: CuteTensor, pattern: Nested, thread: Free, count: int, role: Role) -> Threads:
-    layout, domain = divided.layout, domain_of(divided)
-    swizzle = layout.outer if isinstance(layout, Composed) else None
-    if not isinstance(swizzle, Swizzle | None) or (swizzle and len(layout.parts) > 2):  # type: ignore[union-attr]
-        raise missing([thread.name], thread.span)
+def _placed(threads: Threads, divided: CuteTensor, pattern: Nested) -> Threads:
+    layout, swizzle = divided.layout, None
+    if isinstance(layout, Composed):
+        if not isinstance(layout.outer, Swizzle) or len(layout.parts) > 2:
+            raise threads.unknown
+        swizzle = layout.outer
     places = zip(tuples.paths(pattern), tuples.leaves(pattern), strict=True)
-    parts = tuple((owners, domain[path]) for path, owners in places if owners is not KEEP)
+    parts = tuple((owners, domain_of(layout)[at]) for at, owners in places if owners is not KEEP)
     start = divided.pointer.share.offset if divided.pointer.share else ZERO
-    return Threads(thread, int(count), parts, swizzle, start, role)
+    return threads._replace(parts=parts, swizzle=swizzle, start=start)
 
 
 def _with_threads(share: Share, threads: Threads) -> Share:
     if threads.size == 1 and threads.role is Role.BLOCK:
         return share
     for earlier in share.threads:
-        if not set(earlier.index.spellings) & set(threads.index.spellings):
-            raise missing([earlier.index.name], earlier.index.span)
+        if not set(earlier.spellings) & set(threads.spellings):
+            raise earlier.unknown
     return share._replace(threads=(*share.threads, threads))
 
 
@@ -144,7 +159,7 @@ def layout_of(form: Any) -> Any:
         return form
     for threads in form.pointer.threads:
         if threads.swizzle and threads.swizzle.bits:
-            raise missing([threads.index.name], threads.index.span)
+            raise threads.unknown
     return form.layout
 
 

@@ -30,13 +30,13 @@ from tilescope.dialects.cute.algebra.layout import (
     with_domain,
 )
 from tilescope.dialects.cute.algebra.operations import composition, right_inverse, upcast
-from tilescope.dialects.cute.algebra.steps import run_step
+from tilescope.dialects.cute.algebra.steps import operand_text, run_step
 from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode
 from tilescope.dialects.cute.algebra.tiling import logical_product, zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, text
 from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, TiledMma
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Free, Vocabulary, describe, symbolic
+from tilescope.interpreter.values import Failed, Free, Vocabulary, describe, tolerant
 
 _DESCRIPTOR_UNIT = DType("u128", 128)
 
@@ -46,10 +46,10 @@ class ThreadSlice:
     """What `get_slice` gives. A thread with no value stands for all of them."""
 
     tiling: TiledMma | TiledCopy
-    thread: int | Free
+    thread: int | Free | Failed
 
     def text(self, marks: bool = True) -> str:
-        return f"thread {describe(self.thread)} of {self.tiling.atom.name}"
+        return f"thread {operand_text(self.thread)} of {self.tiling.atom.name}"
 
 
 class ThrMma(ThreadSlice):
@@ -60,11 +60,12 @@ class ThrCopy(ThreadSlice):
     tiling: TiledCopy
 
 
-@symbolic
+@tolerant
 def thread_slice(tiling: TiledMma | TiledCopy, thread: Any) -> ThreadSlice:
+    unknown = tensors.lacking(thread)
     if isinstance(tiling, TiledMma):
         return ThrMma(tiling, thread)
-    if isinstance(thread, int) and thread >= (count := tiling.reference[0].size):
+    if not unknown and thread >= (count := tiling.reference[0].size):
         raise Error(f"this copy has {count} threads, so there is no thread {thread}")
     return ThrCopy(tiling, thread)
 
