@@ -12,7 +12,7 @@
 import operator
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.f2 import Subspace, pack, unpack
@@ -41,7 +41,7 @@ def recognise(layout: Layout, kinds: Collection[str] = KINDS) -> tuple[Encoding,
             "but this layout has neither threads nor offsets"
         )
     if kind == "distribution":
-        return _distributed(distribution(layout))
+        return _distributed(distribution(layout), layout.motion.warpgroup)
     return _shared(layout)
 
 
@@ -94,7 +94,17 @@ def _tensor_shape(sizes: Vector) -> Vector:
     return sizes
 
 
-def _distributed(layout: Layout) -> tuple[Encoding, Vector]:
+def _as_wgmma(guess: Encoding, instruction: Vector) -> Encoding | None:
+    """`guess` with this (M, N, K) of a warp, if it is of version 3."""
+    if guess.kind == "dot_op" and guess.inner:
+        parent = _as_wgmma(guess.inner, instruction)
+        return parent and Encoding("dot_op", {**guess.parameters, "parent": parent})
+    if guess.kind != "nvidia_mma" or guess["versionMajor"] != 3:
+        return None
+    return Encoding(guess.kind, {**guess.parameters, "instrShape": instruction})
+
+
+def _distributed(layout: Layout, warpgroup: Vector) -> tuple[Encoding, Vector]:
     if any(axis.role is Role.OFFSET for axis in layout.out_axes):
         raise NotRepresentable("this layout maps threads to offsets, and Triton's map to elements")
     bases, shape = required_bases(layout, "a Triton layout"), _tensor_shape(layout.out_sizes)
@@ -106,6 +116,10 @@ def _distributed(layout: Layout) -> tuple[Encoding, Vector]:
     moving = [pack(v, shape) for vectors in bases.values() for v in vectors if any(v)]
     if all(map(is_power_of_two, moving)) and len(set(moving)) == len(moving):
         guesses = distributed_guesses(bases, shape, layout.target)
+        if warpgroup:  # Version 2 often has the same owners, but would select mma.sync.
+            every = distributed_guesses(bases, shape, layout.target)
+            own = (_as_wgmma(guess, (16, *warpgroup[1:])) for guess in every)
+            guesses = chain(filter(None, own), guesses)
         return _first_exact(guesses, bases, shape) or Encoding("linear", bases), shape
     for name in ("register", "lane", "block"):
         for bit, vector in enumerate(bases[name]):
