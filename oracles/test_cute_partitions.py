@@ -12,9 +12,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.cute_partitions import THREADS, mismatch
+
 import tilescope as ts
 from benchmarks.cutlass_sources import build
-from support.cute_partitions import THREADS, mismatch
 
 SEED = int(os.environ.get("TILESCOPE_CUTE_SEED", "0"))
 PROGRAM = """#include <cute/tensor.hpp>
@@ -171,7 +172,7 @@ class Cases:
             f"s({row},_,_)",
             "s(_,tid % 32,1)",
             f"local_tile(s, {ints(*tile)}{{}}, make_coord(tid % 2, _))",
-            f"local_tile(s(_,_,1), {ints(*tile)}{{}}, make_coord(Int<1>{{}}, 0))({row} % _2{{}}, _)",
+            f"local_tile(s(_,_,1), {ints(*tile)}{{}}, make_coord(_1{{}}, 0))({row} % _2{{}}, _)",
             f"domain_offset(make_coord({row}, 8, 0), s)",
         )
         if listed == "share" and self.rng.random() < 0.25:

@@ -39,13 +39,15 @@ def answer(layout: Layout, question: str) -> Answer:
     ranges = space.bounds | asked
     if space is spaces.every[spaces.tensor] and _count(ranges) == 1:
         return _about_element(layout, [span.start for span in ranges.values()])
+    elements = next((each.layout for each in spaces.every if each.kind == "between"), None)
+    elements = elements if _is_access(layout, elements) else None
     if space.kind in ("lanes", "threads"):
-        layout = distribution(layout)
+        layout, elements = distribution(layout), elements and distribution(elements)
     points = _landing(space, asked) if space.kind in ("outputs", "between") else _every(ranges)
     if space.kind == "threads":
         lanes = layout.inputs["lane"]
         points = ((r, thread % lanes, thread // lanes, block) for r, thread, block in points)
-    return Answer(None, [_match(layout, point) for point in points])
+    return Answer(None, [_match(layout, point, elements) for point in points])
 
 
 def _about_element(layout: Layout, coord: Sequence[int]) -> Answer:
@@ -110,8 +112,17 @@ def _landing(space: Space, asked: Ranges) -> Iterator[tuple[int, ...]]:
         yield from (tuple(point.values()) for point in found)
 
 
-def _match(layout: Layout, point: tuple[int, ...]) -> Match:
+def _is_access(layout: Layout, between: Layout | None) -> bool:
+    """Whether threads reach offsets by way of a tensor's coordinates."""
+    roles = [{axis.role for axis in each.out_axes} for each in (between, layout) if each]
+    return kind_of(layout) == "distribution" and roles == [{Role.COORD}, {Role.OFFSET}]
+
+
+def _match(layout: Layout, point: tuple[int, ...], elements: Layout | None) -> Match:
     value = layout(*point)
+    if elements and value:
+        place = zip((*layout.inputs, *layout.outputs), (*point, *value), strict=True)
+        return Match(elements(*point), dict(place))
     if starts_at_elements(layout):
         return Match(point, dict(zip(layout.outputs, value or (), strict=False)))
     return Match(value, dict(zip(layout.inputs, point, strict=True)))

@@ -43,6 +43,11 @@ class Usual(NamedTuple):
 
 def contiguous_axis(memory: Layout) -> int:
     """The axis whose first step is the shortest in memory; the last, of those that tie."""
+    return stored_order(memory)[-1]
+
+
+def stored_order(memory: Layout) -> tuple[int, ...]:
+    """The axes by their first step in memory, from the longest."""
     stored = storage(memory)
     rank = len(stored.in_axes)
     if not rank or not stored.points:
@@ -59,7 +64,7 @@ def contiguous_axis(memory: Layout) -> int:
         distance = abs(ends[1][output] - ends[0][output]) if ends[0] and ends[1] else 0
         return distance or 2.0**64
 
-    return min(reversed(range(rank)), key=step)
+    return tuple(sorted(range(rank), key=step, reverse=True))
 
 
 def usual_accesses(

@@ -24,6 +24,7 @@ _READ_IN_ELEMENTS = (
     "The DSL does not show whether a swizzle acts on elements or on bytes. It is read in "
     "elements; for a wgmma or tcgen05 shared-memory layout, add --swizzle bytes and --dtype."
 )
+_COMPUTED_THREAD = "`thread` is the index that the text computes, which may not be threadIdx.x."
 
 
 def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = False) -> Layout:
@@ -32,6 +33,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []
     own = dtype_of(form)
     share = form.pointer.share if isinstance(form, CuteTensor) else None
+    tile = None if share else options.tile
     if isinstance(form, CuteTensor) and form.pointer.swizzle and not own:
         form = replace(form, pointer=replace(form.pointer, dtype=options.dtype))
     if own and options.dtype and own.bits != options.dtype.bits:
@@ -52,14 +54,18 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
             notes.append(_READ_IN_ELEMENTS)
     elif options.swizzle == "elements" and _swizzles_bytes(form):
         notes.append("The pointer says that the swizzle acts on bytes, so it is read in bytes.")
-    layout = thread_value(form, options.tile) if options.tile else lower(form)
+    motion = Motion(run_time_strides=tuple(dynamic))
+    if share:
+        motion = share.motion._replace(one_thread=not share.threads)
+        notes += [_COMPUTED_THREAD] * any(not threads.spellings for threads in share.threads)
+    layout = thread_value(form, tile) if tile else lower(form)
     return replace(
         layout,
         dtype=options.dtype or layout.dtype,
         target=options.target,
         notes=(*notes, *layout.notes),
-        origin=CuteOrigin(form, options.tile, marks),
-        motion=share.motion if share else Motion(run_time_strides=tuple(dynamic)),
+        origin=CuteOrigin(form, tile, marks),
+        motion=motion,
     )
 
 

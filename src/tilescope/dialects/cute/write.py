@@ -36,13 +36,19 @@ _TARGET_BY_LANES = {32: "sm_80", 64: "gfx942"}
 
 
 def write(layout: Layout, style: str | None = None) -> Written:
-    if isinstance(origin := layout.origin, CuteOrigin):
+    if isinstance(origin := layout.origin, CuteOrigin) and _prints_whole(origin.form):
         options = Options(tile=origin.tile, dtype=layout.dtype, target=layout.target)
         if style == "cpp":
             return Written(cpp_text(_without_pointer(origin.form)), options)
         return Written(text(origin.form, origin.marks), options)
     form, options = (_thread_value if kind_of(layout) == "distribution" else _stored)(layout)
     return Written(cpp_text(form) if style == "cpp" else _short_text(form), options)
+
+
+def _prints_whole(form: Form) -> bool:
+    """CuTe's print of a partition shows one thread, and not where its offsets start."""
+    share = form.pointer.share if isinstance(form, CuteTensor) else None
+    return not share or not (share.offset or share.threads)
 
 
 def _short_text(form: Any) -> str:

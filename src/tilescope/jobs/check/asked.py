@@ -36,6 +36,8 @@ class Asked:
     written_in: str = ""
     """The dialect of the source or the access that is a layout already."""
     launch: KernelOptions = field(default_factory=KernelOptions)
+    destination_name: str | None = None
+    """Where it differs from `name`."""
 
     @property
     def path(self) -> Path | None:

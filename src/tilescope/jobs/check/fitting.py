@@ -1,5 +1,6 @@
 """Turn an access, as its text has it, into threads over the memory layout's tile."""
 
+import operator
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -47,6 +48,8 @@ def as_rows(access: Access, memory: Layout | None, dtype: DType) -> Access:
 
 def fitted(layout: Layout, tile: tuple[int, ...] | None) -> Layout:
     motion = layout.motion
+    if tile and (parts := through_tile(layout)):
+        layout = parts[0]
     if tile and motion.repeats:
         layout = _repeated(layout, tile)
     layout = _with_thread_nicknames(layout)
@@ -142,23 +145,24 @@ def _roles(layout: Layout) -> tuple[str, ...]:
 
 
 def _repeated(layout: Layout, tile: tuple[int, ...]) -> Layout:
-    """A tiled copy goes over all of a larger tile, its stages included, as `cute::copy` does."""
-    extra = len(tile) - len(layout.out_axes)
-    own = (*layout.out_sizes, *[1] * extra)
-    if extra < 0 or own == tile or any(size % part for size, part in zip(tile, own, strict=True)):
+    """A tiled copy or MMA goes over all of a larger tile, its stages included, as CuTe does."""
+    own, over = layout.out_sizes, layout.motion.over
+    if not over or len(tile) < len(own) or own == tile or any(map(operator.gt, own, tile)):
         return layout
-    turns = [
-        Axis(f"repeat{axis}", size // part, Role.REGISTER, axis + 1)
-        for axis, (size, part) in enumerate(zip(tile, own, strict=True))
-    ]
-    values = zip((*layout.expressions, *[ZERO] * extra), turns, own, strict=True)
-    note = f"the {shape_text(layout.out_sizes)} copy is repeated over the {shape_text(tile)} tile"
-    return layout.derived(
-        in_axes=(*layout.in_axes, *turns),
-        out_axes=coordinate_axes(tile),
-        expressions=tuple(value + turn.variable * part for value, turn, part in values),
-        notes=(*layout.warnings, note),
-    )
+    whole = over(tile)
+    what = "copy" if layout.motion.instruction else "operand"
+    note = f"the {shape_text(own)} {what} is repeated over the {shape_text(tile)} tile"
+    return replace(whole, notes=(*layout.warnings, note, *whole.notes))
+
+
+def through_tile(layout: Layout) -> tuple[Layout, Layout] | None:
+    """Threads to offsets, as (who holds which element, where it is stored), if its text says."""
+    if kind_of(layout) != "distribution" or not layout.origin:
+        return None
+    if len(chain := layout.origin.story().chain) != 2 or kind_of(chain[1]) != "storage":
+        return None
+    held, stored = (replace(x, dtype=layout.dtype, target=layout.target, name="") for x in chain)
+    return replace(held, notes=layout.warnings, motion=layout.motion), stored
 
 
 def in_elements(layout: Layout, dtype: DType) -> Layout:

@@ -32,7 +32,7 @@ from tilescope.dialects.table import DIALECTS
 from tilescope.errors import Error, Missing, quoted
 from tilescope.ir.bits import is_power_of_two
 from tilescope.jobs.check.asked import Asked
-from tilescope.jobs.check.fitting import as_rows, fitted, in_elements
+from tilescope.jobs.check.fitting import as_rows, fitted, in_elements, through_tile
 from tilescope.jobs.check.picking import Given
 
 _DEFAULT_TARGETS = {"nvidia": "sm_80", "amd": "gfx942"}
@@ -87,13 +87,15 @@ def gather(
     for source in sources:
         source.written_in = written_in
     _read_all(stored, held, options)
+    for source in sources:
+        source.require_all_threads()
     if stored and not held and stored.is_access:
         op = stored.layout and stored.layout.motion.op
         return gather(None, [(op or "load", memory)], options, name, in_bytes, written_in)
     target, notes = _target(sources, options)
     if stored and stored.layout is None and stored.lacks:
         raise stored.lacks
-    memory_layout = stored.layout if stored else None
+    memory_layout = stored.layout if stored else _partitioned(held)
     tile = storage(memory_layout).in_sizes if memory_layout else _tile(held, options)
     threads = [_threads(source, replace(options, shape=None), tile, target) for source in held]
     if name and not any(source.holds(name) for source in sources):
@@ -114,6 +116,13 @@ def gather(
         tuple(dict.fromkeys(notes)),
         tuple((label, s.choice) for label, s in zip(labels, sources, strict=True) if s.choice),
     )  # fmt: skip
+
+
+def _partitioned(held: Sequence[Given]) -> Layout | None:
+    """The tile that every access is a partition of, if there is one."""
+    parts = [source.layout and through_tile(source.layout) for source in held]
+    tiles = {part[1] if part else None for part in parts}
+    return tiles.pop() if len(tiles) == 1 else None
 
 
 def _accesses(held: Sequence[Given], threads: Sequence[Layout]) -> list[Access]:

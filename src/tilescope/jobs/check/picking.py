@@ -97,6 +97,13 @@ class Given:
             return False
         return any(role_named(word) in _THREAD_ROLES for word in re.findall(r"\w+", self.thing))
 
+    def require_all_threads(self) -> None:
+        if self.layout and self.layout.motion.one_thread:
+            raise Error(
+                f"{self.choice or 'this'} is what one thread gets, and a cost needs all of them",
+                hint="leave the thread's index without a value",
+            )
+
     def holds(self, name: str) -> bool:
         return bool(self.document and self._key_in(self.document, name))
 

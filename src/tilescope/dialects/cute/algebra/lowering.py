@@ -160,12 +160,20 @@ def mode_sizes(form: Form) -> list[int]:
     return [int(size) for size in tuples.product_each(domain_of(form).shape)]
 
 
+def with_tile_first(axes: Sequence[Axis]) -> tuple[Axis, ...]:
+    """CuTe's first two modes are a tile, and the further ones count stages or tiles."""
+    return tuple(axis._replace(significance=max(i - 1, 0)) for i, axis in enumerate(axes))
+
+
 def lower(form: Form) -> Layout:
     """Coordinate to offset; with basis strides, coordinate to coordinate."""
     axes = coordinate_axes(mode_sizes(form))
+    is_share = isinstance(form, CuteTensor) and form.pointer.share
+    axes = with_tile_first(axes) if is_share else axes
     indices, thread = [axis.variable for axis in axes], ZERO
     if isinstance(form, CuteTensor) and (threads := form.pointer.threads):
-        axes = (Axis("thread", max(each.size for each in threads), threads[-1].role), *axes)
+        values = (a._replace(role=Role.REGISTER, significance=i) for i, a in enumerate(axes))
+        axes = (Axis("thread", max(each.size for each in threads), threads[-1].role), *values)
         thread = axes[0].variable
     Layout(axes, (), ())  # Refuses too many points before any expression is built.
     outputs = outputs_at(form, indices, thread)
@@ -177,7 +185,8 @@ def lower(form: Form) -> Layout:
             output_axis("coord" + "_".join(map(str, path)), value, role=Role.COORD)
             for path, value in outputs.items()
         ]
-    return Layout(axes, tuple(out_axes), tuple(outputs.values()), dtype=dtype_of(form))
+    later = with_tile_first(out_axes) if is_share else tuple(out_axes)
+    return Layout(axes, later, tuple(outputs.values()), dtype=dtype_of(form))
 
 
 def _with_unused_coordinates(outputs: Outputs) -> Outputs:
@@ -217,10 +226,10 @@ def thread_value(
         coordinates = [outputs.get((i,), ZERO) for i in range(len(tile))]
     else:
         raise Error(f"the coordinates of {form} are not those of a {shape_text(tile)} tile")
-    return _inside_tile(Layout(axes, out_axes, tuple(coordinates), dtype=dtype_of(form)))
+    return inside_tile(Layout(axes, out_axes, tuple(coordinates), dtype=dtype_of(form)))
 
 
-def _inside_tile(layout: Layout) -> Layout:
+def inside_tile(layout: Layout) -> Layout:
     from tilescope.ir.solve import maximum, minimum
 
     conditions = [

@@ -20,7 +20,13 @@ from tilescope.dialects.cute.algebra.layout import (
     Step,
     domain_of,
 )
-from tilescope.dialects.cute.algebra.lowering import dtype_of, in_elements, lower, outputs_at
+from tilescope.dialects.cute.algebra.lowering import (
+    dtype_of,
+    in_elements,
+    lower,
+    outputs_at,
+    with_tile_first,
+)
 from tilescope.dialects.cute.algebra.steps import call_text
 from tilescope.dialects.cute.algebra.tuples import ONE, ZERO, text
 from tilescope.errors import Error
@@ -48,6 +54,9 @@ _MEANINGS = {
     "blocked_product": "logical_product, each mode being (place in the block, which copy)",
     "raked_product": "logical_product, each mode being (which copy, place in the block)",
     "tile_to_shape": "blocked_product, with as many copies as fill the shape",
+    **{f"partition_{x}": "(values of one instruction, its repeats in each mode)" for x in "ABCSD"},
+    "local_partition": "the thread's element of every tile",
+    "retile": "the same registers, grouped as the copy moves them",
     "upcast": "the same memory in wider elements",
     "downcast": "the same memory in narrower elements",
 }
@@ -67,11 +76,17 @@ class CuteOrigin:
             sections.append(Section("Steps", self._step_lines()))
         if index is not None:
             sections.append(Section(f"At {tuple(index)}", tuple(self._followed(index))))
-        chain = () if self.tile else _stages(self.form)
+        chain = () if self.tile else self._chain
         return Story(tuple(sections), self._drawn_steps(), chain)
 
     def warnings(self) -> Sequence[str]:
         return self._warnings
+
+    @cached_property
+    def _chain(self) -> tuple[Layout, ...]:
+        return (
+            _through_whole(self.form) if isinstance(self.form, CuteTensor) else _stages(self.form)
+        )
 
     @cached_property
     def _warnings(self) -> tuple[str, ...]:
@@ -111,6 +126,7 @@ class CuteOrigin:
             name = ("thread", "value")[i] if self.tile else f"mode {i}"
             digits = [f"{n} at stride {text(step, False)}" for n, step in mode.pairs if n != 1]
             yield f"{name}: {', then '.join(digits) or 'one element'}"
+        yield from _share_words(self.form, self.marks)
         yield from _byte_swizzle_words(self.form)
         if self.tile:
             yield f"The result is a column-major index into the {shape_text(self.tile)} tile."
@@ -222,6 +238,17 @@ def _lost_flag(step: Step) -> str | None:
     return None
 
 
+def _share_words(form: Form, marks: bool) -> Iterator[str]:
+    if not isinstance(form, CuteTensor) or not (share := form.pointer.share):
+        return
+    if share.threads:
+        yield "That is the share of thread 0."
+    if share.whole and form.pointer.start is None:
+        yield f"Offsets count from the start of {text(share.whole, marks)}."
+    if share.offset:
+        yield f"Its own pointer is {share.offset} elements in."
+
+
 def _byte_swizzle_words(form: Any) -> Iterator[str]:
     """The flat function shows only what a swizzle does to elements, so say what it is in bytes."""
     if isinstance(form, CuteTensor):
@@ -232,6 +259,24 @@ def _byte_swizzle_words(form: Any) -> Iterator[str]:
     if isinstance(swizzle, Swizzle) and swizzle.bits and (dtype := dtype_of(form)):
         yield f"The pointer makes {swizzle} act on byte addresses."
         yield f"On {dtype.bits}-bit elements, that is {in_elements(swizzle, dtype.bits)}."
+
+
+def _through_whole(tensor: CuteTensor) -> tuple[Layout, ...]:
+    """Which elements of the partitioned tensor a share is, and then where those are stored."""
+    from tilescope.core.inverse import inverse
+
+    share = tensor.pointer.share
+    if not share or not share.whole or tensor.pointer.start is not None:
+        return ()
+    with suppress(Error):
+        stored, own = lower(share.whole), lower(tensor)
+        axes = [axis._replace(name=f"coord{i}") for i, axis in enumerate(stored.in_axes)]
+        stored = stored.reindexed(with_tile_first(axes), [axis.variable for axis in axes])
+        held = own.then(inverse(stored))
+        if stored.injective and (held.mask is own.mask or held.valid().all()):
+            held = replace(held, name="the partition", mask=own.mask)
+            return held, replace(stored, name=str(share.whole))
+    return ()
 
 
 def _stages(form: Form) -> tuple[Layout, ...]:

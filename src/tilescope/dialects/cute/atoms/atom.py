@@ -148,6 +148,7 @@ class MmaAtom:
             self.thread_ids,
             self.per_cta,
             tuple(notes),
+            Motion(warpgroup=self.shape if self.thread_ids.size == 128 else ()),
         )
 
 
@@ -233,6 +234,7 @@ class TiledMma:
             facts=(*own.facts, f"tiled {shape_text(counts)} over {shape_text(self.shape)}"),
             thread_ids=_ONE_THREAD,
             notes=tuple(notes),
+            motion=own.motion._replace(repeats=True),
         )
 
 

@@ -1,9 +1,7 @@
 """A thread's view of a tiled MMA or a tiled copy: what it gets of a tensor, and its registers.
 
 >>> from tilescope.dialects.cute.algebra.layout import static_layout
->>> from tilescope.dialects.cute.atoms.atom import tiled_mma
 >>> from tilescope.dialects.cute.atoms.mma import mma_named
->>> from tilescope.dialects.cute.operations import identity_tensor
 >>> mma = tiled_mma(mma_named("SM80_16x8x16_F32F16F16F32_TN"), static_layout((2, 2)))
 >>> print(partition("C", thread_slice(mma, 37), identity_tensor(tuples.static((64, 16)))))
 ArithTuple(17,2) o ((_2,_2),_2,_1):((_1@1,_8@0),_32@0,_0)
@@ -16,8 +14,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from tilescope.core.axes import Role
+from tilescope.core.axes import Role, coordinate_axes
 from tilescope.core.dtypes import DType
+from tilescope.core.layout import Layout
 from tilescope.dialects.cute.algebra import modes, tensors, tuples
 from tilescope.dialects.cute.algebra.layout import (
     UNIT,
@@ -29,12 +28,14 @@ from tilescope.dialects.cute.algebra.layout import (
     make_layout,
     with_domain,
 )
+from tilescope.dialects.cute.algebra.lowering import inside_tile, lower
 from tilescope.dialects.cute.algebra.operations import composition, right_inverse, upcast
 from tilescope.dialects.cute.algebra.steps import operand_text, run_step
 from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode
 from tilescope.dialects.cute.algebra.tiling import logical_product, zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, text
-from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, TiledMma
+from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, TiledMma, tiled_mma
+from tilescope.dialects.cute.operations import identity_tensor
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.values import Failed, Free, Vocabulary, describe, tolerant
 
@@ -90,7 +91,8 @@ def _mma_share(name: str, own: ThrMma, tensor: CuteTensor) -> CuteTensor:
     owners = (lanes, tuple(atoms[i] for i in DIMENSIONS[name]))
     pattern = (owners, (KEEP, every_mode(domain_of(divided)[1, 1])))
     role = Role.BLOCK if mma.atom.per_cta else Role.THREAD
-    return tensors.share_of(divided, pattern, own.thread, mma.threads.cosize, tensor, role=role)
+    motion = mma.atom.operand(name).motion
+    return tensors.share_of(divided, pattern, own.thread, mma.threads.cosize, tensor, motion, role)
 
 
 def _copy_share(name: str, own: ThrCopy, tensor: CuteTensor) -> CuteTensor:
@@ -100,7 +102,20 @@ def _copy_share(name: str, own: ThrCopy, tensor: CuteTensor) -> CuteTensor:
     count = copy.reference[0].size
     pattern = ((CuteLayout(count, ONE), KEEP), every_mode(domain_of(tensor)))
     motion = copy.atom.operand(name).motion
+    motion = motion._replace(op=motion.op or ("load" if name == "S" else "store"))
     return tensors.share_of(divided, pattern, own.thread, count, tensor, motion)
+
+
+def over_tile(
+    instruction: MmaAtom | TiledMma | TiledCopy, name: str, tile: tuple[int, ...]
+) -> Layout:
+    """Who holds each element of `tile`. Repeats that run past its edge are masked."""
+    tiling = tiled_mma(instruction) if isinstance(instruction, MmaAtom) else instruction
+    own = thread_slice(tiling, Free(("thread",)))
+    share = partition(name, own, identity_tensor(tuples.static(tuple(tile))))
+    layout = lower(share)
+    inside = inside_tile(layout.derived(out_axes=coordinate_axes(tile)))
+    return replace(inside, dtype=instruction.operand(name).dtype)
 
 
 def _tiling(value: Any) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 from tilescope import limits
 from tilescope.core.gpus import target_named
 from tilescope.core.layout import Layout
-from tilescope.dialects.cute.atoms.atom import CopyOperation, Instruction, MmaAtom
+from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, Instruction, MmaAtom
 from tilescope.dialects.cute.atoms.names import AtomTemplate, with_atoms
-from tilescope.dialects.cute.atoms.partition import with_partitions
+from tilescope.dialects.cute.atoms.partition import over_tile, with_partitions
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import TooLarge
 from tilescope.interpreter.program import Language, Vocabulary
@@ -78,7 +78,14 @@ def operands(value: Any, options: Options) -> Document:
 
 def _layout(instruction: Instruction, name: str) -> Layout:
     target = target_named(instruction.target) if instruction.target else None
-    return replace(instruction.operand(name).layout(), target=target)
+    layout = replace(instruction.operand(name).layout(), target=target)
+    if isinstance(instruction, CopyAtom):
+        return layout
+
+    def over(tile: tuple[int, ...]) -> Layout:
+        return replace(over_tile(instruction, name, tile), target=target)
+
+    return replace(layout, motion=layout.motion._replace(over=over))
 
 
 def _built_layout(build: Callable[[], Instruction], name: str) -> Layout:
