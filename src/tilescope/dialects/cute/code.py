@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp
-from tilescope.dialects.cute.algebra.layout import Form
+from tilescope import limits
+from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, messages
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
-from tilescope.errors import Error, Span, did_you_mean
+from tilescope.errors import Error, Missing, Span, TooLarge, did_you_mean
 from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import SCALARS
 
 _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")
 _TRANSPARENT = ("decltype", "print", "print_layout", "print_latex")
-_TYPE = re.compile(r"\b(?:cute::)?(?:Composed)?Layout<")
-_MOST_TYPES = 200
+_DECLARED = ("Tensor", "Layout", "ComposedLayout", "TiledCopy", "TiledMMA", "Copy_Atom", "MMA_Atom")
+_LAYOUT_NAME = re.compile(r"(?i)layout|tiled_?(?:mma|copy)")
+_TENSOR_MAKERS = re.compile(
+    r"partition_(?:fragment_)?[A-DS]|make_fragment_\w+|retile(?:_[SD])?|recast"
+)
+_RUN_TIME_VALUE = re.compile(r"(?:shape|stride|start|offset)[\d_]*")
 
 
 class Found(NamedTuple):
@@ -26,6 +32,8 @@ class Found(NamedTuple):
 
 
 def language_of(code: str) -> Language:
+    if messages.is_message(code):
+        return "cpp"
     python = r"\bcute\.(?!hpp)\w|(?m:^\s{0,80}(?:import|from|def) )"
     if re.search(python, code):
         return "python"
@@ -49,6 +57,25 @@ def built_values(
     wanted: Callable[[Any], bool],
 ) -> Found:
     """`wanted` tells a layout or an instruction from any other value."""
+    if language == "cpp" and messages.is_message(text):
+        types = _quoted_types(text, vocabulary, options, wanted)
+        if types and (code := messages.code_beside(text)):
+            with suppress(Error):
+                found = _bound_values(code, vocabulary, language, options, wanted)
+                if any(map(wanted, found.values.values())):
+                    return Found({**found.values, **types}, found.main)
+        if types:
+            return Found(types, tuple(types))
+    return _bound_values(text, vocabulary, language, options, wanted)
+
+
+def _bound_values(
+    text: str,
+    vocabulary: Vocabulary,
+    language: Language,
+    options: Options,
+    wanted: Callable[[Any], bool],
+) -> Found:
     program = run(text, vocabulary, language, options.defines)
     bindings = dict(_bindings(program))
     outcomes = {name: binding.outcome() for name, binding in bindings.items()}
@@ -57,10 +84,6 @@ def built_values(
         failed = isinstance(outcome, Error)
         if _meant_as_layout(bindings[name], values) if failed else wanted(outcome):
             values[name] = outcome
-    if not any(map(wanted, values.values())) and language == "cpp" and _is_message(text):
-        values = dict(_quoted_types(text, vocabulary, options))
-        if values:
-            return Found(values, tuple(values))
     if not values:
         raise _nothing_found(text, bindings, outcomes)
     return Found(*_without_echoes(values, bindings))
@@ -98,7 +121,11 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     if isinstance(node, tree.Unreadable):
         text, start, end = binding.span
         return bool(re.search(f"{CODE_SIGNS}|{ATOM_SIGNS}", text[start:end]))
-    head = _head(node)
+    head, declared = _head(node), _declared_type(binding)
+    if declared in _DECLARED or declared in SCALARS:
+        return declared in _DECLARED
+    if _TENSOR_MAKERS.fullmatch(head) or (declared and _LAYOUT_NAME.search(declared)):
+        return True
     takes_layout = bool(node and _mentioned(node) & earlier.keys())
     if head in _MAKERS:
         return head not in _ALSO_FOR_TUPLES or takes_layout
@@ -106,8 +133,16 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
         return True
     if takes_layout and head and did_you_mean(head, _MAKERS) and not head.startswith("make_t"):
         return True
-    builds = isinstance(node, tree.Call | tree.Template | tree.Operator)
-    return builds and "layout" in binding.name.lower()
+    builds = isinstance(node, tree.Call | tree.Template | tree.Operator | tree.Member)
+    return builds and bool(_LAYOUT_NAME.search(binding.name))
+
+
+def _declared_type(binding: Binding) -> str:
+    """The last name in a C++ variable's type, without its qualifiers."""
+    kind = binding.declaration and binding.declaration.type
+    while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
+        kind = kind.base
+    return _head(kind)
 
 
 def _mentioned(node: tree.Node) -> set[str]:
@@ -144,23 +179,33 @@ def _nothing_found(text: str, bindings: dict[str, Binding], outcomes: dict[str, 
     return Error(f"this is {describe(outcomes[name])}, not a layout", bindings[name].span, hint)
 
 
-def _is_message(text: str) -> bool:
-    """Whether the text is what a compiler or debugger said, with types quoted in it."""
-    return bool(re.search(r"\b(?:error|note|warning)\b|\[with |instantiat|\btype = ", text))
-
-
-def _quoted_types(text: str, vocabulary: Vocabulary, options: Options) -> Iterator[tuple[str, Any]]:
+def _quoted_types(
+    text: str, vocabulary: Vocabulary, options: Options, wanted: Callable[[Any], bool]
+) -> dict[str, Any]:
+    """Each different type in a message, under the first name that it has there."""
+    values: dict[str, Any] = {}
+    spellings: dict[str, str] = {}
+    for name, spelling in messages.quoted_types(text):
+        spellings[spelling] = spellings.get(spelling) or name
+    if len(spellings) > limits.PRINTS:
+        raise TooLarge(f"the text has more than {limits.PRINTS:,} different layouts")
     seen: set[str] = set()
-    position = 0
-    while len(seen) < _MOST_TYPES and (start := _TYPE.search(text, position)):
-        depth, position = 0, len(text)
-        for bracket in re.compile("[<>\n]").finditer(text, start.start()):
-            depth += (bracket[0] == "<") - (bracket[0] == ">")
-            if depth == 0 or bracket[0] == "\n":
-                position = bracket.end()
-                break
-        if (spelling := text[start.start() : position]) not in seen:
-            seen.add(spelling)
-            result = run(spelling, vocabulary, "cpp", options.defines).result
-            if result and isinstance(outcome := result.outcome(), Form | Error):
-                yield f"type{len(seen)}", outcome
+    for spelling, name in spellings.items():
+        result = run(spelling, vocabulary, "cpp", options.defines).result
+        value = result.outcome() if result else None
+        identity = spelling if isinstance(value, Error) else repr(value)
+        if identity in seen or not (wanted(value) or _is_refusal(value)):
+            continue
+        seen.add(identity)
+        number = len(values) + 1
+        values[f"{name}#{number}" if name in values else name or f"type{number}"] = value
+    return values
+
+
+def _is_refusal(outcome: Any) -> bool:
+    """An error, unless the type is only a template's own pattern, such as `Layout<S, D>`."""
+    if isinstance(outcome, Missing):
+        return not any(
+            name.isidentifier() and not _RUN_TIME_VALUE.fullmatch(name) for name in outcome.names
+        )
+    return isinstance(outcome, Error)

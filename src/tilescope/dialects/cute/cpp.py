@@ -1,14 +1,12 @@
 """What CuTe's C++ may call and name, for `interpreter.program`."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilescope.core.dtypes import DType, find_dtype
 from tilescope.core.swizzle import Swizzle
-from tilescope.dialects.cute import operations
+from tilescope.dialects.cute import cutlass, operations
 from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import (
     Composed,
@@ -18,8 +16,12 @@ from tilescope.dialects.cute.algebra.layout import (
     PointerFlag,
     make_layout,
 )
-from tilescope.dialects.cute.algebra.smem import PATTERNS, smem_atom, widest_smem_atom
+from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
+from tilescope.dialects.cute.cpp_pointers import POINTERS, pointer_operation
+from tilescope.dialects.cute.cpp_pointers import tensor as tensor
+from tilescope.dialects.cute.cpp_tuples import TUPLES
+from tilescope.dialects.cute.cutlass import bits_of
 from tilescope.dialects.cute.operations import (
     ALGEBRA,
     LAYOUT_FUNCTIONS,
@@ -29,6 +31,7 @@ from tilescope.dialects.cute.operations import (
     CuteFunction,
     step,
 )
+from tilescope.dialects.cute.selectors import SMEM_ATOMS
 from tilescope.dialects.cute.unknowns import Hole, filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
@@ -36,20 +39,12 @@ from tilescope.interpreter.program import (
     Scalar,
     Vocabulary,
     compute,
-    describe,
     integer,
-    symbolic,
 )
-from tilescope.interpreter.values import require
 
-_PRINTS = ("print", "print_layout", "print_latex", "print_svg", "print_tensor")
-_POINTERS = ("make_smem_ptr", "make_gmem_ptr", "make_rmem_ptr", "recast_ptr")
-
-
-def _bits(kind: Any) -> int:
-    if not isinstance(kind, Scalar):
-        raise Error(f"expected an element type such as half_t, not {describe(kind)}")
-    return kind.bits
+_PRINTS: dict[str, CuteFunction] = {
+    f"print{kind}": lambda value, *_: value for kind in ("", "_layout", "_latex", "_svg", "_tensor")
+}
 
 
 def _static(value: Any) -> Static:
@@ -57,25 +52,22 @@ def _static(value: Any) -> Static:
 
 
 def _named(name: str) -> Any:
-    """`_64`, `_m1`, and element types that C++ itself does not have."""
+    """`_64`, `_m1`, and CUTLASS's tags and element types."""
     if number := re.fullmatch(r"_(m?)([0-9]{1,18})", name):
         return Static(-int(number[2]) if number[1] else int(number[2]))
-    dtype = find_dtype(name) if name.endswith("_t") and "::" not in name else None
-    return dtype and Scalar(*dtype)
+    return cutlass.named(name)
 
 
 def operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     if symbol == "*" and len(operands) == 2 and any(isinstance(x, Basis) for x in operands):
         return operands[0] * operands[1]
+    if symbol != "?:" and any(isinstance(x, Pointer) for x in operands):
+        return pointer_operation(symbol, operands)
     if symbol in ("cast", "?:") or not all(isinstance(x, int) for x in operands):
         return NotImplemented
     result = compute(symbol, tuple(map(int, operands)), python=False)
     known_zero = symbol == "*" and any(tuples.is_constant(x, 0) for x in operands)
     return Static(result) if known_zero else tuples.like(result, *operands)
-
-
-def _keeping_marks(function: Callable[..., int]) -> CuteFunction:
-    return lambda *values: tuples.like(function(tuples.leaves(values)), *tuples.leaves(values))
 
 
 def basis(scale: Any, *path: Any) -> Any:
@@ -89,13 +81,34 @@ def basis(scale: Any, *path: Any) -> Any:
     return Basis(scale, places) if places else scale
 
 
-def _layout_type(options: Options, shape: Any, stride: Any = Tag.COLUMN_MAJOR) -> CuteLayout:
-    """`Layout<Shape<int,_8>>` asks for the value of its `int`."""
+def _scaled_basis(scale: Any, *path: Any) -> Any:
+    """In a type, the scale may be `int`."""
+    if not isinstance(scale, Scalar | Hole):
+        return basis(scale, *path)
+    hole = Hole()
+    hole.basis = basis(ONE, *path).path + getattr(scale, "basis", ())
+    return hole
 
-    def holes(value: Any) -> Any:
-        return tuples.map_leaves(lambda x: Hole() if isinstance(x, Scalar) else x, value)
 
-    return make_layout(*filled({"shape": holes(shape), "stride": holes(stride)}, options))
+def _given(options: Options, **parts: Any) -> list[Any]:
+    """The parts of a type, with a value from the options for each `int` in them."""
+    holes = {
+        name: tuples.map_leaves(lambda x: Hole() if isinstance(x, Scalar) else x, part)
+        for name, part in parts.items()
+    }
+    return filled(holes, options)
+
+
+def _run_time_types(options: Options) -> dict[str, CuteFunction]:
+    return {
+        "Layout": lambda shape, stride=Tag.COLUMN_MAJOR: make_layout(
+            *_given(options, shape=shape, stride=stride)
+        ),
+        "ComposedLayout": lambda outer, offset, inner: Composed(
+            outer, _given(options, offset=offset)[0], inner
+        ),
+        "ArithmeticTupleIterator": lambda start: starting_at(*_given(options, start=start)),
+    }
 
 
 def _constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
@@ -104,45 +117,6 @@ def _constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
         raise Error(f"a tuple of {len(kinds)} modes cannot be made from {len(values)} values")
     pairs = zip(kinds, values, strict=True)
     return tuple(integer(value) if isinstance(kind, Scalar) else value for kind, value in pairs)
-
-
-@symbolic
-def _pointer(*_: Any) -> Pointer:
-    """Where a tensor lies does not change its offsets, so the address may be anything."""
-    return Pointer()
-
-
-def _typed_pointer(kind: Any) -> CuteFunction:
-    return symbolic(lambda *_: Pointer(dtype=DType(kind.name, _bits(kind))))
-
-
-@symbolic
-def tensor(pointer: Any, *layout: Any) -> CuteTensor:
-    require(layout)
-    whole = len(layout) == 1 and isinstance(layout[0], CuteLayout | Composed)
-    known = pointer if isinstance(pointer, Pointer) else Pointer()
-    return operations.tensor_of(known, layout[0] if whole else make_layout(*layout))
-
-
-def _typed(atom: Composed, kind: Scalar) -> Composed:
-    return replace(atom, offset=PointerFlag(kind.bits, DType(kind.name, kind.bits)))
-
-
-def _smem_atoms() -> dict[str, CuteFunction]:
-    def atom(major: str, name: str, kind: Any) -> Composed:
-        return _typed(smem_atom(major, name, _bits(kind)), kind)
-
-    def either_major(name: str, kind: Any, major: str) -> Composed:
-        return atom(major, name, kind)
-
-    def selector(major: str, kind: Any, mn: Any, k: Any) -> Composed:
-        return _typed(widest_smem_atom(major, _bits(kind), *map(MEASURES["size"], (mn, k))), kind)
-
-    atoms: dict[str, CuteFunction] = {"ss_smem_selector": selector}
-    for name, pattern in PATTERNS.items():
-        atoms[f"Layout_{name}_Atom"] = partial(either_major, name)
-        atoms |= {f"Layout_{m}_{name}_Atom": partial(atom, m, name) for m in pattern.majors}
-    return atoms
 
 
 def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
@@ -155,6 +129,31 @@ def measured(measure: CuteFunction, value: Any, *path: int) -> Any:
 
 def _one(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
+
+
+def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
+    """`first`, with the names of the `others`. A later one wins."""
+    every = (first, *others)
+
+    def table(field: str) -> dict[Any, Any]:
+        return {key: value for each in every for key, value in getattr(each, field).items()}
+
+    def by_type(field: str) -> dict[type, Any]:
+        tables = [getattr(each, field) for each in every]
+        return {
+            kind: {name: f for own in tables for name, f in own.get(kind, {}).items()}
+            for kind in table(field)
+        }
+
+    return replace(
+        first,
+        functions=table("functions"),
+        templates=table("templates"),
+        constants=table("constants"),
+        methods=by_type("methods"),
+        attributes=by_type("attributes"),
+        namespaces={name for each in every for name in each.namespaces},
+    )
 
 
 _METHODS: dict[str, CuteFunction] = {
@@ -172,47 +171,34 @@ _COMPOSED_METHODS: dict[str, CuteFunction] = {
 }
 LAYOUT_TYPES: dict[str, CuteFunction] = {
     **LAYOUT_TEMPLATES,
-    **_smem_atoms(),
+    **SMEM_ATOMS,
     "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
     "recast_layout": lambda old, new: step(
-        "recast_layout", lambda form: modes.recast(form, _bits(old), _bits(new))
+        "recast_layout", lambda form: modes.recast(form, bits_of(old), bits_of(new))
     ),
 }
-_CPP = Vocabulary(
+_LAYOUTS = Vocabulary(
     functions={
         **LAYOUT_FUNCTIONS,
         **MEASURES,
         **TUPLE_FUNCTIONS,
         **operations.TUPLE_MAKERS,
-        **dict.fromkeys(_PRINTS, lambda value, *_: value),
-        **dict.fromkeys(_POINTERS, _pointer),
+        **_PRINTS,
         "Layout": operations.layout_from,
         "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
-        "make_tensor": tensor,
-        "min": _keeping_marks(min),
-        "max": _keeping_marks(max),
-        "compact_col_major": tuples.compact_strides,
-        "compact_row_major": partial(tuples.compact_strides, row_major=True),
-        "compact_order": tuples.ordered_strides,
-        "get_swizzle_portion": lambda x: x.outer if isinstance(x, Composed) else Swizzle(0, 4, 3),
     },
     templates={
         **LAYOUT_TYPES,
         **dict.fromkeys(operations.TUPLE_TYPES, lambda *parts: parts),
         **dict.fromkeys(["Int", "C"], _static),
-        **dict.fromkeys(_POINTERS, _typed_pointer),
         **{name: partial(_of_mode, measure) for name, measure in MEASURES.items()},
         **{f"{name}_v": lambda x, f=measure: int(f(x)) for name, measure in MEASURES.items()},
         **dict.fromkeys(["constant", "integral_constant"], lambda kind, value: _static(value)),
-        "sizeof_bits": lambda kind: Static(_bits(kind)),
-        "sizeof_bits_v": _bits,
-        "uint_bit_t": lambda bits: Scalar(f"u{integer(bits)}", int(bits)),
-        "uint_byte_t": lambda count: Scalar(f"u{integer(count) * 8}", int(count) * 8),
         "Swizzle": operations.swizzle,
         "smem_ptr_flag_bits": lambda bits: PointerFlag(integer(bits)),
+        "MixedBits": lambda known, unknown: Hole(),
         "E": partial(basis, ONE),
-        "ScaledBasis": basis,
-        "make_tensor": lambda kind: partial(tensor, _typed_pointer(kind)()),
+        "ScaledBasis": _scaled_basis,
     },
     constants={
         **dict.fromkeys(["_", "X", "Underscore"], KEEP),
@@ -228,14 +214,16 @@ _CPP = Vocabulary(
         Swizzle: {"()": operations.called},
         tuple: {"()": _constructed},
     },
-    namespaces=(
-        *("cute", "cutlass", "GMMA", "UMMA", "SM90", "SM100"),
-        *("gemm", "collective", "detail"),
-    ),
+    attributes={
+        kind: {"rank": lambda form: int(MEASURES["rank"](form))}
+        for kind in (CuteLayout, Composed, CuteTensor)
+    },
+    namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
     operate=operate,
 )
+_CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
 
 
 def cpp_vocabulary(options: Options) -> Vocabulary:
-    return replace(_CPP, templates={**_CPP.templates, "Layout": partial(_layout_type, options)})
+    return combined(_CPP, Vocabulary(templates=_run_time_types(options)))

@@ -12,12 +12,14 @@ from tilescope.core.layout import Layout
 from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, PRINTED_SIGNS
 from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
+from tilescope.dialects.cute.messages import is_message
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import Error
 from tilescope.interpreter.reading import included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
+_ATOM_SOURCES = rf"{ATOM_SIGNS}|CollectiveBuilder"
 _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
 
@@ -25,10 +27,13 @@ def read(text: str, options: Options) -> Document:
     code = re.sub(_COMMENTS, " ", text) if "/" in text or "#" in text else text
     code += re.sub(_COMMENTS, " ", included_code())
     atoms = None
-    if re.search(ATOM_SIGNS, code):
+    given = " ".join(value for value in options.defines.values() if isinstance(value, str))
+    if re.search(_ATOM_SOURCES, f"{code} {given}"):
         atoms = import_module("tilescope.dialects.cute.atoms.read")
     # A print that is only in a comment says nothing about the code around it.
     shown = code if re.search(_STATEMENTS, code) else text
+    if is_message(text):
+        return _read_code(text, code, options, atoms)
     if atoms and (spelled := atoms.read_spelled(shown, options)):
         document: Document = spelled
         return document
@@ -73,6 +78,11 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
     vocabulary = vocabulary_for(language, options)
     if atoms:
         vocabulary = atoms.extended(vocabulary, language)
+    if language == "cpp" and "CollectiveBuilder" in code:
+        from tilescope.dialects.cute.atoms.builders import BUILDERS
+        from tilescope.dialects.cute.cpp import combined
+
+        vocabulary = combined(vocabulary, BUILDERS)
     found = built_values(
         text, vocabulary, language, options, lambda x: isinstance(x, Form) or is_instruction(x)
     )

@@ -15,6 +15,8 @@ from tilescope.dialects.cute.atoms import atom as atoms
 from tilescope.dialects.cute.atoms import copy as copy_atoms
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
+from tilescope.dialects.cute.cpp import combined
+from tilescope.dialects.cute.cpp_pointers import element_type as element_type
 from tilescope.errors import CannotTell, Error, did_you_mean, quoted
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer, symbolic
 from tilescope.interpreter.values import require
@@ -28,11 +30,6 @@ _NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
 _TYPES = {
     "float_ue4m3_t": Scalar("f8e4m3", 8),
     **{f"type_erased_dynamic_float{bits}_t": Scalar(f"b{bits}", bits) for bits in (4, 6, 8)},
-    **{
-        f"{word}{count}": Scalar(f"b{32 * count}", 32 * count)
-        for word in ("int", "uint", "float")
-        for count in (2, 4)
-    },
 }
 # Enumerators that atoms take and that change no layout.
 _ENUMERATORS = (
@@ -45,14 +42,6 @@ _SELECTED_WIDTHS = (256, 192, 128, 96, 64, 32, 16, 8)
 
 class AtomTemplate(partial[Any]):
     """An atom's class template. Where the arguments change no layout, they may be left out."""
-
-
-def element_type(value: Any) -> DType:
-    if not isinstance(value, Scalar | DType):
-        raise Error(f"expected an element type, such as half_t, not {describe(value)}")
-    if value.bits < 1:
-        raise Error(f"an element cannot be {value.bits} bits wide")
-    return DType(value.name, value.bits)
 
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
@@ -138,7 +127,7 @@ def _copy_atom(operation: Any, element: Any) -> CopyAtom:
     return _expected(CopyOperation, operation, "a copy operation").of(element_type(element))
 
 
-def _selected(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> MmaAtom:
+def selected_wgmma(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> MmaAtom:
     """`GMMA::ss_op_selector`: the widest atom of these types that divides the tile."""
     dtypes, (m, n, k) = (
         (element_type(c), element_type(a), element_type(b)),
@@ -203,8 +192,8 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "TiledCopy": _given_copy,
     "UniversalFMA": _fma,
     "AutoVectorizingCopyWithAssumedAlignment": lambda _: _named("AutoVectorizingCopy"),
-    "ss_op_selector": partial(_selected, "_SS"),
-    "rs_op_selector": partial(_selected, "_RS"),
+    "ss_op_selector": partial(selected_wgmma, "_SS"),
+    "rs_op_selector": partial(selected_wgmma, "_RS"),
     "tile_size": _tile_size,
 }
 
@@ -212,6 +201,7 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
 _METHODS: dict[type, dict[str, Callable[..., Any]]] = {
     TiledMma: {
         "get_thr_layout_vmnk": lambda mma: mma.threads,
+        "tile_size_mnk": lambda mma, dimension: _tile_size(dimension)(mma),
         **{
             f"get_layout{x}_TV": partial(TiledMma.thread_value, name=x, as_cute=True) for x in "ABC"
         },
@@ -220,8 +210,23 @@ _METHODS: dict[type, dict[str, Callable[..., Any]]] = {
 }
 
 
-def _operand_layout(position: int, atom: MmaAtom) -> CuteLayout:
+def _operand_layout(position: int, atom: MmaAtom | CopyAtom) -> CuteLayout:
     return atom.layouts[position]
+
+
+def _scalar(dtype: DType | None) -> Scalar:
+    if dtype is None:
+        raise Error("this atom's element type is not known")
+    return Scalar(*dtype)
+
+
+def _of_atom(members: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
+    """A tiling derives from its atom, and has its members under a second name too."""
+    return {
+        prefix + name: lambda tiled, member=member: member(tiled.atom)
+        for name, member in members.items()
+        for prefix in ("", "Atom")
+    }
 
 
 _MMA_MEMBERS: dict[str, Callable[..., Any]] = {
@@ -229,10 +234,33 @@ _MMA_MEMBERS: dict[str, Callable[..., Any]] = {
     "Shape_MNK": lambda atom: static(atom.shape),
     **{f"{x}Layout": partial(_operand_layout, i) for i, x in enumerate("ABC")},
     **{f"Layout{x}_TV": partial(_operand_layout, i) for i, x in enumerate("ABC")},
+    **{
+        f"ValType{x}": lambda atom, i=i: _scalar(atom.dtypes[i])
+        for x, i in zip("ABCD", (0, 1, 2, 2), strict=True)
+    },
+}
+_COPY_MEMBERS: dict[str, Callable[..., Any]] = {
+    "ThrID": lambda atom: atom.thread_ids,
+    "ValType": lambda atom: _scalar(atom.dtype),
+    **{f"ValLayout{x}": partial(_operand_layout, i) for i, x in enumerate(("Src", "Dst"))},
+    "NumValSrc": lambda atom: int(atom.layouts[0][1].size),
+    "NumValDst": lambda atom: int(atom.layouts[1][1].size),
 }
 _ATTRIBUTES: dict[type, Mapping[str, Callable[..., Any]]] = {
     MmaAtom: _MMA_MEMBERS,
-    TiledCopy: {"TiledLayout_TV": lambda copy: copy.reference, "Tiler_MN": lambda copy: copy.tiler},
+    CopyAtom: _COPY_MEMBERS,
+    TiledMma: {
+        **_of_atom(_MMA_MEMBERS),
+        "Atom": lambda mma: mma.atom,
+        "ThrLayoutVMNK": lambda mma: mma.threads,
+    },
+    TiledCopy: {
+        **_of_atom(_COPY_MEMBERS),
+        "TiledLayout_TV": lambda copy: copy.reference,
+        "Tiler_MN": lambda copy: copy.tiler,
+        "TiledNumThr": lambda copy: copy.reference[0].size,
+        "TiledNumVal": lambda copy: copy.reference[1].size,
+    },
 }
 
 
@@ -254,17 +282,15 @@ def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
     """`vocabulary`, with the C++ names of atoms and tilings."""
     own = vocabulary.fallback or (lambda _: None)
     enumerators = {name: name for name in _ENUMERATORS.split()}
-    return replace(
-        vocabulary,
-        functions={
-            **vocabulary.functions,
-            **FUNCTIONS,
-            "size": partial(_threads, vocabulary.functions["size"]),
-        },
-        templates={**vocabulary.templates, **_TEMPLATES, "integral_constant": _constant},
+    names = Vocabulary(
+        functions={**FUNCTIONS, "size": partial(_threads, vocabulary.functions["size"])},
+        templates={**_TEMPLATES, "integral_constant": _constant},
         constants={**_TYPES, **enumerators, **vocabulary.constants},
-        methods={**vocabulary.methods, **_METHODS},
-        attributes={**vocabulary.attributes, **_ATTRIBUTES},
-        namespaces={*vocabulary.namespaces, *_NAMESPACES},
+        methods=_METHODS,
+        attributes=_ATTRIBUTES,
+        namespaces=_NAMESPACES,
+    )
+    return replace(
+        combined(vocabulary, names),
         fallback=lambda name: value if (value := own(name)) is not None else _named(name),
     )

@@ -1,0 +1,208 @@
+"""CUTLASS's `CollectiveBuilder`, for dense TMA mainloops on SM90 and SM100.
+
+It gives the tiled MMA and the shared-memory layouts. A mainloop of any other kind is refused, and
+so are layouts whose number of stages the builder would work out from the sizes of its own structs.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tilescope.core.dtypes import DType, dtype_named
+from tilescope.dialects.cute import cutlass
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import static_layout
+from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
+from tilescope.dialects.cute.algebra.tiling import tile_to_shape
+from tilescope.dialects.cute.algebra.tuples import ONE, Static, static
+from tilescope.dialects.cute.atoms.atom import TiledMma, tiled_mma
+from tilescope.dialects.cute.atoms.mma import tcgen05_mma
+from tilescope.dialects.cute.atoms.names import selected_wgmma
+from tilescope.dialects.cute.atoms.partition import partition_shape
+from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.dialects.cute.cpp_tuples import shape_div
+from tilescope.dialects.cute.selectors import sm100_smem_selector, ss_smem_selector
+from tilescope.errors import CannotTell, Error
+from tilescope.interpreter.program import Vocabulary, describe, integer
+from tilescope.interpreter.values import Failed, require, tolerant
+
+_DENSE = {
+    "Sm90": r"Kernel(?:Tma|(?:PtrArray)?TmaWarpSpecialized(?:Cooperative|Pingpong)?)",
+    "Sm100": r"Kernel(?:PtrArray)?TmaWarpSpecialized[12]SmSm100|KernelScheduleAuto",
+}
+_TCGEN05_KINDS = {
+    **dict.fromkeys(["f16", "bf16"], "F16BF16"),
+    **dict.fromkeys(["i8", "u8"], "S8"),
+    **dict.fromkeys(["f8e4m3", "f8e5m2"], "F8F6F4"),
+    "tf32": "TF32",
+}
+_MAINLOOP = (
+    "Arch, OpClass, ElementA, LayoutA, AlignmentA, ElementB, LayoutB, AlignmentB, "
+    "ElementAccumulator, TileShape, ClusterShape, StageCount, Schedule"
+)
+_EPILOGUE = (
+    "Arch, OpClass, TileShape, ClusterShape, EpilogueTile, ElementAccumulator, ElementCompute, "
+    "ElementC, LayoutC, AlignmentC, ElementD, LayoutD, AlignmentD, Schedule"
+)
+_TO_K = {"A": 0, "B": 1}
+"""Which mode of the tile each operand has beside K."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A template of CUTLASS's, by its parameters. Each needs a value only once it is used."""
+
+    given: dict[str, Any]
+
+    def part(self, name: str) -> Any:
+        if isinstance(value := self.given[name], Failed):
+            raise value.error
+        require([value])
+        return value
+
+
+class Mainloop(Parts):
+    def _tag(self, name: str) -> str:
+        value = self.part(name)
+        return value.name if isinstance(value, cutlass.TypeTag) else describe(value)
+
+    def _is_sm100(self) -> bool:
+        arch, kind, schedule = map(self._tag, ("Arch", "OpClass", "Schedule"))
+        if kind != "OpClassTensorOp" or not re.fullmatch(_DENSE.get(arch, "(?!)"), schedule):
+            raise CannotTell(f"the mainloop for {arch}, {kind} and {schedule} is not modelled")
+        return arch == "Sm100"
+
+    def _input(self, operand: str) -> DType:
+        dtype = element_type(self.part(f"Element{operand}"))
+        return dtype_named("tf32") if dtype.name == "f32" else dtype
+
+    def stride(self, operand: str) -> Any:
+        return cutlass.stride_for(operand, self.part(f"Layout{operand}"))
+
+    def _major(self, operand: str) -> str:
+        return "MN" if cutlass.is_major(0, self.stride(operand)) else "K"
+
+    def mma(self) -> TiledMma:
+        is_sm100, a, b = self._is_sm100(), self._input("A"), self._input("B")
+        c, tile = element_type(self.part("ElementAccumulator")), self.part("TileShape")
+        schedule, (m, n, _) = self._tag("Schedule"), tuples.product_each(tile)
+        if a.bits != b.bits or (is_sm100 and a.name not in _TCGEN05_KINDS):
+            raise CannotTell(f"the mainloop for {a} by {b} is not modelled")
+        if is_sm100:
+            cluster = self.part("ClusterShape") if "Auto" in schedule else None
+            even = cluster and tuples.is_static(cluster) and cluster[0] % 2 == m % 128 == 0
+            pair = "2x1SM_" if even or "2Sm" in schedule else ""
+            name = f"SM100_MMA_{_TCGEN05_KINDS[a.name]}_{pair}SS"
+            return tiled_mma(tcgen05_mma(name, (a, b, c), int(m), int(n)))
+        if a.bits != 16 and "MN" in map(self._major, "AB"):
+            raise CannotTell(f"the mainloop that transposes {a} in registers is not modelled")
+        groups = static_layout((2 if "Cooperative" in schedule else 1, 1, 1))
+        return tiled_mma(selected_wgmma("_SS", a, b, c, tile), groups)
+
+    def ctas(self) -> Any:
+        return (self.mma().atom.thread_ids.size if self._is_sm100() else ONE, ONE, ONE)
+
+    def atom(self, operand: str) -> Any:
+        tile, ctas = self.part("TileShape"), self.ctas()[0]
+        self.mma()
+        rows, major, dtype = tile[_TO_K[operand]], self._major(operand), self._input(operand)
+        if not self._is_sm100():
+            return ss_smem_selector(major, dtype, rows, tile[2])
+        own = shape_div(rows, shape_div(rows, tuples.divided(tuples.product(rows), ctas)))
+        return sm100_smem_selector(major, dtype, own, tile[2])
+
+    def _stages(self) -> Static:
+        count = self.given["StageCount"]
+        if not isinstance(count, Static):
+            raise CannotTell(
+                "the number of stages that fit in shared memory is not worked out",
+                hint="give the builder a StageCount<N>",
+            )
+        return count
+
+    def shared(self, operand: str) -> Any:
+        tile, atom = self.part("TileShape"), self.atom(operand)
+        order = static((2, 1, 3) if self._major(operand) == "MN" else (1, 2, 3))
+        sides = (tile[_TO_K[operand]], tile[2])
+        if not self._is_sm100():
+            return tile_to_shape(atom, (*sides, self._stages()), order)
+        shape = partition_shape(operand, self.mma(), tuples.product_each(sides))
+        return tile_to_mma_shape(atom, (*shape, self._stages()), order)
+
+
+class Epilogue(Parts):
+    def stride(self, operand: str) -> Any:
+        return cutlass.stride_for("C", self.part(f"Layout{operand}"))
+
+
+class Gemm(Parts):
+    """`GemmUniversal`, and the adapter around it."""
+
+    def stride(self, operand: str) -> Any:
+        owner = self.part("CollectiveMainloop" if operand in "AB" else "CollectiveEpilogue")
+        if not isinstance(owner, Mainloop | Epilogue):
+            raise Error(f"the stride of {operand} in {describe(owner)} is not known")
+        return owner.stride(operand)
+
+
+@tolerant
+def _collective(*arguments: Any) -> Parts:
+    """The mainloop's builder and the epilogue's have one name. The latter takes more."""
+    names = _MAINLOOP.split(", ")
+    if len(arguments) < len(names):
+        raise Error(f"CollectiveBuilder takes <{_MAINLOOP}>")
+    if len(arguments) == len(names):
+        return Mainloop(dict(zip(names, arguments, strict=True)))
+    return Epilogue(dict(zip(_EPILOGUE.split(", "), arguments, strict=False)))
+
+
+@tolerant
+def _gemm(problem: Any, mainloop: Any, epilogue: Any, *_: Any) -> Gemm:
+    return Gemm({"CollectiveMainloop": mainloop, "CollectiveEpilogue": epilogue})
+
+
+def _parts(*names: str) -> dict[str, Callable[..., Any]]:
+    return {name: partial(Parts.part, name=name) for name in names}
+
+
+def _strides(operands: str) -> dict[str, Callable[..., Any]]:
+    def stride(internal: bool, operand: str, owner: Any) -> Any:
+        kind = owner.stride(operand)
+        return getattr(kind, "element", kind) if internal else kind
+
+    return {
+        f"{prefix}Stride{x}": partial(stride, bool(prefix), x)
+        for x in operands
+        for prefix in ("", "Internal")
+    }
+
+
+BUILDERS = Vocabulary(
+    templates={
+        "CollectiveBuilder": _collective,
+        "GemmUniversal": _gemm,
+        "GemmUniversalAdapter": lambda kernel: kernel,
+        "StageCount": lambda count: Static(integer(count, "the number of stages")),
+    },
+    attributes={
+        Mainloop: {
+            **_parts("TileShape", "ClusterShape", "ElementA", "ElementB", "ElementAccumulator"),
+            **_strides("AB"),
+            **{f"SmemLayoutAtom{x}": partial(Mainloop.atom, operand=x) for x in "AB"},
+            **{f"SmemLayout{x}": partial(Mainloop.shared, operand=x) for x in "AB"},
+            "CollectiveOp": lambda built: built,
+            "TiledMma": Mainloop.mma,
+            "AtomThrShapeMNK": Mainloop.ctas,
+            "CtaShape_MNK": lambda built: shape_div(built.part("TileShape"), built.ctas()),
+        },
+        Epilogue: {"CollectiveOp": lambda built: built, **_strides("CD")},
+        Gemm: {
+            **_parts("CollectiveMainloop", "CollectiveEpilogue"),
+            **_strides("ABCD"),
+            "GemmKernel": lambda gemm: gemm,
+        },
+    },
+    namespaces=("epilogue", "kernel", "device"),
+)

@@ -1,0 +1,211 @@
+"""C++'s pointers as CuTe sees them, and the tensors that are made of them.
+
+Where a plain pointer points changes no offset, so its address may be anything. A swizzled pointer
+acts on the address: what is added to it is followed, and must have a value.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tilescope.core.dtypes import DType, cuda_vector
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute import operations
+from tilescope.dialects.cute.algebra import tensors
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+    Pointer,
+    make_layout,
+)
+from tilescope.dialects.cute.algebra.slicing import advanced, starting_at
+from tilescope.dialects.cute.operations import CuteFunction
+from tilescope.errors import CannotTell, Error, Missing
+from tilescope.interpreter.objects import Instance
+from tilescope.interpreter.program import Scalar, Vocabulary, describe, symbolic
+from tilescope.interpreter.values import (
+    ArrayOf,
+    Failed,
+    PointerTo,
+    merged,
+    require,
+    tolerant,
+    unknowns,
+)
+
+_SPACES = ("gmem", "smem", "rmem")
+
+
+def element_type(kind: Any) -> DType:
+    if isinstance(kind, Instance) and (vector := cuda_vector(kind.node.name)):
+        return vector
+    if not isinstance(kind, Scalar | DType):
+        require([kind])
+        raise Error(f"expected an element type, such as half_t, not {describe(kind)}")
+    if kind.bits < 1:
+        raise Error(f"an element cannot be {kind.bits} bits wide")
+    return DType(kind.name, kind.bits)
+
+
+def _is_plain(pointer: Pointer) -> bool:
+    return not (pointer.swizzle or pointer.share or pointer.printed) and pointer.start is None
+
+
+def pointer_from(value: Any) -> Pointer:
+    """`value` as a pointer. One that the text does not define is a plain one."""
+    if isinstance(value, Failed):
+        if value.base is None or not _is_plain(base := pointer_from(value.base)):
+            raise value.error
+        return Pointer(dtype=base.dtype)
+    if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
+        return Pointer(dtype=element_type(value.element))
+    if isinstance(value, CuteLayout | Composed | CuteTensor | Swizzle):
+        raise Error(f"expected a pointer, not {describe(value)}")
+    return value if isinstance(value, Pointer) else Pointer()
+
+
+def _retyped(kind: Any, pointer: Pointer) -> Pointer:
+    """An element type that is not known matters only under a swizzle."""
+    if isinstance(kind, Scalar) or not _is_plain(pointer):
+        return tensors.recast_pointer(pointer, element_type(kind))
+    return replace(pointer, dtype=None)
+
+
+@tolerant
+def _in_shared(value: Any, swizzle: Any = Swizzle(0, 4, 3)) -> Pointer:  # noqa: B008
+    pointer = pointer_from(value)
+    _require_all([swizzle])
+    if not isinstance(swizzle, Swizzle):
+        raise Error(f"a pointer is swizzled by a Swizzle<B,M,S>, not by {describe(swizzle)}")
+    if not swizzle.bits:
+        return pointer
+    if pointer.swizzle or pointer.share:
+        raise CannotTell("a second swizzle, or one of a thread's share, is not modelled")
+    width = f"[{pointer.dtype.bits}b]" if pointer.dtype else ""
+    return replace(pointer, printed=f"{swizzle}_smem_ptr{width}(unset)", swizzle=swizzle)
+
+
+@tolerant
+def _never_swizzled(value: Any) -> Pointer:
+    """CuTe swizzles only shared memory, so even a pointer that cannot be followed is plain."""
+    return pointer_from(value.base if isinstance(value, Failed) else value)
+
+
+def _typed(make: CuteFunction) -> CuteFunction:
+    """`make<T>(pointer)`."""
+    return symbolic(lambda kind: tolerant(lambda value: _retyped(kind, make(value))))
+
+
+def _raw(value: Any) -> Pointer:
+    """`raw_pointer_cast`, and `get()` of a swizzled pointer: the address without the swizzle."""
+    pointer = pointer_from(value)
+    if pointer.share and pointer.swizzle:
+        raise CannotTell("a thread's share without its pointer's swizzle is not modelled")
+    return replace(pointer, printed="", swizzle=None) if pointer.swizzle else pointer
+
+
+@symbolic
+def _cast(kind: PointerTo, value: Any) -> Any:
+    """`(T*)p`. A pointer to one of the text's own structs is left as it is."""
+    if isinstance(value, Pointer):
+        return _retyped(kind.element, _raw(value))
+    return pointer_from(kind) if isinstance(kind.element, Scalar) else value
+
+
+def _require_all(values: list[Any] | tuple[Any, ...]) -> None:
+    errors = [value.error for value in values if isinstance(value, Failed)]
+    for error in errors:
+        if not isinstance(error, Missing):
+            raise error
+    if wanted := [*(e for e in errors if isinstance(e, Missing)), *unknowns(values)]:
+        raise merged(wanted)
+
+
+def _layout_from(parts: tuple[Any, ...]) -> Any:
+    _require_all(parts)
+    whole = len(parts) == 1 and isinstance(parts[0], CuteLayout | Composed)
+    return parts[0] if whole else make_layout(*parts)
+
+
+@tolerant
+def tensor(pointer: Any, *layout: Any) -> CuteTensor:
+    form = _layout_from(layout)
+    return operations.tensor_of(pointer_from(pointer), form)
+
+
+def _owning(kind: Any) -> CuteFunction:
+    """`make_tensor<T>(layout)`."""
+    dtype = element_type(kind) if isinstance(kind, Scalar) else None
+    return lambda *layout: tensors.in_registers(_layout_from(layout), dtype)
+
+
+def _data(form: CuteTensor) -> Pointer:
+    """Under a swizzled layout a thread's distance is no part of the pointer."""
+    tensors.layout_of(form)
+    return form.pointer
+
+
+def pointer_operation(symbol: str, operands: tuple[Any, ...]) -> Pointer:
+    pointer, count = operands[:: -1 if symbol == "+" and isinstance(operands[0], int) else 1][:2]
+    if symbol not in ("+", "-") or not isinstance(count, int) or not isinstance(pointer, Pointer):
+        raise Error(f"{symbol!r} needs the address in a pointer, which is not known")
+    if pointer.dtype is None and _is_plain(pointer):
+        return Pointer()
+    return advanced(pointer, count if symbol == "+" else -count)
+
+
+def _pointed(value: Pointer | CuteTensor) -> Scalar:
+    pointer = value.pointer if isinstance(value, CuteTensor) else value
+    if not pointer.dtype:
+        raise Error("the type of this tensor's elements is not known")
+    return Scalar(*pointer.dtype)
+
+
+def _of_type(make: Callable[[Any, DType], Any]) -> CuteFunction:
+    return lambda kind: lambda form: make(form, element_type(kind))
+
+
+POINTERS = Vocabulary(
+    functions={
+        **{f"make_{space}_ptr": _never_swizzled for space in _SPACES},
+        **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
+        "raw_pointer_cast": tolerant(lambda value: _raw(value)),
+        "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
+        "make_tensor": tensor,
+    },
+    templates={
+        **{f"make_{space}_ptr": _typed(_never_swizzled) for space in _SPACES},
+        **dict.fromkeys(["make_smem_ptr", "recast_ptr"], _typed(_in_shared)),
+        "make_tensor": symbolic(_owning),
+        "make_fragment_like": _of_type(tensors.fragment_like),
+        "make_tensor_like": _of_type(tensors.tensor_like),
+        "recast": _of_type(tensors.recast_tensor),
+        # The types, as compilers print them.
+        **{f"{space}_ptr": pointer_from for space in _SPACES},
+        **dict.fromkeys(["ViewEngine", "ConstViewEngine"], pointer_from),
+        **dict.fromkeys(
+            ["ArrayEngine", "subbyte_iterator"], lambda kind, *_: pointer_from(PointerTo(kind))
+        ),
+        "swizzle_ptr": lambda swizzle, pointer: _in_shared(pointer, swizzle),
+        "tmem_ptr": lambda kind: Pointer(f"tmem_[{kind.bits}b](unset)", element_type(kind)),
+        "ArithmeticTuple": lambda *parts: parts,
+        "Tensor": lambda engine, layout: tensor(engine, layout),
+    },
+    constants={"DescriptorIterator": Pointer("GMMA::DescriptorIterator")},
+    methods={
+        PointerTo: {"()": _cast},
+        Pointer: {"get": _raw, "begin": pointer_from, "data": pointer_from},
+        CuteTensor: dict.fromkeys(["data", "engine"], _data),
+        ArrayOf: dict.fromkeys(["data", "begin"], pointer_from),
+    },
+    attributes={
+        CuteTensor: {
+            "value_type": _pointed,
+            "element_type": _pointed,
+            "layout_type": tensors.layout_of,
+            "engine_type": _data,
+        },
+        Pointer: {"value_type": _pointed, "element_type": _pointed},
+    },
+)

@@ -1,0 +1,139 @@
+"""CuTe's C++ functions of integers and tuples, beyond those that the DSL shares."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from tilescope import limits
+from tilescope.dialects.cute.algebra import modes, tuples
+from tilescope.dialects.cute.algebra.layout import CuteLayout, Form, domain_of, flat_index
+from tilescope.dialects.cute.algebra.tuples import KEEP, Nested, Static, modes_of, text
+from tilescope.dialects.cute.operations import CuteFunction
+from tilescope.errors import Error
+from tilescope.interpreter.program import Vocabulary, integer, symbolic
+from tilescope.interpreter.values import require
+
+
+def _keeping_marks(function: Callable[[list[int]], int]) -> CuteFunction:
+    def run(*values: Nested) -> int:
+        numbers = tuples.leaves(values)
+        return tuples.like(function([integer(number) for number in numbers]), *numbers)
+
+    return run
+
+
+def shape_div(a: Nested, b: Nested) -> Nested:
+    """What is left of the shape `a` once `b` is divided out of it, from the left."""
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        if len(a) != len(b):
+            raise Error(f"{text(a)} and {text(b)} differ in rank")
+        return tuple(map(shape_div, a, b))
+    if isinstance(a, tuple):
+        before = tuples.leaves(tuples.compact_strides(tuples.product_each(a)))
+        sizes = zip(a, before, strict=True)
+        return tuple(shape_div(mode, tuples.ceil_div(b, max(n, tuples.ONE))) for mode, n in sizes)
+    b = tuples.product(b)
+    if tuples.is_static(a, b) and a % b and b % a:
+        raise Error(f"neither of {a} and {b} divides the other")
+    return tuples.ceil_div(a, b)
+
+
+def _evenly_divides(shape: Any, tiler: Any) -> bool:
+    if isinstance(tiler, tuple):
+        own = modes_of(modes.shape_of(shape))
+        return len(tiler) <= len(own) and all(map(_evenly_divides, own, tiler))
+    shape, count = modes.shape_of(shape), tuples.product(modes.shape_of(tiler))
+    return tuples.product(shape) == count * tuples.product(tuples.ceil_div(shape, count))
+
+
+def _natural(index: Nested, shape: Nested) -> Nested:
+    """`idx2crd`: a coordinate with the nesting of `shape`. The last leaf runs on."""
+    if isinstance(index, tuple):
+        return tuple(_natural(*pair) for pair in zip(index, shape, strict=True))
+    digits, sizes = [], tuples.leaves(shape)
+    for size in sizes[:-1]:
+        rest = tuples.divided(index, size)
+        digits.append(index - rest * size)
+        index = rest
+    return tuples.nested_like(shape, [*digits, index])
+
+
+def _flat_coordinate(layout: CuteLayout, offset: int) -> Nested:
+    return tuple(flat_index(mode, offset) for mode in layout.modes)
+
+
+def _repeated(count: Any, value: Any) -> tuple[Any, ...]:
+    if not 0 <= integer(count) <= limits.MODES:
+        raise Error(f"a tuple cannot have {count} modes")
+    return (value,) * int(count)
+
+
+def _is_static(value: Any) -> bool:
+    if isinstance(value, Form):
+        value = domain_of(value).shape, domain_of(value).stride
+    return all(leaf is KEEP or tuples.is_static(leaf) for leaf in tuples.leaves(value))
+
+
+@symbolic
+def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
+    require([condition])
+    return then if integer(condition, "the condition") else otherwise
+
+
+def _run_time_choice(condition: Any, then: Any, otherwise: Any) -> Any:
+    """`conditional_return(b, x, y)`, whose two sides have one type."""
+    chosen = _chosen(condition, then, otherwise)
+    mixed = isinstance(then, int) and isinstance(otherwise, int) and then != otherwise
+    return int(chosen) if mixed and not isinstance(condition, Static) else chosen
+
+
+_TRAITS: dict[str, CuteFunction] = {
+    "tuple_size": len,
+    "is_static": _is_static,
+    "is_tuple": lambda value: isinstance(value, tuple),
+    "is_constant": lambda number, value: tuples.is_constant(value, number),
+}
+TUPLES = Vocabulary(
+    functions={
+        "min": _keeping_marks(min),
+        "max": _keeping_marks(max),
+        "gcd": _keeping_marks(lambda numbers: math.gcd(*numbers)),
+        "lcm": _keeping_marks(lambda numbers: math.lcm(*numbers)),
+        "sum": _keeping_marks(sum),
+        "log_2": lambda number: integer(number).bit_length() - 1,
+        "has_single_bit": lambda number: integer(number).bit_count() == 1,
+        "CUTE_STATIC_V": lambda number: number if type(number) is bool else integer(number),
+        "compact_col_major": tuples.compact_strides,
+        "compact_row_major": lambda shape: tuples.compact_strides(shape, row_major=True),
+        "compact_order": tuples.ordered_strides,
+        "shape_div": shape_div,
+        "evenly_divides": _evenly_divides,
+        "congruent": tuples.congruent,
+        "idx2crd": _natural,
+        "crd2idx": lambda point, *layout: CuteLayout(
+            layout[0], layout[1] if layout[1:] else tuples.compact_strides(layout[0])
+        )(point),
+        "front": lambda value: tuples.leaves(value)[0],
+        "back": lambda value: tuples.leaves(value)[-1],
+        "wrap": modes_of,
+        "tuple_cat": lambda *parts: tuple(mode for part in parts for mode in part),
+        "flatten_to_tuple": lambda value: tuple(tuples.leaves(value)),
+        "repeat_like": lambda profile, value: tuples.map_leaves(lambda _: value, profile),
+        "conditional_return": _run_time_choice,
+    },
+    templates={
+        "conditional_return": lambda test: symbolic(lambda a, b: _chosen(test, a, b)),
+        "repeat": lambda count: lambda value: value if count == 1 else _repeated(count, value),
+        "tuple_repeat": lambda count: lambda value: _repeated(count, value),
+        "insert": lambda at: lambda value, new: (*value[:at], new, *value[at:]),
+        "remove": lambda at: lambda value: (*value[:at], *value[at + 1 :]),
+        **{name + end: trait for name, trait in _TRAITS.items() for end in ("", "_v")},
+    },
+    methods={
+        CuteLayout: {
+            "get_flat_coord": _flat_coordinate,
+            "get_hier_coord": lambda layout, at: _natural(flat_index(layout, at), layout.shape),
+            "get_1d_coord": flat_index,
+        }
+    },
+)

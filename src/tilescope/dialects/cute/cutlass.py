@@ -1,0 +1,146 @@
+"""What kernels take from CUTLASS beside CuTe: constants, tags, element types and strides."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tilescope.core.dtypes import find_dtype
+from tilescope.core.swizzle import Swizzle
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout
+from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
+from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.errors import Error
+from tilescope.interpreter.calls import Builtin
+from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
+from tilescope.interpreter.values import PointerTo
+from tilescope.syntax.arithmetic import SCALARS
+
+_CONSTANTS = {
+    "NumThreadsPerWarp": 32,
+    "NumThreadsPerWarpGroup": 128,
+    "NumWarpsPerWarpGroup": 4,
+    "NumThreadsPerHalfWarp": 16,
+    "NumThreadsPerQuad": 4,
+    "NumThreadsPerQuadPair": 8,
+}
+_TAG = re.compile(
+    r"Sm(?:50|6[01]|7[025]|8[069]|90|10[013]|120)|(?:Row|Column)Major|OpClass[A-Z]\w+"
+    r"|Kernel(?:(?:PtrArray)?Tma|CpAsync|Multistage|ScheduleAuto)\w*|StageCountAuto"
+)
+
+
+@dataclass(frozen=True)
+class TypeTag:
+    """An empty struct that only selects, such as `arch::Sm90` or `layout::RowMajor`."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def named(name: str) -> Any:
+    """A tag, or an element type that C++ itself does not have."""
+    if _TAG.fullmatch(name):
+        return TypeTag(name)
+    is_type = name.endswith("_t") or re.fullmatch(r"(?:float|double|(?:__)?half)[24]", name)
+    dtype = find_dtype(name) if is_type and "::" not in name else None
+    return None if name in SCALARS else dtype and Scalar(*dtype)
+
+
+def _capability(tag: TypeTag) -> int:
+    if not tag.name.startswith("Sm"):
+        raise Error(f"{tag} is not an architecture, such as cutlass::arch::Sm90")
+    return int(tag.name[2:])
+
+
+def _in_layout_namespace(name: str, function: Builtin) -> TypeTag:
+    """`layout` is CuTe's function and CUTLASS's namespace."""
+    if function.name != "layout":
+        raise Error(f"{function.name} has no member {name!r}")
+    return TypeTag(name)
+
+
+def bits_of(kind: Any) -> int:
+    return element_type(kind).bits
+
+
+def stride_for(operand: str, tag: Any) -> Any:
+    """`TagToStrideA_t` and its kin: over (M, K, L), (N, K, L) or (M, N, L). A stride stays."""
+    inner = tag.element if isinstance(tag, PointerTo) else tag
+    if not isinstance(inner, TypeTag):
+        return tag
+    if not inner.name.endswith("Major"):
+        raise Error(f"expected RowMajor or ColumnMajor, not {inner}")
+    wide = SCALARS["int64_t"]
+    matrix = (wide, ONE) if (inner.name == "RowMajor") != (operand == "B") else (ONE, wide)
+    return (*matrix, wide) if inner is tag else PointerTo((*matrix, Static(0)))
+
+
+def is_major(mode: int, stride: Any) -> bool:
+    """Whether the type says that this mode starts with a stride of 1."""
+    stride = stride.element if isinstance(stride, PointerTo) else stride
+    stride = stride.stride if isinstance(stride, CuteLayout) else stride
+    if not isinstance(stride, tuple):
+        raise Error(f"expected a Stride<...>, not {describe(stride)}")
+    return tuples.is_constant(tuples.leaves(tuples.at_path(stride, [mode]))[0], 1)
+
+
+def _packed_stride(kinds: Any, extents: Any) -> tuple[int, ...]:
+    """`make_cute_packed_stride` of a matrix, or of a batch of them."""
+    flat = isinstance(kinds, tuple) and tuples.depth(kinds) == 1 and len(kinds) in (2, 3)
+    if not flat or is_major(0, kinds) == is_major(1, kinds) or len(extents) != 3:
+        raise Error(f"only a matrix's packed stride is known, not that of {text(kinds)}")
+    rows, columns, batches = map(integer, extents)
+    packed = (ONE, rows) if is_major(0, kinds) else (columns, ONE)
+    batch = rows * columns if batches > 1 else 0
+    return (*packed, *(kind if isinstance(kind, Static) else batch for kind in kinds[2:]))
+
+
+def _swizzle_portion(form: Any) -> Any:
+    return form.outer if isinstance(form, Composed) else Swizzle(0, 4, 3)
+
+
+def _alignment(form: Any) -> int:
+    swizzle = form if isinstance(form, Swizzle) else _swizzle_portion(form)
+    return 1 << swizzle.bits + swizzle.base + abs(swizzle.shift)
+
+
+def _major_test(mode: int, kind: Any) -> Any:
+    return lambda stride=kind: is_major(mode, stride)
+
+
+def _subbyte(bits: Any, signed: Any = True) -> Scalar:
+    return Scalar(f"{'i' if signed else 'u'}{integer(bits)}", int(bits))
+
+
+CUTLASS = Vocabulary(
+    functions={
+        "get_swizzle_portion": _swizzle_portion,
+        "alignment_for_swizzle": _alignment,
+        "bits_to_bytes": lambda bits: -(-integer(bits) // 8),
+        "make_cute_packed_stride": _packed_stride,
+    },
+    templates={
+        **{f"TagToStride{x}{end}": partial(stride_for, x) for x in "ABC" for end in ("", "_t")},
+        "is_major": lambda mode, kind=None: _major_test(integer(mode), kind),
+        "is_mn_major": partial(_major_test, 0),
+        "is_k_major": partial(_major_test, 1),
+        "sizeof_bits": lambda kind: Static(bits_of(kind)),
+        "sizeof_bits_v": bits_of,
+        "sizeof_bytes": lambda kind: Static(-(-bits_of(kind) // 8)),
+        "integer_subbyte": _subbyte,
+        "uint_bit_t": lambda bits: _subbyte(bits, signed=False),
+        "uint_byte_t": lambda count: _subbyte(integer(count) * 8, signed=False),
+        "int_bit_t": _subbyte,
+        "int_byte_t": lambda count: _subbyte(integer(count) * 8),
+    },
+    constants=_CONSTANTS,
+    attributes={
+        TypeTag: {"kMinComputeCapability": _capability},
+        Builtin: {x: partial(_in_layout_namespace, x) for x in ("RowMajor", "ColumnMajor")},
+    },
+    namespaces=("cutlass", "arch", "layout", "gemm", "collective", "detail", "platform"),
+)
