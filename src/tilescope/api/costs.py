@@ -13,6 +13,7 @@ from tilescope.analysis.memory.banks import BankCost
 from tilescope.analysis.memory.chips import op_named
 from tilescope.analysis.memory.coalescing import SectorCost
 from tilescope.analysis.memory.matrices import NoMatrices
+from tilescope.analysis.repetition import over_one_tile
 from tilescope.core.gpus import target_named
 from tilescope.dialects import as_layout
 from tilescope.dialects.options import checked_options
@@ -96,6 +97,7 @@ def conversion(
     """How far values must move to get from one distribution to the other."""
     options = checked_options(shape=shape, target=target)
     before, after = read_pair(partial(as_layout, source), partial(as_layout, destination), options)
+    before, after = over_one_tile(before, after, options.shape)
     return conversion_cost(before, after, options.target or before.target or after.target)
 
 

@@ -102,6 +102,7 @@ def _save(report: Report, output: str) -> None:
 @click.command()
 @click.argument("source", required=False)
 @click.argument("destination", required=False)
+@click.option("--name-b", help="The layout of DESTINATION to pick, where it differs from --name.")
 @access_options
 @click.option("--global", "in_global", is_flag=True, help="Count global memory's sectors instead.")
 @kernel_options
@@ -117,6 +118,7 @@ def _save(report: Report, output: str) -> None:
 def command(
     source: str | None,
     destination: str | None,
+    name_b: str | None,
     vector: int | None,
     in_bytes: bool,
     in_global: bool,
@@ -153,6 +155,7 @@ def command(
         vector=vector,
         launch=launch,
         in_bytes=in_bytes,
+        destination_name=name_b,
     )
     if form and as_json:
         raise Error("give either --json or --format")

@@ -22,7 +22,21 @@ def compared(a: Any, b: Any) -> Verdict:
     from tilescope.analysis.near_miss import near_miss
 
     views = compare.shared_view(first, second)
-    return replace(compare.counted(verdict, *views), near_miss=near_miss(*views))
+    near = near_miss(*views) or _when_repeated(first, second)
+    return replace(compare.counted(verdict, *views), near_miss=near)
+
+
+def _when_repeated(first: Layout, second: Layout) -> str | None:
+    from tilescope.analysis.near_miss import near_miss
+    from tilescope.analysis.repetition import over_one_tile
+
+    a, b = over_one_tile(first, second)
+    if a is first and b is second:
+        return None
+    views = compare.shared_view(a, b)
+    same = compare.same_function(*views).status == "proved"
+    found = "every register holds the same element" if same else near_miss(*views)
+    return found and f"repeated over a {shape_text(a.out_sizes)} tile: {found}"
 
 
 def verdict_lines(verdict: Verdict, views: tuple[Layout, Layout]) -> list[str]:

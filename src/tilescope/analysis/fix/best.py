@@ -31,7 +31,7 @@ from tilescope.analysis.memory.addresses import (
 from tilescope.analysis.memory.banks import BankCost, cost_of
 from tilescope.analysis.memory.bitwise import offset_bits
 from tilescope.analysis.memory.chips import modelled
-from tilescope.analysis.memory.default_accesses import contiguous_axis
+from tilescope.analysis.memory.default_accesses import stored_order
 from tilescope.analysis.memory.matrices import NoMatrices, names_rows
 from tilescope.analysis.memory.stated import no_instruction
 from tilescope.analysis.memory.triton_choices import is_padded, misaligned_in
@@ -156,7 +156,7 @@ def best_layout(
         return demanded.can_use(layout) and (allowed is None or allowed(layout))
 
     outcome = demanded.outcome
-    tried = orders(shape, contiguous_axis(current) if current else None)
+    tried = orders(shape, stored_order(current) if current else None)
     start = Candidate(tried[0])
     before = outcome(current, CURRENT) if current else outcome(start.layout(shape), start.form)
     demands = demanded.demands(before, keep_vectors)

@@ -103,10 +103,12 @@ def numbered_in(order: Order, coordinates: Sequence[Any], shape: Sequence[int]) 
     return number
 
 
-def orders(shape: Sequence[int], fastest: int | None = None) -> list[Order]:
-    """Row-major, column-major, and each other axis fastest. Those that end in `fastest` lead."""
-    axes = tuple(range(len(shape)))
+def orders(shape: Sequence[int], own: Order | None = None) -> list[Order]:
+    """Row-major, column-major, and each other axis fastest. Those most like `own` lead."""
+    axes, fastest = tuple(range(len(shape))), own[-1] if own else None
     found = [axes, axes[::-1], *((*axes[:a], *axes[a + 1 :], a) for a in axes)]
+    if own and sum(size > 1 for size in shape) > 2:  # So that stages stay apart.
+        found.insert(0, own)
     distinct: dict[Order, Order] = {}
     for order in found:
         distinct.setdefault(tuple(axis for axis in order if shape[axis] > 1), order)

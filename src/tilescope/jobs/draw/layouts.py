@@ -225,6 +225,11 @@ def _place_in_words(layout: Layout, line: int, run: int) -> str:
     return f"{f'{run}-element chunk' if run > 1 else 'place'} in a line of {line}"
 
 
+def _outer(axis: Axis) -> int:
+    """Above 0 for a coordinate that counts tiles or stages, and so is drawn as slices."""
+    return axis.significance if axis.role is Role.COORD else 0
+
+
 def space_panel(title: str, forward: Layout, line: int = _LONGEST_LINE) -> Panel:
     """The panel of `forward`'s outputs: the last two axes down and across, the rest as slices."""
     axes = forward.out_axes
@@ -239,7 +244,7 @@ def space_panel(title: str, forward: Layout, line: int = _LONGEST_LINE) -> Panel
         return Panel(title, forward, 1, 0, absent=absent)
     shown = offsets or list(range(len(axes)))
     if len(shown) > 2:
-        shown.sort(key=lambda i: axes[i].size > 1)
+        shown.sort(key=lambda i: (axes[i].size > 1, -_outer(axes[i])))
     return Panel(
         title, forward, min(shown[-2:], default=None), max(shown[-2:], default=None), absent=absent
     )
@@ -268,7 +273,8 @@ def _spaces(layout: Layout, story: Story, last: str) -> list[tuple[str, Layout]]
 def _main_panel(layout: Layout, panels: Sequence[Panel]) -> tuple[int, tuple[str, ...]]:
     """The side that is not memory, if it can be drawn."""
     if any(axis.role is Role.OFFSET for axis in layout.out_axes) or not layout.out_axes:
-        return 0, ()
+        by_way_of_a_tile = kind_of(layout) == "distribution" and len(panels) > 2
+        return int(by_way_of_a_tile and panels[1].backward is not None), ()
     if panels[-1].backward is None:
         return 0, ("No inverse was found, so this shows where each input goes.",)
     return len(panels) - 1, ()
