@@ -45,7 +45,7 @@ DIALECTS = {dialect.name: dialect for dialect in (
     Dialect("cute", "CuTe", 70, writes=True, styles={"cpp": "CuTe C++ type"},
             live=("pycute", "tensor_layouts", "cutlass")),
     Dialect("cutlass", "CUTLASS", 80, answers_in="cute"),
-    Dialect("ck", "Composable Kernel", 50, writes=True, vendor="amd"),
+    Dialect("ck", "Composable Kernel", 50, writes=True, vendor="amd", uses=("amd",)),
     Dialect("amd", "AMD matrix instruction", 60, answers_in="ck", vendor="amd", by_name=False),
     Dialect("strided", "Strided view", 90, writes=True, live=("numpy", "torch")),
     Dialect("uop", "UOp tree", 10, writes=True, plain=True, live=("tinygrad",), uses=("strided",)),

@@ -204,6 +204,8 @@ class Library:
             if not isinstance(kind, Scalar):
                 return base
             return lambda *values: function(*(self.cast(kind, value) for value in values))
+        if method := self.method(base, "<>"):
+            return self.call(method, arguments, {})
         if isinstance(base, CALLABLE):
             return self.apply("this template", base, arguments, {})
         what = base.name if isinstance(base, Builtin) else describe(base)
