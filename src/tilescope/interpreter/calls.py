@@ -65,6 +65,7 @@ class Library:
         self.vendors = {*self.namespaces, *_VENDORS}
         """Modules whose functions change none of their arguments' lists."""
         self.method_names = {n for layer in self.layers for t in layer.methods.values() for n in t}
+        self._hints: dict[str, str | None] = {}
         self.defined: set[str] = set()
         self.steps, self.most_steps = 0, limits.STEPS + characters
 
@@ -102,8 +103,10 @@ class Library:
         return ABSENT
 
     def nearest(self, path: str) -> str | None:
-        tables = [t for v in self.layers for t in (v.functions, v.templates, v.constants)]
-        return did_you_mean(self.unqualified(path)[-1], [name for t in tables for name in t])
+        if (word := self.unqualified(path)[-1]) not in self._hints:
+            tables = [t for v in self.layers for t in (v.functions, v.templates, v.constants)]
+            self._hints[word] = did_you_mean(word, [name for t in tables for name in t])
+        return self._hints[word]
 
     def _members(self, value: Any, methods: bool) -> dict[str, Callback]:
         found: dict[str, Callback] = {}

@@ -45,7 +45,11 @@ class Conversions(Evaluator):
         """`value` as a variable of the type `kind`, which is written at `home`, holds it."""
         if isinstance(value, Object) and not self.python:
             value = self.snapshot(value, place)
-        if kind is None or not (is_number(value) or type(value) in (tuple, Scalar, Record)):
+        if (
+            kind is None
+            or self.python
+            or not (is_number(value) or type(value) in (tuple, Scalar, Record))
+        ):
             return value
         target = yield from attempt(self.evaluate(kind, home))
         if isinstance(target, Error | Free):

@@ -6,7 +6,7 @@ from typing import Any
 
 from tilescope.errors import Error, Span
 from tilescope.interpreter.control import Control
-from tilescope.interpreter.losses import Touch
+from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance
 from tilescope.interpreter.paths import Frame
@@ -39,8 +39,10 @@ class Binder(Control):
                 cell = yield from self.variable(node.name, place)
             self.assign(cell, self._given(node, value, cell, place), place)
             if frame.listed and node.marks.isdisjoint(("using", "counter")):
+                shown = len(frame.bindings)
                 self.show([cell], place, frame)
-                frame.bindings[-1].declaration = node if node.declares else None
+                for binding in frame.bindings[shown:] if node.declares else ():
+                    binding.declaration = node
 
     def _reference(self, node: tree.Bind, place: Place) -> Steps[bool]:
         """Make a name another for a whole variable. A reference to a part loses the whole."""
@@ -70,7 +72,12 @@ class Binder(Control):
     def show(self, cells: Sequence[Cell], place: Place, frame: Frame) -> None:
         for cell in cells if frame.listed else ():
             binding = cell.at(place.now)
-            if binding and cell.name and not binding.doubtful:
+            is_code = (
+                binding
+                and isinstance(binding.node, tree.Function | tree.Struct)
+                and binding.node.name
+            )
+            if binding and cell.name and not binding.doubtful and not is_code:
                 frame.bindings.append(deferred(cell.name, binding.span, binding.steps))
                 frame.bindings[-1].node = binding.node
 

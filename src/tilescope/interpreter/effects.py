@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from enum import Enum, auto
 from functools import cached_property
 from itertools import chain
 
@@ -14,13 +15,26 @@ from tilescope.syntax.tree import Node
 IN_PLACE = ("+=", "*=", "|=")
 """Python's operators that change a list or dict, and replace any other value."""
 WRITES = ("=", "after", *IN_PLACE)
-SURE_WRITERS = ("swap", "tie", "exchange", "setattr", "shuffle")
+_SURE_WRITERS = ("swap", "tie", "exchange", "setattr", "shuffle")
+_CONSTRUCTORS = (tree.CONSTRUCTOR, "__post_init__")
 _UNEVALUATED = ("sizeof", "decltype")
 _BY_VALUE = re.compile(
     r"print\w*|assert|isinstance|hasattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
     r"|cuTensorMapEncode\w+|CUTLASS_CUDA_DRIVER_WRAPPER_CALL"
     r"|__(shfl|syncthreads|syncwarp|ballot|ldg|builtin_amdgcn|builtin_assume|cvta)\w*|atomic[A-Z]\w+"
 )
+
+
+class Touch(Enum):
+    ASSIGNED = auto()
+    HANDED = auto()
+    """To code that we do not follow, which may have taken it by reference."""
+    CALLED = auto()
+    LEAKED = auto()
+    """From now on it can change at any time."""
+
+
+_Summary = tuple[dict[tuple[str, Touch], Node], list[tree.Function]]
 
 
 class Effects:
@@ -34,6 +48,10 @@ class Effects:
         """Whether the text may change a Python list or dict anywhere."""
         self._ranks: dict[str, int] = {}
         """The number of extents of each C array that can be changed."""
+        self._runs: dict[str, list[tree.Function]] = defaultdict(list)
+        """What a call of each name may run."""
+        self._structs: set[str] = set()
+        self._summaries: dict[tree.Function, _Summary] = {}
         self._aliases: set[str] = set()
         self._writes: dict[Node, bool] = {}
         for node in tree.walk(*statements):
@@ -43,7 +61,7 @@ class Effects:
             if isinstance(node, tree.Function | tree.Struct | tree.Bind):
                 self.bound.add(node.name)
                 if not isinstance(node, tree.Bind) or isinstance(node.value, tree.Function):
-                    self.callables.add(node.name)
+                    self._note_code(node)
                 elif node.marks.isdisjoint(("const", "type")) and (rank := _depth(node.type)):
                     self._ranks[node.name] = rank
                 elif "type" in node.marks and node.value:
@@ -54,11 +72,21 @@ class Effects:
         functors = chain(self.functions.get("", ()), self.functions.get("operator()", ()))
         self._functors_share = any(p.shared for f in functors for p in f.parameters or ())
 
+    def _note_code(self, node: tree.Function | tree.Struct | tree.Bind) -> None:
+        parts = [node] if isinstance(node, tree.Function) else tree.children(node)
+        functions = [part for part in parts if isinstance(part, tree.Function)]
+        if isinstance(node, tree.Struct):
+            self._structs.add(node.name)
+            functions = [function for function in functions if function.name in _CONSTRUCTORS]
+        if node.name:
+            self.callables.add(node.name)
+            self._runs[node.name] += functions
+
     def is_harmless(self, call: tree.Call) -> bool:
         """Whether the callee is known to change no argument: it is a vocabulary's or a vendor's."""
         base, library = callee(call), self.library
         name = tree.last_name(base.base if isinstance(base, tree.Call) else base)
-        if name in SURE_WRITERS:
+        if name in _SURE_WRITERS:
             return False
         if isinstance(base, tree.Member) and base.separator == ".":
             owner = tree.root(base)
@@ -149,23 +177,87 @@ class Effects:
             for part in tree.children(call)[1:]
         )
 
-    @cached_property
-    def outside(self) -> list[tuple[Node, set[str]]]:
-        """Each site in a function that may reach out of it, with the function's own names."""
+    def reach(self, site: Node) -> list[tuple[Node, Touch]]:
+        """What the text's own functions could touch outside themselves, if `site` ran them."""
+        found: dict[tuple[str, Touch], Node] = {}
+        functions = self._run_by(site)
+        seen = set(functions)
+        for function in functions:
+            touched, run = self._summary(function)
+            self.library.spend(1 + len(touched) // 8)
+            found |= touched
+            functions += [other for other in run if other not in seen]
+            seen.update(run)
+        return [(node, touch) for (_, touch), node in found.items()]
+
+    def _run_by(self, site: Node) -> list[tree.Function]:
+        if isinstance(site, tree.Unknown):
+            return [f for name in site.mentions or () for f in self._runs.get(name, ())]
+        if not isinstance(site, tree.Call):
+            return []
         found = []
-        for function in chain(*self.functions.values()):
-            own = self._own(function)
-            for site in self.sites(*function.body):
-                if isinstance(site, tree.Bind):
-                    reached = {site.name}
-                elif isinstance(site, tree.Unknown):
-                    reached = {*(site.mentions or ()), *site.assigns}
-                elif isinstance(site, tree.Call):
-                    reached = {tree.root(part) for part in tree.children(site)} - self.callables
-                else:
-                    reached = {tree.root(target(site))}
-                found += [(site, own)] if (reached - own) & self.bound else []
-        return found
+        for part in tree.children(site):
+            name = tree.last_name(part)
+            found += [part] if isinstance(part, tree.Function) else self._runs.get(name, [])
+        name = tree.last_name(site.base)
+        is_value = name in self.bound and name not in self.callables and name not in self._aliases
+        return found + self._values if is_value or not name else found
+
+    def _summary(self, function: tree.Function) -> _Summary:
+        if function not in self._summaries:
+            own, sites = self._own(function), list(self.sites(*function.body))
+            touched = {
+                (name, touch): node
+                for site in sites
+                for node, touch in self.touched(site)
+                if (name := tree.root(node)) not in own and name in self.bound
+                if name not in self.callables and name not in self._aliases
+            }
+            run = dict.fromkeys(other for site in sites for other in self._run_by(site))
+            self._summaries[function] = touched, list(run)
+        return self._summaries[function]
+
+    @cached_property
+    def _values(self) -> list[tree.Function]:
+        """The functions that a variable may hold: those that are named and not called."""
+        nodes = list(tree.walk(*self.statements))
+        used = {callee(n) for n in nodes if isinstance(n, tree.Call)}
+        used.update(
+            n.value for n in nodes if isinstance(n, tree.Bind) and type(n.value) is tree.Function
+        )
+        loose = (n for n in nodes if n not in used)
+        found = [f for name in ("operator()", "__call__") for f in self._runs.get(name, ())]
+        for node in loose:
+            if isinstance(node, tree.Function) and not node.name:
+                found.append(node)
+            elif isinstance(node, tree.Name) and node.name not in self._structs:
+                found += self._runs.get(node.name, ())
+        return list(dict.fromkeys(found))
+
+    def touched(self, site: Node) -> Iterator[tuple[Node, Touch]]:
+        """What `site` itself may write."""
+        python = self.library.python
+        if isinstance(site, tree.Bind):
+            if python or not site.declares:
+                yield tree.Name(site.span, site.name), Touch.ASSIGNED
+        elif isinstance(site, tree.Unknown):
+            yield from ((tree.Name(site.span, name), Touch.HANDED) for name in site.mentions or ())
+            for name in site.assigns if site.mentions is not None else self.bound:
+                yield tree.Name(site.span, name), Touch.ASSIGNED
+        elif self.leaks(site):
+            inner = python or isinstance(site, tree.Call)
+            yield tree.children(site)[-1] if inner else target(site), Touch.LEAKED
+        elif not isinstance(site, tree.Call):
+            in_place = isinstance(site, tree.Operator) and site.symbol in IN_PLACE
+            yield target(site), Touch.HANDED if in_place else Touch.ASSIGNED
+        elif not self.is_harmless(site):
+            base, kept = callee(site), self.unshared(site)
+            is_method = isinstance(base, tree.Member) and base.separator == "."
+            yield tree.children(base)[0] if is_method else base, Touch.CALLED
+            is_sure = tree.last_name(base) in _SURE_WRITERS and not python
+            for argument in tree.children(site)[1:]:
+                if argument not in kept:
+                    yield argument, Touch.ASSIGNED if is_sure else Touch.HANDED
 
     @cached_property
     def assigned(self) -> set[str]:

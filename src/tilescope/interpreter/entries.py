@@ -14,6 +14,8 @@ from tilescope.interpreter.values import Free
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Steps
 
+_STEPS_FOR_A_CHARACTER = 3
+
 
 class Entry(NamedTuple):
     closure: Closure
@@ -26,11 +28,15 @@ def entered(machine: Machine, entry: Entry, at: Place) -> Steps[tuple[Frame, Pla
     closure, function, struct = entry
     place, frame = machine.memory.frozen(at), Frame(listed=True)
     start, marks = machine.memory.tick(place), decorators(function)
-    machine.library.most_steps += function.span.end - function.span.start
+    machine.library.most_steps += _STEPS_FOR_A_CHARACTER * (function.span.end - function.span.start)
     if machine.python and struct and function.parameters and "staticmethod" not in marks:
         receiver = struct if "classmethod" in marks else (yield _self(machine, entry, place))
         closure = replace(closure, receiver=receiver)
-    yield machine.enter(closure, function, Arguments(alone=True), {}, place, frame)
+    machine.listing = True
+    try:
+        yield machine.enter(closure, function, Arguments(alone=True), {}, place, frame)
+    finally:
+        machine.listing = False
     for cell in machine.memory.written(start, place):
         now = cell.at(place.now)
         if frame.result and now and not now.doubtful and now is not cell.at(start):

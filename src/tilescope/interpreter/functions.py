@@ -9,7 +9,7 @@ from typing import Any
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge, quoted
 from tilescope.interpreter.calls import ABSENT
-from tilescope.interpreter.losses import Touch
+from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.objects import Closure, Object
 from tilescope.interpreter.overloads import Arguments, Overloads, deduced_from
 from tilescope.interpreter.paths import Frame
@@ -28,6 +28,8 @@ _PLAIN_DECORATORS = re.compile(
 
 class Functions(Overloads):
     depth = 0
+    listing = False
+    """Whether a function is being entered only to show its variables."""
 
     @abstractmethod
     def run_body(self, function: tree.Function, place: Place, frame: Frame) -> Steps[None]: ...
@@ -104,6 +106,8 @@ class Functions(Overloads):
         if self.depth >= limits.NESTING or (unsure and self.depth >= limits.NESTING // 4):
             if unsure:
                 raise Error("a branch that may be dead does not end")
+            if self.listing:  # Overloads that we do not see may be what ends it.
+                raise Error(f"calls nest more than {limits.NESTING} deep")
             raise TooLarge(f"calls nest more than {limits.NESTING} deep")
         self.depth += 1
         try:

@@ -1,13 +1,12 @@
 """What is not followed makes unknown whatever it could touch."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from enum import Enum, auto
 from typing import Any
 
 from tilescope.errors import Error, quoted
 from tilescope.interpreter.containers import MUTATORS
-from tilescope.interpreter.effects import IN_PLACE, SURE_WRITERS, callee, target
+from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.memory import lost
 from tilescope.interpreter.objects import Instance, Object
 from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
@@ -21,15 +20,6 @@ from tilescope.syntax.tree import Node, Steps
 
 _SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
 """Operators whose value may be one of their operands, and no copy of it."""
-
-
-class Touch(Enum):
-    ASSIGNED = auto()
-    HANDED = auto()
-    """To code that we do not follow, which may have taken it by reference."""
-    CALLED = auto()
-    LEAKED = auto()
-    """From now on it can change at any time."""
 
 
 class Losses(Writes):
@@ -64,55 +54,30 @@ class Losses(Writes):
     def forget(self, sites: Iterable[Node], cause: Error, place: Place) -> Steps[list[Cell]]:
         """Lose whatever `sites` could write. Returns the cells that they assign by name."""
         assigned: list[Cell] = []
-        runs_our_code = False
         for site in sites:
             self.library.spend(1)
             why = site.error if isinstance(site, tree.Unknown) else cause
             why.span = why.span or site.span
-            for node, touch in self._touched(site, place):
-                assigned += yield self.lose(node, touch, why, place)
-            runs_our_code |= self._may_run_our_code(site)
-        for site, own in self.effects.outside if runs_our_code else ():
-            self.library.spend(1)
-            for where in dict.fromkeys([place, place.within(self.top)]):
-                for node, touch in self._touched(site, where):
-                    name = tree.root(node)
-                    if name not in own and (yield from self.find(name, where)):
-                        yield self.lose(node, touch, cause, where)
+            touches_all = isinstance(site, tree.Unknown) and site.mentions is None
+            for node, touch in self.effects.touched(site):
+                if not touches_all or (yield from self.find(tree.root(node), place)):
+                    assigned += yield self.lose(node, touch, why, place)
+            for node, touch in self.effects.reach(site):
+                found: list[Cell] = []
+                for where in (place, place.within(self.top)):  # A local may hide a global.
+                    cell = yield from self.find(tree.root(node), where)
+                    if cell and cell not in found:
+                        found.append(cell)
+                        yield self._lose_outer(cell, node, touch, why, where)
         return assigned
 
-    def _may_run_our_code(self, site: Node) -> bool:
-        if isinstance(site, tree.Unknown):
-            return not self.effects.callables.isdisjoint(site.mentions or ())
-        if not isinstance(site, tree.Call):
-            return False
-        name = tree.last_name(site.base)
-        return not name or name in self.effects.bound or self.effects.hands_code(site)
-
-    def _touched(self, site: Node, place: Place) -> Iterator[tuple[Node, Touch]]:
-        if isinstance(site, tree.Bind):
-            if self.python or not site.declares:
-                yield tree.Name(site.span, site.name), Touch.ASSIGNED
-        elif isinstance(site, tree.Unknown):
-            for name in site.mentions or ():
-                yield tree.Name(site.span, name), Touch.HANDED
-            every = (name for scope in place.scope.outwards() for name in list(scope.names))
-            for name in site.assigns if site.mentions is not None else list(every):
-                yield tree.Name(site.span, name), Touch.ASSIGNED
-        elif self.effects.leaks(site):
-            inner = self.python or isinstance(site, tree.Call)
-            yield tree.children(site)[-1] if inner else target(site), Touch.LEAKED
-        elif not isinstance(site, tree.Call):
-            in_place = isinstance(site, tree.Operator) and site.symbol in IN_PLACE
-            yield target(site), Touch.HANDED if in_place else Touch.ASSIGNED
-        elif not self.effects.is_harmless(site):
-            base, kept = callee(site), self.effects.unshared(site)
-            is_method = isinstance(base, tree.Member) and base.separator == "."
-            yield tree.children(base)[0] if is_method else base, Touch.CALLED
-            is_sure = tree.last_name(base) in SURE_WRITERS and not self.python
-            for argument in tree.children(site)[1:]:
-                if argument not in kept:
-                    yield argument, Touch.ASSIGNED if is_sure else Touch.HANDED
+    def _lose_outer(
+        self, cell: Cell, node: Node, touch: Touch, cause: Error, at: Place
+    ) -> Steps[None]:
+        if self.python and touch is Touch.ASSIGNED and isinstance(node, tree.Name):
+            self.memory.write(cell, self.unknown(cell, cause, at), at)
+        else:
+            yield self.lose(node, touch, cause, at)
 
     def lose(self, node: Node, touch: Touch, cause: Error, place: Place) -> Steps[list[Cell]]:
         """Returns the cell that is sure to be assigned, if there is one."""

@@ -99,6 +99,9 @@ class Records(Structs):
 
     def unset(self, name: str, span: Span, kind: Node | None, place: Place) -> Steps[Any]:
         """A variable or parameter that nothing gave a value."""
+        if self.python:  # An annotation such as `T.Tensor(shape, dtype)` describes it.
+            described = (yield from attempt(self.evaluate(kind, place))) if kind else None
+            return Free((name,), span) if isinstance(described, Error | None) else described
         target = (yield from attempt(self.evaluate(kind, place))) if kind else None
         if isinstance(target, Instance):
             fields = yield from attempt(self.fields(target))

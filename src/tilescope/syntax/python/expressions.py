@@ -151,7 +151,10 @@ class PythonExpressions:
         ):
             value = (yield self.expression(default)) if default else None
             span = self.span(argument)
-            parameters.append(tree.Parameter(span, argument.arg, value, argument is node.vararg))
+            note = argument.annotation
+            kind = (yield self.expression(note)) if isinstance(note, ast.Call) else None
+            is_rest = argument is node.vararg
+            parameters.append(tree.Parameter(span, argument.arg, value, is_rest, kind))
         if node.kwarg:
             parameters.append(tree.Parameter(self.span(node.kwarg), f"**{node.kwarg.arg}"))
         return tuple(parameters)
@@ -199,6 +202,10 @@ class PythonExpressions:
                 for bound in (lower, upper, step):
                     bounds.append((yield self.optional(bound, span)))
                 return tree.Display(span, "slice", tuple(bounds))
+            case ast.JoinedStr(parts):  # Its parts may have effects; the text itself is not made.
+                inner = yield self.each(p.value for p in parts if isinstance(p, ast.FormattedValue))
+                error = Error("an f-string is not supported", span)
+                return tree.Display(span, "tuple", (*inner, tree.Unreadable(span, error)))
             case ast.Lambda(signature, body):
                 result = tree.Return(span, (yield self.expression(body)))
                 return tree.Function(span, "", (yield self.parameters(signature)), (result,))
