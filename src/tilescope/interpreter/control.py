@@ -63,6 +63,10 @@ class Control(PythonClasses):
     def branch(self, node: tree.If, place: Place, frame: Frame) -> Steps[None]:
         condition = yield from self.decide(node.condition, place)
         if isinstance(condition, bool):
+            why = f"this condition is {str(condition).lower()}"
+            self.pass_over(
+                node.otherwise if condition else node.then, why, node.condition.span, frame
+            )
             yield self.run(node.then if condition else node.otherwise, self.block(place), frame)
             return
         library, start = self.library, self.memory.tick(place)
@@ -90,6 +94,13 @@ class Control(PythonClasses):
             ]
         if len(frame.exits) == exits:
             frame.condition = before
+
+    def pass_over(self, body: Sequence[Node], why: str, cause: Span, frame: Frame) -> None:
+        """Keep the names of statements that are not reached, each with the reason."""
+        for node in tree.statements(body) if frame.listed else ():
+            if isinstance(node, tree.Bind) and node.declares and "counter" not in node.marks:
+                error = Error(f"{node.name} is not reached with these values: {why}", cause)
+                frame.unreached.append(settled(node.name, node.span, error, node.value))
 
     def _side(
         self, body: Sequence[Node], condition: Any, place: Place, frame: Frame

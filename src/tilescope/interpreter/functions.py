@@ -27,7 +27,7 @@ _PLAIN_DECORATORS = re.compile(
 
 
 class Functions(Overloads):
-    depth = 0
+    calling: list[tree.Function]
     listing = False
     """Whether a function is being entered only to show its variables."""
 
@@ -102,14 +102,14 @@ class Functions(Overloads):
                 return self.resolve(Free((f"{function.name}<{inside}>{called}",)), caller)
             if chosen[1] is not None:
                 (function, deduced), closure = chosen, replace(closure, template=())
-        unsure = self.speculating or self.doubting
-        if self.depth >= limits.NESTING or (unsure and self.depth >= limits.NESTING // 4):
-            if unsure:
-                raise Error("a branch that may be dead does not end")
-            if self.listing:  # Overloads that we do not see may be what ends it.
-                raise Error(f"calls nest more than {limits.NESTING} deep")
-            raise TooLarge(f"calls nest more than {limits.NESTING} deep")
-        self.depth += 1
+        if (self.speculating or self.doubting) and function in self.calling:
+            raise Error("this recursion is under a condition that is not known")
+        if len(self.calling) >= limits.NESTING:
+            # In a listing, overloads that we do not see may be what ends it.
+            raise (Error if self.listing else TooLarge)(
+                f"calls nest more than {limits.NESTING} deep"
+            )
+        self.calling.append(function)
         try:
             frame = Frame()
             yield self.enter(closure, function, given, deduced, caller, frame)
@@ -122,7 +122,7 @@ class Functions(Overloads):
                 raise Error(f"{function.name} keeps the list that it returns, which may change")
             return result
         finally:
-            self.depth -= 1
+            self.calling.pop()
 
     def enter(
         self,

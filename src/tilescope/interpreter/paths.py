@@ -36,6 +36,7 @@ class Frame:
     failures: list[Error] = field(default_factory=list)
     """The assertions that are known to be false."""
     bindings: list[Binding] = field(default_factory=list)
+    unreached: list[Binding] = field(default_factory=list)
     expressions: list[Binding] = field(default_factory=list)
     owners: dict[Binding, str] = field(default_factory=dict)
     """The namespaces of those bindings that are in one, as `a::b::`."""

@@ -191,16 +191,9 @@ class Program:
         """The variables of one of `functions`, and then those of the functions in it."""
         variables: dict[str, Binding] = {}
         for frame, end in self._within(self._entries[function]):
-            own: dict[str, Binding] = {}
-            for binding in frame.bindings:
-                if (
-                    not isinstance(binding.node, tree.Struct | tree.Function)
-                    and "$" not in binding.name
-                ):
-                    own.pop(binding.name, None)
-                    own[binding.name] = self._shown(binding, end)
-            for name, binding in own.items():
-                variables[f"{name}@{binding.span.line}" if name in variables else name] = binding
+            for name, binding in _by_name(frame, self._machine.python).items():
+                name = f"{binding.name}@{binding.span.line}" if name in variables else name
+                variables[name] = self._shown(binding, end)
         return variables
 
     def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
@@ -327,6 +320,20 @@ class Program:
         cell = self._machine.top.own(entry.function.name) if is_global else None
         last = cell.at(self._end.now) if cell else None
         return None if last and _is_definition(last) else last
+
+
+def _by_name(frame: Frame, python: bool) -> dict[str, Binding]:
+    """The last value of each variable. An earlier one that had its name is `name@line`."""
+    found: dict[str, Binding] = {}
+    for binding in frame.bindings:
+        if isinstance(binding.node, tree.Struct | tree.Function) or "$" in binding.name:
+            continue
+        earlier = found.pop(binding.name, None)
+        if earlier and earlier.declaration and binding.declaration and not python:
+            found[f"{earlier.name}@{earlier.span.line}"] = earlier
+        found[binding.name] = binding
+    unreached = {b.name: b for b in frame.unreached if b.name not in found and "$" not in b.name}
+    return unreached | found
 
 
 def _is_definition(binding: Binding) -> bool:

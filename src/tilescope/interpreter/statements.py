@@ -22,7 +22,7 @@ class Machine(Binder):
         self, library: Library, defines: Mapping[str, Any], statements: Sequence[Node]
     ) -> None:
         super().__init__(library, defines, statements)
-        self.site, self.completed = Place(self.top, ()), set()
+        self.site, self.completed, self.calling = Place(self.top, ()), set(), []
 
     def run_body(self, function: tree.Function, place: Place, frame: Frame) -> Steps[None]:
         """Run a body to its end, and work out what it returns."""
@@ -55,10 +55,17 @@ class Machine(Binder):
 
     def run(self, body: Sequence[Node], place: Place, frame: Frame) -> Steps[None]:
         for _, group in groupby(body, key=lambda n: id(n.span) if type(n) is tree.Bind else id(n)):
-            if not frame.live:
-                return
-            self.library.spend(1)
             node, *others = group
+            if not frame.live:
+                if not frame.listed:
+                    return
+                last = frame.exits[-1]
+                why = f"it comes after this {last.kind}"
+                self.pass_over(
+                    [node, *others], why, last.value.span if last.value else node.span, frame
+                )
+                continue
+            self.library.spend(1)
             if frame.listed:
                 frame.places |= dict.fromkeys([node, *others], self.memory.frozen(place))
             if isinstance(node, tree.Bind):

@@ -347,7 +347,7 @@ class Declarations(Expressions, ABC):
         finally:
             self.values, self.owner = outer
         if isinstance(result, tree.Derived) and result.symbol == "&":
-            _let_out(body)
+            _return_references(body)
         if first.text == "virtual":
             error = Error("a virtual function is not followed", cursor.span(first, first))
             body = (tree.Unknown(cursor.span(first), error, leaves=("return",)), *body)
@@ -444,7 +444,7 @@ class Declarations(Expressions, ABC):
         whole, span = self._initializer(), cursor.span(first)
         self.values.update(names)
         if by_reference:
-            whole = tree.Operator(span, ",", (_address(whole), whole))
+            whole = let_out(whole)
         kept = tree.Bind(cursor.span(first), tree.hidden_name(), whole)
         shape = tree.Constant(span, (len(names),))
         whole = tree.Operator(span, "unpack", (tree.Name(span, kept.name), shape))
@@ -457,15 +457,16 @@ class Declarations(Expressions, ABC):
         ]
 
 
-def _let_out(body: tuple[Node, ...]) -> None:
+def _return_references(body: tuple[Node, ...]) -> None:
     """To return a reference is to take an address."""
     for node in tree.statements(body):
         if isinstance(node, tree.Return):
-            node.value = tree.Operator(node.span, ",", (_address(node.value), node.value))
+            node.value = let_out(node.value)
 
 
-def _address(node: Node) -> Node:
-    return tree.Operator(node.span, "&", (node,))
+def let_out(node: Node) -> Node:
+    """`node`, to which a reference is kept: `(&node, node)`."""
+    return tree.Operator(node.span, ",", (tree.Operator(node.span, "&", (node,)), node))
 
 
 def _is_macro(kind: Node) -> bool:

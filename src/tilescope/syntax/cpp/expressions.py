@@ -40,7 +40,7 @@ class Expressions:
     def __init__(self, cursor: Cursor, templates: Container[str] = (), values: Container[str] = ()):
         self.cursor, self.templates, self.given = cursor, templates, values
         self.values: set[str] = set()
-        self.types: set[str] = set()
+        self.types = {"void"}
         self.references: set[str] = set()
         """The aliases of reference types."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
@@ -186,6 +186,9 @@ class Expressions:
             if token.text != "static_cast" and _is_reference(target):
                 return tree.Unreadable(target.span, Error(f"{token.text} is not followed"))
             return target
+        if token.text == "operator" and cursor.peek(1).text == "(":
+            cursor.position += 3
+            return tree.Name(cursor.span(token), "operator()")
         if token.text == "::" or (token.kind == "name" and token.text not in _KEYWORDS):
             return self._name()
         if cursor.accept("("):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.cpp.declarations import Declarations
+from tilescope.syntax.cpp.declarations import Declarations, let_out
 from tilescope.syntax.cpp.preprocess import Conditions, preprocess
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import Cursor, Token
@@ -85,11 +85,26 @@ class _Statements(Declarations):
                 return self.statement()
         if first.kind == "name" and after.text == ":":
             return self._label(first)
+        if first.text.isupper() and after.text == "(" and (test := self._test_case(first)):
+            return [test]
         if (read := self.declaration(first)) is None:
             cursor.position = start
             read = tree.as_statements(self.full_expression())
             self.end()
         return read
+
+    def _test_case(self, first: Token) -> Node | None:
+        """`TEST(suite, name) { ... }`, whose macro is in a header, defines a function."""
+        cursor, start = self.cursor, self.cursor.position
+        if "TEST" not in first.text or [cursor.peek(at).text for at in (3, 5, 6)] != [
+            ",",
+            ")",
+            "{",
+        ]:
+            return None
+        name, cursor.position = cursor.peek(4).text, start + 6
+        body = self.block()
+        return tree.Function(cursor.span(first), name, (), body)
 
     def block(self) -> tuple[Node, ...]:
         """Statements in braces, or one without. The last brace of a paste may be missing."""
@@ -213,14 +228,15 @@ class _Statements(Declarations):
 
     def _for_each(self, first: Token) -> list[Node]:
         cursor, start, marks = self.cursor, self.cursor.peek(), self.qualifiers()
-        *_, bind = self.variable(start, self.type(pointers=False), marks)
+        kind = self.type(pointers=False)
+        *_, bind = self.variable(start, kind, marks | self.qualifiers())
         assert isinstance(bind, tree.Bind)
         cursor.expect(":")
         items, item = self.expression(), tree.hidden_name()
         cursor.expect(")")
         body, span = self.block(), cursor.span(first)
         if "&" in bind.marks and "const" not in bind.marks:
-            raise Error("a loop over references is not followed", bind.span)
+            items = let_out(items)
         bind.value, bind.marks = tree.Name(bind.span, item), bind.marks - {"&"} | {"counter"}
         return [tree.Loop(span, body, head=(bind,), items=items, item=item)]
 

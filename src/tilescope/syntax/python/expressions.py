@@ -41,7 +41,7 @@ SYMBOLS: dict[type, str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
-_ITERATORS = ("zip", "enumerate", "reversed", "map", "filter", "keys", "values", "items")
+_ITERATORS = ("zip", "enumerate", "reversed", "keys", "values", "items")
 USED_UP = "an iterator that is kept for later is not followed; make a list of it"
 _SEE_ALL_NAMES = ("globals", "locals", "exec", "eval")
 

@@ -135,12 +135,23 @@ class _Statements(PythonExpressions):
                         entered = tree.Unreadable(call.span, self.refusal(node))
                         opened += yield self.assign(call.span, manager.optional_vars, entered)
                 return [*opened, *(yield self.block(body))]
+            case ast.Try(body, _, orelse, final) if self.runs_straight(node):
+                return (yield from self.block([*body, *orelse, *final]))
             case ast.Try(body, _, orelse, final):
                 # The body's imports and layouts are found; what it assigns is then not sure.
                 lost = self.unknown(node)
                 tried = tree.If(span, tree.Unreadable(span, lost.error), (yield self.block(body)))
                 return [tried, lost] if node.handlers or orelse or final else [tried]
         return [self.unknown(node)]
+
+    def runs_straight(self, node: ast.Try) -> bool:
+        """Whether any exception goes on out of it, and nothing can jump past its `finally`."""
+        raises = all(isinstance(handler.body[-1], ast.Raise) for handler in node.handlers)
+        inside = (inner for part in node.handlers for inner in ast.walk(part))
+        jumps = ast.Return | ast.Break | ast.Continue
+        return raises and not any(
+            isinstance(n, jumps) for n in (ast.walk(node) if node.finalbody else inside)
+        )
 
     def assignment(self, span: Span, targets: list[ast.expr], value: ast.expr) -> Steps[list[Node]]:
         bound: list[Node] = []
