@@ -61,6 +61,7 @@ class Library:
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
         self.templates = {name for layer in self.layers for name in layer.templates}
+        self.traces = vocabulary.traces
         self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
         self.vendors = {*self.namespaces, *_VENDORS}
         """Modules whose functions change none of their arguments' lists."""

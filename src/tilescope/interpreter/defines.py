@@ -27,16 +27,18 @@ class Defines:
         library.defined = set(self.given)
         self.used: dict[str, dict[str, None]] = {}
         """For each define that was asked for, the unknowns that it stood for."""
+        self.inputs: set[str] = set()
+        """Defines that are an entry's parameters, and so replace no variable of the same name."""
         self._library, self._evaluate = library, evaluate
         self._reading: list[str] = []
 
     def __contains__(self, name: str) -> bool:
-        return name in self.given and name not in self._reading
+        return name in self.given and name not in self._reading and name not in self.inputs
 
     def value(self, place: Place, *spellings: str, meaning: str = "") -> Any:
         """The value given for the first of `spellings` that has one, or ABSENT."""
         for name in spellings:
-            if name in self:
+            if name in self.given and name not in self._reading:
                 self.used.setdefault(name, {})[meaning] = None
                 value = self.given[name]
                 return self._read(name, value, place) if isinstance(value, str) else bounded(value)

@@ -77,6 +77,8 @@ class Evaluator(Names):
                     return (yield from self.name(node.name, node.span, place))
                 case tree.Operator():
                     return (yield from self._operator(node, place))
+                case tree.Display(kind="results"):  # One that fails leaves the others of use.
+                    return tuple((yield from self.each(node.items, place, lazy=True)))
                 case tree.Display():
                     return self.display(node.kind, (yield from self.each(node.items, place)), place)
                 case tree.Function():
@@ -345,7 +347,10 @@ class Evaluator(Names):
                 call = tree.Call(node.span, node.operands[0], node.operands[1:])
                 return (yield self.invoke(method, [index], {}, call, place))
         if isinstance(index, int | str):
-            return self.library.index((yield from self.memory.items(base, place)), index)
+            item = self.library.index((yield from self.memory.items(base, place)), index)
+            if isinstance(item, Error):
+                raise item
+            return item
         base, index = yield from self.memory.current((base, index), place)
         if is_number(index) and type(base) in (tuple, list, dict):
             self._require_unchanging(base.values() if type(base) is dict else base)

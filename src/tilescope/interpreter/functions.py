@@ -13,7 +13,7 @@ from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.objects import Closure, Object
 from tilescope.interpreter.overloads import Arguments, Overloads, deduced_from
 from tilescope.interpreter.paths import Frame
-from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, settled
+from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt, settled
 from tilescope.interpreter.values import Free, is_number
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, Scalar, scalar_of
@@ -33,6 +33,9 @@ class Functions(Overloads):
 
     @abstractmethod
     def run_body(self, function: tree.Function, place: Place, frame: Frame) -> Steps[None]: ...
+
+    @abstractmethod
+    def rejoin(self, kinds: Sequence[str], since: Time, place: Place, frame: Frame) -> Any: ...
 
     @abstractmethod
     def lazy(self, name: str, span: Span, node: Node, place: Place) -> Steps[Binding]: ...
@@ -111,8 +114,13 @@ class Functions(Overloads):
             )
         self.calling.append(function)
         try:
-            frame = Frame()
+            listed = not self.speculating and self.trace.wants(function, given.site)
+            frame, start = Frame(listed=listed), self.memory.tick(caller)
+            self.library.most_steps += listed * (function.span.end - function.span.start)
             yield self.enter(closure, function, given, deduced, caller, frame)
+            if listed:
+                self.trace.add(function, given.site, frame, self.memory.frozen(caller))
+                self.rejoin(["return"], start, caller, replace(frame, exits=list(frame.exits)))
             given.followed = True
             if frame.failures and not self.speculating:
                 raise frame.failures[0]
@@ -223,8 +231,10 @@ class Functions(Overloads):
             if isinstance(actual, Error):
                 raise actual
             if actual is ABSENT:
-                if name in self.defines and (
-                    alone or not p.default or name not in self.effects.free
+                is_input = alone and name in self.defines.inputs
+                if is_input or (
+                    name in self.defines
+                    and (alone or not p.default or name not in self.effects.free)
                 ):
                     actual = self.defines.value(before, name)
                 elif alone and name in self.library.inputs:

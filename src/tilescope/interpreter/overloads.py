@@ -34,6 +34,8 @@ class Arguments:
     """What was written for each value, so that a reference can be bound to it."""
     alone: bool = False
     """Nobody calls the function: its parameters are what the defines say, or are free."""
+    site: Node | None = None
+    """The call, if it is written as one."""
     followed: bool = False
     """Set once the body has run, whatever became of its result."""
 

@@ -64,8 +64,9 @@ from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.reading import READING, SharedReading
-from tilescope.interpreter.scopes import Binding, Place
+from tilescope.interpreter.scopes import Binding, Place, attempt
 from tilescope.interpreter.statements import Machine
+from tilescope.interpreter.tracing import entry_functions
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import Scalar, compute
@@ -190,9 +191,9 @@ class Program:
     def locals(self, function: str) -> dict[str, Binding]:
         """The variables of one of `functions`, and then those of the functions in it."""
         variables: dict[str, Binding] = {}
-        for frame, end in self._within(self._entries[function]):
+        for line, frame, end in self._calls(self._entries[function]):
             for name, binding in _by_name(frame, self._machine.python).items():
-                name = f"{binding.name}@{binding.span.line}" if name in variables else name
+                name = f"{binding.name}@{line or binding.span.line}" if name in variables else name
                 variables[name] = self._shown(binding, end)
         return variables
 
@@ -252,6 +253,9 @@ class Program:
         for binding in filter(_is_listed, frame.bindings):
             node, name, space = binding.node, binding.name, frame.owners.get(binding, "")
             owner = prefix or space
+            is_declared = isinstance(node, tree.Struct | tree.Function) and node.name == name
+            if is_declared and isinstance(tree.finish(attempt(binding.steps())), Error):
+                continue  # Under a condition that is not decided. It was listed in its branch.
             if isinstance(node, tree.Struct):
                 instance = tree.finish(binding.steps())
                 if not instance.frame:
@@ -284,9 +288,36 @@ class Program:
 
     def _enter(self, entry: Entry, at: Place) -> tree.Steps[tuple[Frame, Place]]:
         self.launches.bind(entry.function)
+        if self._machine.library.traces:
+            yield from self._trace()
+        if calls := self._machine.trace.calls.get(entry.function):
+            self._entered.setdefault(entry.function, next(iter(calls.values())))
         if entry.function not in self._entered:
             self._entered[entry.function] = yield entered(self._machine, entry, at)
         return self._entered[entry.function]
+
+    def _trace(self) -> tree.Steps[None]:
+        """Enter each entry, once, and keep the calls that it makes."""
+        machine, listed = self._machine, {each.function: each for each in self._entries.values()}
+        machine.library.traces = False
+        methods = {function for function, each in listed.items() if each.struct}
+        roots = entry_functions(listed, methods)
+        for function in (*roots, *(f for f in methods if roots and f.name == tree.CONSTRUCTOR)):
+            names = {parameter.name for parameter in function.parameters or ()}
+            machine.defines.inputs |= names & machine.defines.given.keys()
+        for root in (root for root in roots if root not in machine.trace.calls):
+            machine.trace.is_on = True
+            try:
+                self._entered[root] = yield entered(machine, listed[root], self._end)
+            finally:
+                machine.trace.is_on = False
+
+    def _calls(self, entry: Entry) -> Iterator[tuple[int, Frame, Place]]:
+        """As `_within`; and then each further call, with its line."""
+        for frame, end in self._within(entry):
+            yield 0, frame, end
+        for site, call in list(self._machine.trace.calls.get(entry.function, {}).items())[1:]:
+            yield site.span.line, *call
 
     def _within(self, entry: Entry, at: Place | None = None) -> Iterator[tuple[Frame, Place]]:
         frame, end = tree.finish(self._enter(entry, at or self._end))

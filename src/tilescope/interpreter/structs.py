@@ -170,7 +170,7 @@ class Structs(Functions):
             callee = replace(callee, receiver=cell and (yield from self.read(cell, "this", at)))
         if isinstance(record := callee.receiver, Record):
             callee = replace(callee, receiver=(yield self.opened(record, at)))
-        given = Arguments(values, named, node.arguments)
+        given = Arguments(values, named, node.arguments, site=node)
         result = yield from attempt(self.call(callee, given, at))
         if given.followed:
             if isinstance(record, Record):

@@ -47,6 +47,8 @@ class Vocabulary:
     """Functions whose template arguments and first argument are dropped without being evaluated."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """Values for the parameters of a function that is listed, and not called."""
+    traces: bool = False
+    """Whether a Python function that an entry calls is listed as called. See `tracing`."""
     typed: bool = False
     """Whether its functions see the C types of numbers. Otherwise they get plain ones."""
 
@@ -214,6 +216,8 @@ def require(values: Iterable[Any]) -> int:
             count += 1
             if isinstance(value, Free):
                 free.append(value)
+            elif isinstance(value, Error):  # An item of a tuple that a function returned.
+                raise value
             elif isinstance(value, tuple | list | dict | slice):
                 if isinstance(value, slice):
                     value = (value.start, value.stop, value.step)

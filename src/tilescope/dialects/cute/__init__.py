@@ -12,8 +12,10 @@ ATOM_SIGNS = (
 CODE_SIGNS = (
     r"\b(?:Layout(?: ?[<({]|_\w{1,20}_Atom)|ComposedLayout ?[<({]|Swizzle ?[<(]"
     r"|make_(?:(?:\w{1,20}_)?layout\b|(?:identity_tensor|tensor|shape) ?[(<])"
-    r"|cute(?:::|\.(?!hpp))\w|tile_to_(?:mma_)?shape ?\(|ss_smem_selector ?<)"
+    r"|cute(?:::|\.(?!hpp))\w|tile_to_(?:mma_)?shape ?\(|ss_smem_selector ?<"
+    r"|cutlass\.(?:cute|utils)\b|make_trivial_tiled_mma\(|make_smem_layout\w{0,5}\()"
 )
+MLIR_SIGNS = r"!cute(?:\.(?:(?:composed_)?layout|memref|coord_tensor|tiled_\w{3,4})<|_nvgpu\.)"
 PRINTED_SIGNS = (
     # Tuples of numbers on both sides of a colon, unlike C's `c ? (x + 1) : (x - 1)`.
     r"\)(?<=[\d?})]\)):\({1,50}(?:_-?\d|\?|-?\d{1,40}[,)@])"
@@ -26,4 +28,4 @@ _BARE_SIGNS = (
     r"|coalesce\(\d{1,40}:|filter\(\d{1,40}:|comp(?:os\w{1,5}|lement)\(\s{0,80}[\d?]{1,40} ?:"
     r"|_(?:inverse|divide|product)\(\s{0,80}[\d?]{1,40} ?:|cast<\d{1,9}>\(\d{1,40}:"
 )
-SIGNS = "|".join([ATOM_SIGNS, CODE_SIGNS, PRINTED_SIGNS, _BARE_SIGNS])
+SIGNS = "|".join([ATOM_SIGNS, CODE_SIGNS, MLIR_SIGNS, PRINTED_SIGNS, _BARE_SIGNS])

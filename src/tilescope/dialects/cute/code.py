@@ -18,9 +18,12 @@ _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")
 _TRANSPARENT = ("decltype", "print", "print_layout", "print_latex")
 _DECLARED = ("Tensor", "Layout", "ComposedLayout", "TiledCopy", "TiledMMA", "Copy_Atom", "MMA_Atom")
-_LAYOUT_NAME = re.compile(r"(?i)layout|tiled_?(?:mma|copy)")
+_LAYOUT_NAME = re.compile(  # By custom a tensor is sA, and a thread's share of it tCsA.
+    r"(?i:layout|tiled_?(?:mma|copy|tmem))|^(?:[gs]|t[A-Z]\w{0,8}[gsrtc])d?[A-Z]"
+)
 _TENSOR_MAKERS = re.compile(
     r"partition_(?:fragment_)?[A-DS]|make_fragment_\w+|retile(?:_[SD])?|recast"
+    r"|(?:get|allocate|recast|make_rmem)_tensor\w*|group_modes|slice_|make_(?:tmem|s2t)_copy"
 )
 _RUN_TIME_VALUE = re.compile(r"(?:shape|stride|start|offset)[\d_]*")
 
@@ -39,14 +42,6 @@ def language_of(code: str) -> Language:
         return "python"
     tuples = re.search(r"[lL]ayout\(\s*\(|\bstride ?=|\bSwizzle\(", code)
     return "python" if tuples and not re.search(r"\{\}|::|\w<|make_shape", code) else "cpp"
-
-
-def vocabulary_for(language: Language, options: Options) -> Vocabulary:
-    if language == "cpp":
-        return cpp.cpp_vocabulary(options)
-    from tilescope.dialects.cute.python import PYTHON
-
-    return PYTHON
 
 
 def built_values(

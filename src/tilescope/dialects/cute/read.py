@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from tilescope.core.layout import Layout
-from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, PRINTED_SIGNS
+from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, MLIR_SIGNS, PRINTED_SIGNS
 from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.cute.messages import is_message
@@ -20,16 +20,25 @@ from tilescope.interpreter.reading import included_code
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
 _ATOM_SOURCES = rf"{ATOM_SIGNS}|CollectiveBuilder"
+_IMPORTS_THE_DSL = r"(?m:^(?:import|from) cutlass\b)"
 _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
 
 def read(text: str, options: Options) -> Document:
     code = re.sub(_COMMENTS, " ", text) if "/" in text or "#" in text else text
     code += re.sub(_COMMENTS, " ", included_code())
+    if re.search(MLIR_SIGNS, code) and not re.search(_IMPORTS_THE_DSL, code):
+        from tilescope.dialects.cute.dsl.mlir import typed_values
+
+        build = partial(as_layout, options=options, marks=False, dsl=True)
+        if values := typed_values(text, options):
+            return _listed(values, tuple(values), build, options, _atoms())
+    if re.search(_IMPORTS_THE_DSL, code):
+        return _read_code(text, code, options, None)
     atoms = None
     given = " ".join(value for value in options.defines.values() if isinstance(value, str))
     if re.search(_ATOM_SOURCES, f"{code} {given}"):
-        atoms = import_module("tilescope.dialects.cute.atoms.read")
+        atoms = _atoms()
     # A print that is only in a comment says nothing about the code around it.
     shown = code if re.search(_STATEMENTS, code) else text
     if is_message(text):
@@ -45,6 +54,10 @@ def read(text: str, options: Options) -> Document:
     build = partial(as_layout, options=options, marks=has_marks(text), dsl="S<" in text)
     values = printed_values(text, options)
     return _document({name: partial(_built, build, v) for name, v in values.items()})
+
+
+def _atoms() -> ModuleType:
+    return import_module("tilescope.dialects.cute.atoms.read")
 
 
 def _is_code(code: str, has_atoms: bool) -> bool:
@@ -69,40 +82,51 @@ def _document(builders: dict[str, Callable[[], Layout]], main: tuple[str, ...] =
 
 
 def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None) -> Document:
-    from tilescope.dialects.cute.code import built_values, language_of, vocabulary_for
+    from tilescope.dialects.cute import cpp
+    from tilescope.dialects.cute.code import built_values, language_of
 
-    def is_instruction(value: Any) -> bool:
-        return bool(atoms and atoms.is_instruction(value))
+    def wanted(value: Any) -> bool:
+        return isinstance(value, Form) or bool(atoms and atoms.is_instruction(value))
 
-    language = language_of(code)
-    vocabulary = vocabulary_for(language, options)
+    if language_of(code) == "python":
+        from tilescope.dialects.cute.dsl.source import python_values
+
+        atoms = _atoms()
+        build = partial(as_layout, options=options, marks=False, dsl="make_swizzle" in code)
+        return _listed(*python_values(text, options, wanted), build, options, atoms)
+    vocabulary = cpp.cpp_vocabulary(options)
     if atoms:
-        vocabulary = atoms.extended(vocabulary, language)
-    if language == "cpp" and "CollectiveBuilder" in code:
+        vocabulary = atoms.extended(vocabulary)
+    if "CollectiveBuilder" in code:
         from tilescope.dialects.cute.atoms.builders import BUILDERS
-        from tilescope.dialects.cute.cpp import combined
 
-        vocabulary = combined(vocabulary, BUILDERS)
-    found = built_values(
-        text, vocabulary, language, options, lambda x: isinstance(x, Form) or is_instruction(x)
-    )
-    in_dsl = language == "python" and "make_swizzle" in code
-    build = partial(as_layout, options=options, marks=language == "cpp", dsl=in_dsl)
+        vocabulary = cpp.combined(vocabulary, BUILDERS)
+    found = built_values(text, vocabulary, "cpp", options, wanted)
+    return _listed(*found, partial(as_layout, options=options), options, atoms)
+
+
+def _listed(
+    values: dict[str, Any],
+    mains: tuple[str, ...],
+    build: Callable[[Any], Layout],
+    options: Options,
+    atoms: ModuleType | None,
+) -> Document:
     builders: dict[str, Callable[[], Layout]] = {}
     main: list[str] = []
     only: Document | None = None
-    for name, value in found.values.items():
-        if not (atoms and is_instruction(value)):
+    for name, value in values.items():
+        if not (atoms and atoms.is_instruction(value)):
             builders[name] = partial(_built, build, value)
-            main += [name] * (name in found.main)
+            main += [name] * (name in mains)
             continue
         operands: Document = atoms.operands(value, options)
-        if found.main == (name,):
+        if mains == (name,):
             only = operands
             continue
         for key in operands.layouts:
             builders[f"{name}.{key}"] = partial(operands.pick, key)
-            main += [f"{name}.{key}"] * (name in found.main)
+            main += [f"{name}.{key}"] * (name in mains)
     return _with_variables(only, builders) if only else _document(builders, tuple(main))
 
 

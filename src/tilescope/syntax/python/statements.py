@@ -90,6 +90,8 @@ class _Statements(PythonExpressions):
                 return tree.as_statements((yield self.expression(value)))
             case ast.Return(value) if is_iterator(value):
                 return [tree.Return(span, tree.Unreadable(span, Error(USED_UP, span)))]
+            case ast.Return(ast.Tuple(items)):
+                return [tree.Return(span, tree.Display(span, "results", (yield self.each(items))))]
             case ast.Return(value):
                 return [tree.Return(span, (yield self.optional(value, span)))]
             case ast.Global(shared) | ast.Nonlocal(shared):
@@ -104,6 +106,8 @@ class _Statements(PythonExpressions):
             case ast.FunctionDef():
                 return [(yield from self.function(node))]
             case ast.ClassDef(name, bases, _, body, decorators):
+                if any(getattr(mark, "attr", "") == "struct" for mark in decorators):
+                    body = list(map(_as_its_type, body))
                 parents, members = (yield self.each(bases)), (yield self.block(body))
                 marks = yield self.each(decorators)
                 for member in members if "Enum" in map(tree.last_name, parents) else ():
@@ -199,6 +203,13 @@ class _Statements(PythonExpressions):
 def _catches(manager: ast.withitem) -> bool:
     called = getattr(manager.context_expr, "func", None)
     return getattr(called, "id", getattr(called, "attr", "")) == "suppress"
+
+
+def _as_its_type(field: ast.stmt) -> ast.stmt:
+    """A field of a `cute.struct` has no value but its annotation."""
+    if isinstance(field, ast.AnnAssign) and not field.value:
+        field.value = field.annotation
+    return field
 
 
 def _imported(span: Span, statement: ast.stmt, alias: ast.alias) -> Iterator[Node]:

@@ -14,7 +14,7 @@ from tilescope.dialects.cute.atoms.names import AtomTemplate, with_atoms
 from tilescope.dialects.cute.atoms.partition import over_tile, with_partitions
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.errors import TooLarge
-from tilescope.interpreter.program import Language, Vocabulary
+from tilescope.interpreter.program import Vocabulary
 
 _PRINT = re.compile(r"\b(?:ThrID|Thr ?Layout ?VMNK|Tiler[_ ]MN):(?!:)")
 # Beside these, a PTX name is in a comment or in inline assembly, and is not what was asked about.
@@ -47,13 +47,8 @@ def read_spelled(text: str, options: Options) -> Document | None:
     return Document(LazyLayouts(builders))
 
 
-def extended(vocabulary: Vocabulary, language: Language) -> Vocabulary:
-    if language == "cpp":
-        return with_partitions(with_atoms(vocabulary))
-    from tilescope.dialects.cute.atoms.dsl import with_dsl_atoms
-    from tilescope.dialects.cute.python import _pythonic
-
-    return with_partitions(with_dsl_atoms(with_atoms(vocabulary)), _pythonic)
+def extended(vocabulary: Vocabulary) -> Vocabulary:
+    return with_partitions(with_atoms(vocabulary))
 
 
 def is_instruction(value: Any) -> bool:
