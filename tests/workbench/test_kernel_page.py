@@ -182,6 +182,15 @@ def test_view_follows_a_header_and_waits_for_a_file_that_does_not_compile(bench,
     assert (9, "shared load", "64 / 32") in costs(bench)
 
 
+def test_a_typo_in_one_kernel_of_several_loses_none(bench, served, tmp_path):
+    (path := tmp_path / "k.cu").write_text(text := example("sgemm.cu"))
+    served(path)
+    names = bench.text(".entry.kernel .code")
+    save(bench, path, text.replace("float a = A[", "float a = Z["))
+    assert '"Z"' in bench.text(".problem") and bench.text(".entry.kernel .code") == names
+    assert "Line 8: global load" in bench.save("SVG", tmp_path).read_text()
+
+
 def test_a_cache_lists_its_kernels_and_shows_a_new_one(bench, served, cli, tmp_path):
     def add(name, text):
         (folder := tmp_path / name.upper()).mkdir()

@@ -31,6 +31,7 @@ def kernel_list(report: KernelReport) -> Json:
         kernels.append(
             {
                 "name": name + entry,
+                "target": target,
                 "launch": f"on {target}, one block of {block}",
                 "totals": totals,
                 "summary": verdict,

@@ -1,12 +1,14 @@
 """What the page asks about a kernel: its report, a listing, a line's requests, and the fix."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from tilescope.errors import Error, Missing
+from tilescope.jobs.fix.kernel.answer import ArrayChange, ArrayFix
 from tilescope.jobs.fix.kernel.report import fix_json, kernel_fix
+from tilescope.jobs.kernel.accesses import KernelAccess
 from tilescope.jobs.kernel.outcome import CheckedKernel
 from tilescope.jobs.kernel.report import KernelReport
 from tilescope.render.scene import Page
@@ -110,7 +112,22 @@ def _remedy(report: KernelReport, number: int) -> Json:
     choices, arrays = choices_of(fix.kernel), fix_json(fix)["arrays"]
     for array, sent in zip(fix.arrays, arrays, strict=True):
         sent["serves"] = [i for i, access in enumerate(choices) if array.serves(access)]
+        for change, own in zip(array.changes, sent["changes"], strict=True):
+            own["recounts"] = list(_recounts(choices, array, change))
     return {"arrays": arrays}
+
+
+def _recounts(
+    choices: Sequence[KernelAccess], array: ArrayFix, change: ArrayChange
+) -> Iterator[tuple[int, int, int]]:
+    """(place, cost, ideal) of each access whose cost changes, if the array's count is all of it."""
+    before, after = ({line[:3]: line for line in side} for side in (array.before, change.after))
+    for place, access in enumerate(choices):
+        key = access.file, access.line, access.op
+        if access.banks and not access.callers and key in before and key in after:
+            was, now = ((side[key].wavefronts, side[key].ideal) for side in (before, after))
+            if (access.cost, access.ideal) == was != now:
+                yield place, *now
 
 
 def saved_answers(reader: Reader, source: Json, ask: Callable[..., Any]) -> Iterator[Any]:

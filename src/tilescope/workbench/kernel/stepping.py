@@ -87,6 +87,7 @@ class LineSteps:
         page |= {"title": f"Line {access.line}: {access.name}", "subtitle": "a cell shows its lane"}
         if not is_whole:
             drawn = f"executions {first:,} to {last:,} of {every:,}"
+            drawn += " known" * (access.status == "unknown")
             page["subtitle"] = f"{drawn}; {page['subtitle']}"
             page["drawn"] = f"Only {drawn} were searched."
         for scene, array in zip(page["scenes"], arrays, strict=True):

@@ -56,7 +56,9 @@ class WatchedKernel:
             report = checked_kernels(kernel_input(asked), asked)
         except Error as error:
             return LastCheck(old, error)
-        good = {kernel.run.entry.name for kernel in old.kernels} if old else set()
+        # In a file of several kernels, a typo fails only one. A cache's entries are never edited.
+        is_edited = isinstance(kernel_input(asked), str)
+        good = {kernel.run.entry.name for kernel in old.kernels} if old and is_edited else set()
         broken = [error for name, error in report.failures if name in good]
         return LastCheck(old, broken[0]) if broken else LastCheck(report, None)
 

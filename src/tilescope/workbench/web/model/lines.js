@@ -4,7 +4,7 @@
 // The choice is kept by names and source text, so that it survives a check of an edited file.
 
 /**
- * @typedef {{name: string, launch: string, totals: string[], summary: string, verdict: string,
+ * @typedef {{name: string, target: string, launch: string, totals: string[], summary: string, verdict: string,
  *   tone: string}} Kernel
  * @typedef {{file: string, line: number, source: string, name: string, via: number | null,
  *   title: string, status: string, requests: string, cost: string, ideal: string, unit: string,
@@ -13,11 +13,9 @@
  * @typedef {{name: string, title: string, text: string | null, start: number | null}} File
  * @typedef {{files: File[], accesses: Access[], bugs: Bug[], assumptions: string[],
  *   first: number | null}} Listing
- * @typedef {{file: string, line: number, op: string, widths: number[], wavefronts: number,
- *   ideal: number}} LineCount
  * @typedef {{file: string, line: number, column: number, old: string, new: string}} Edit
  * @typedef {{headline: string, verdict: string, kind: string, code: string, remarks: string[],
- *   edits: Edit[], conflict_free: boolean, after: {lines: LineCount[]}}} Change
+ *   edits: Edit[], conflict_free: boolean, recounts: number[][]}} Change
  * @typedef {{name: string, declared: string, serves: number[], changes: Change[], unseen: string[],
  *   remarks: string[], before: {wavefronts: number, ideal: number}}} ArrayFix
  * @typedef {{message: string, hint?: string}} Trouble

@@ -85,7 +85,8 @@ function inAxes(text, array) {
   const [element, byte] = [text.trim().match(ELEMENT), text.trim().match(BYTE)];
   if (!element && !byte) return text.replaceAll("threadIdx.", "");
   const { name, size, shape, width } = array;
-  if ((element?.[1] ?? byte[2]) !== name) throw new Error(`this line touches ${name}`);
+  const wanted = element?.[1] ?? byte[2];
+  if (wanted !== name) throw Object.assign(new Error(`${wanted} is not drawn here`), { isOther: true });
   const indices = element?.[2].match(/\d+/g);
   if (indices && shape) return indices.join();
   if (indices && (!size || indices.length > 1)) throw new Error(`ask for byte N of ${name}`);

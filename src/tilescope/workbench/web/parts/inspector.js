@@ -250,7 +250,7 @@ export class Inspector {
       try {
         return this.app.select({ ask }, event, spotOf(readQuery(ask, scene), scene), 4);
       } catch (error) {
-        refusal ??= error;
+        if (!refusal || refusal.isOther) refusal = error;
       }
     }
     return this.say(refusal.message);

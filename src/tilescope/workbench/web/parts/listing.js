@@ -170,7 +170,8 @@ export class SourceListing {
   /** @param {File} file @param {Listing} listing @param {Choice["change"]} change */
   table(file, listing, change) {
     const [accesses, bugs] = [byLine(listing.accesses, file), byLine(listing.bugs, file)];
-    const [edits, after] = [byLine(change?.edits ?? [], file), byLine(change?.after.lines ?? [], file)];
+    const edits = byLine(change?.edits ?? [], file);
+    const after = new Map(change?.recounts.map(([place, ...counts]) => [listing.accesses[place], counts]));
     const texts = file.text?.replace(/\n$/, "").split("\n");
     const row = (/** @type {number} */ line) => {
       const own = accesses.get(line) ?? [];
@@ -184,7 +185,7 @@ export class SourceListing {
           { "data-line": line, onclick },
           h("span.at", {}, String(line)),
           coloured(text, file),
-          h(".costs", {}, own.map((access) => this.cost(access, own, after.get(line)))),
+          h(".costs", {}, own.map((access) => this.cost(access, after.get(access)))),
         ),
         edits.has(line) &&
           h(".line.added", {}, h("span.at", {}, "+"), edited(text, edits.get(line) ?? [])),
@@ -225,7 +226,7 @@ export class SourceListing {
           this.unfolded.add(key);
           this.app.refresh();
         };
-        rows.push(h("button.fold", { onclick }, `${plural(end - line, "line")} with no access`));
+        rows.push(h("button.fold", { onclick }, plural(end - line, "more line")));
         line = end;
       }
       writeTo(anchor);
@@ -234,19 +235,13 @@ export class SourceListing {
     return rows;
   }
 
-  /**
-   * @param {Access} access @param {Access[]} neighbours
-   * @param {import("../model/lines.js").LineCount[]} after
-   */
-  cost(access, neighbours, after = []) {
+  /** @param {Access} access @param {number[]} [mended] Its cost and ideal with the chosen fix. */
+  cost(access, mended) {
     const { name, via, status, cost, ideal, tone } = access;
     const onclick = (/** @type {Event} */ event) => {
       event.stopPropagation();
       this.pick(access);
     };
-    const kind = name.split(",")[0];
-    const isAlone = !via && neighbours.filter((other) => other.name.split(",")[0] === kind).length < 2;
-    const mended = isAlone && tone === "bad" && after.find(({ op }) => kind === `shared ${op}`);
     const figures = status === "counted" ? [h("b", {}, cost), ` / ${ideal}`] : status;
     const button = h(
       "button.cost",
@@ -256,8 +251,8 @@ export class SourceListing {
     );
     this.buttons.set(access, button);
     if (!mended) return button;
-    const verdict = mended.wavefronts > mended.ideal ? "bad" : "good";
-    const [now, best] = [mended.wavefronts, mended.ideal].map((n) => n.toLocaleString("en"));
+    const verdict = mended[0] > mended[1] ? "bad" : "good";
+    const [now, best] = mended.map((n) => n.toLocaleString("en"));
     const pill = h(`span.pill.${verdict}`, {}, h("b", {}, now), ` / ${best}`);
     return [button, h(".cost.after", {}, h("span", {}, "with the fix"), pill)];
   }

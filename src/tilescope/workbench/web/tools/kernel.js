@@ -192,7 +192,7 @@ function kernelList(app) {
       (unit, i) => totals[2 * i] !== "-" && h("span", {}, h("b", {}, totals[2 * i]), ` / ${totals[2 * i + 1]} ${unit}`),
     );
     const label = { "aria-current": kernel === current, "aria-label": name, onclick };
-    const words = [h("span.code", {}, name), h("small.totals", {}, counts), h(`small.${tone}`, {}, summary)];
+    const words = [h("span.code", {}, name), h("small.totals", {}, counts, kernel.target), h(`small.${tone}`, {}, summary)];
     return h("li", {}, h("button.entry.kernel", label, words));
   };
   /** @param {[string, string]} failure */
