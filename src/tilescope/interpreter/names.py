@@ -14,7 +14,7 @@ from tilescope.interpreter.effects import Effects
 from tilescope.interpreter.memory import History
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.scopes import END_OF_TIME, Binding, Cell, Place, Scope, attempt
-from tilescope.interpreter.tracing import Trace
+from tilescope.interpreter.tracing import TracedCalls
 from tilescope.interpreter.values import Free, can_change, key
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.builtin import builtin_struct
@@ -32,7 +32,7 @@ class Names(ABC):
         self.memory, self.effects = History(library.spend), Effects(statements, library)
         self.top = Scope("namespace", None, ())
         self.defines = Defines(defines, library, lambda n, at: tree.finish(self.evaluate(n, at)))
-        self.trace = Trace()
+        self.trace = TracedCalls()
         self.renamed: dict[str, str] = {}
         self.launched: dict[tree.Parameter, Binding] = {}
         """What the launches of a function that is listed give for its parameters."""

@@ -16,7 +16,7 @@ _MOST_CALLS = 8
 
 
 @dataclass
-class Trace:
+class TracedCalls:
     is_on: bool = False
     calls: dict[tree.Function, dict[tree.Node, tuple[Frame, Place]]] = field(default_factory=dict)
     """By function and by the call's node: what it bound, and the place of its end."""
