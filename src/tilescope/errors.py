@@ -8,8 +8,9 @@ hint: did you mean 'vec'?
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 _EXCERPT_WIDTH = 96
@@ -116,6 +117,13 @@ class CannotTell(Error):
     """The input is sound, but the answer is not known: no model, or no proof either way."""
 
 
+class Offer(NamedTuple):
+    """A value that a name may well have, as `-D` takes it."""
+
+    value: str
+    reason: str
+
+
 class Missing(Error):
     """The text is sound but needs a reading option, which an editor can offer as fields.
 
@@ -133,6 +141,20 @@ class Missing(Error):
     ) -> None:
         super().__init__(message, span, hint)
         self.option, self.names = option, tuple(names)
+        self.likely: Mapping[str, Offer] = {}
+        self.follow_up: Callable[[Missing], Missing] | None = None
+
+    @cached_property
+    def completed(self) -> "Missing":
+        """With the names that would be missed next, and `likely` values. It takes more readings."""
+        return self.follow_up(self) if self.follow_up else self
+
+    def __str__(self) -> str:
+        return Error.__str__(self.completed)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A follow-up cannot go to another process."""
+        return type(self), self.args, {**vars(self.completed), "follow_up": None}
 
 
 @contextmanager

@@ -32,7 +32,9 @@ _READING_OPTIONS = (
     click.option("--shape", metavar="64x64", help="The tensor's shape, for text that has none."),
     click.option("--dtype", metavar="f16", help="The element type."),
     click.option("--tile", metavar="16x16", help="Read CuTe text as (thread, value) on this tile."),
-    click.option("-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free C++ name."),
+    click.option(
+        "-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free name, or @FILE of them."
+    ),
     click.option("-I", "--include", multiple=True, metavar="DIR", help="Where headers are."),
     click.option(
         "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
@@ -80,6 +82,16 @@ def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
     return {name: last_of(given, f"{flag} {name}") for name, given in values.items()}
 
 
+def _defines(given: Sequence[str]) -> dict[str, str]:
+    """Those of each `@FILE`, under those on the command line."""
+    from_files: dict[str, str] = {}
+    for word in (word for word in given if word.startswith("@")):
+        from tilescope.jobs.value_files import values_in
+
+        from_files |= values_in(word[1:])
+    return from_files | assignments((word for word in given if not word.startswith("@")), "-D")
+
+
 def last_of(values: Sequence[str], what: str) -> str:
     """The value that counts, with a warning if another is dropped."""
     if len(set(values)) > 1:
@@ -99,7 +111,7 @@ def reading_options(command: Command) -> Command:
 
         plain = {key: arguments.pop(key) for key in PLAIN_OPTIONS}
         options = checked_options(
-            defines=assignments(define, "-D"),
+            defines=_defines(define),
             ranges=assignments(range_, "--range"),
             include=arguments.pop("include"),
             **plain,

@@ -17,7 +17,7 @@ from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
@@ -68,7 +68,8 @@ def read(text: str, options: Options) -> Document:
     code = _code(text)
     first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
     first = first or ("expression" if options.ranges else None)
-    if (headers := reading.headers) and first in (None, "expression") and not options.ranges:
+    has_own = first not in (None, "expression") or options.ranges or "__shared__" in code
+    if (headers := reading.headers) and not has_own:
         if "<<<" in code or ";" not in code:
             headers.list_layouts()
         first = next(_signed(_code(headers.code), IN_HEADERS), first)
@@ -96,37 +97,56 @@ def _gives_something(document: Document) -> bool:
     return bool(document.graph or document.transfers)
 
 
-@contextmanager
-def _within(reading: SharedReading) -> Iterator[None]:
-    try:
-        with reading.current():
+class _Reading(NamedTuple):
+    """One text, as one dialect reads it."""
+
+    dialect: str
+    text: str
+    options: Options
+    shared: SharedReading
+
+    @contextmanager
+    def explained(self, *layouts: str) -> Iterator[None]:
+        try:
             yield
-    except RecursionError:
-        raise TooLarge("the text is nested too deeply") from None
-    except Missing as error:
-        if reading.headers and error.option == "defines":
-            reading.headers.explain(error)
-        raise
+        except RecursionError:
+            raise TooLarge("the text is nested too deeply") from None
+        except Missing as error:
+            if error.option != "defines" or not self.shared.programs:
+                raise
+            raise self._with_follow_up(error, layouts) from None
+
+    def _with_follow_up(self, error: Missing, layouts: tuple[str, ...]) -> Missing:
+        from tilescope.dialects.asking import FollowUp
+
+        dialect, text, options, shared = self
+        # Several layouts can fail with one error.
+        own = Missing(error.message, error.span, error.hint, option="defines", names=error.names)
+        size = len(text)
+        if shared.headers:
+            shared.headers.explain(own)
+            size += sum(len(header.text) for header in shared.headers.parsed)
+        again = partial(_read_as, dialect, text, reading=shared)
+        own.follow_up = FollowUp(again, options, shared.programs, size, layouts)
+        return own
 
 
 def _read_as(
     dialect: str, text: str, options: Options, reading: SharedReading, notes: tuple[str, ...] = ()
 ) -> Document:
-    reading = replace(reading, reports=[])
-    with _within(reading):
+    how = _Reading(dialect, text, options, replace(reading, reports=[], programs=[]))
+    with how.explained(), how.shared.current():
         document: Document = part(dialect, "read").read(text, options)
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
-    finish = partial(_finished, document, options, notes, reading)
-    builders = {key: partial(finish, key) for key in document.layouts}
+    builders = {key: partial(_finished, document, how, notes, key) for key in document.layouts}
     return replace(document, layouts=LazyLayouts(builders))
 
 
-def _finished(
-    document: Document, options: Options, notes: tuple[str, ...], reading: SharedReading, name: str
-) -> Layout:
-    with _within(replace(reading, reports=[])):
+def _finished(document: Document, how: _Reading, notes: tuple[str, ...], name: str) -> Layout:
+    options, reading = how.options, how.shared
+    with how.explained(name), replace(reading, reports=[]).current():
         layout = document.layouts[name]
     if not DIALECTS[document.dialect].fits_to_shape:
         _require_shape(layout, options)

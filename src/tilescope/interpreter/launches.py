@@ -81,9 +81,21 @@ class Launches:
                     parameter.name, parameter.span, self._agreed, function, parameter
                 )
 
-    def blocks(self, function: tree.Function) -> list[tuple[Node, Place]]:
-        """What each launch gives as the threads of a block."""
-        return [(s.block, place) for s, place in self._reached.get(function, ()) if s.block]
+    def block(self, kernel: Node | None) -> tuple[int, ...] | None:
+        """The threads of a block along x, y and z, if all launches give the same."""
+        reached = self._reached.get(kernel, ()) if isinstance(kernel, tree.Function) else ()
+        found = {tree.finish(self._block(site.block, place)) for site, place in reached}
+        return found.pop() if len(found) == 1 else None
+
+    def _block(self, node: Node | None, place: Place) -> Steps[tuple[int, ...] | None]:
+        if node is None:
+            return None
+        sizes = [(yield from attempt(self._machine.evaluate(node, place))), 1, 1]
+        for at, axis in enumerate("" if isinstance(sizes[0], int) else "xyz"):
+            member = tree.Member(node.span, node, ".", axis)
+            sizes[at] = yield from attempt(self._machine.evaluate(member, place))
+        is_known = all(isinstance(size, int) and size > 0 for size in sizes)
+        return tuple(map(int, sizes)) if is_known else None
 
     def choices(self) -> dict[int, str]:
         """The lines that `CHOICE` can name, each with what happens there."""

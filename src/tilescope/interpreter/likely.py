@@ -1,0 +1,92 @@
+"""What a text suggests for a name that has no value. It is only ever offered.
+
+>>> from tilescope.syntax.cpp.statements import parse
+>>> clues = Clues(parse("constexpr int n = Problem::kN;\\nstatic_assert(n == 64 || n == 32);"))
+>>> clues.about("Problem::kN")
+{'64': 'asserted on line 2', '32': 'asserted on line 2'}
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tilescope.interpreter.names import written
+from tilescope.syntax import tree
+from tilescope.syntax.tree import Node
+
+# The most telling first.
+_KINDS = ("asserted", "passed", "the default", "set", "tested")
+_TYPE = re.compile(r"[\w:]*(?:_t|half|float|double|bfloat16|[fF]loat\d+|Major)")
+_SAME = ("is_same_v", "is_same")
+
+
+class Clues:
+    def __init__(self, statements: Sequence[Node]) -> None:
+        self._found: dict[str, list[tuple[str, str, Node]]] = defaultdict(list)
+        self._aliases: dict[str, list[str]] = defaultdict(list)
+        nodes = list(tree.walk(*statements))
+        declared = {n.name: n for n in nodes if isinstance(n, tree.Function | tree.Struct)}
+        for node in nodes:
+            match node:
+                case tree.Assert():
+                    self._compared("asserted", node.condition)
+                case tree.If():
+                    self._compared("tested", node.condition)
+                case tree.Bind(value=Node() as value) if "counter" not in node.marks:
+                    if value is not node.type:
+                        self._add(node.name, "set" if node.declares else "tested", value)
+                        self._aliases[_subject(value)].append(node.name)
+                case tree.Function() | tree.Struct():
+                    for p in (*node.template, *(getattr(node, "parameters", None) or ())):
+                        self._add(p.name, "the default", p.default)
+                case tree.Call() | tree.Template():
+                    kind = "template" if isinstance(node, tree.Template) else "parameters"
+                    wanted = getattr(declared.get(tree.last_name(node.base)), kind, None) or ()
+                    names = [p.name for p in wanted if p.name != "self"]
+                    given = zip(names, node.arguments, strict=False)
+                    for name, value in (*given, *getattr(node, "keywords", ())):
+                        self._add(name, "passed", value)
+
+    def about(self, name: str) -> dict[str, str]:
+        """Values as `-D` takes them, the likeliest first, each with where it was seen."""
+        last = last_word(name)
+        names = dict.fromkeys([last, *self._aliases.get(last, ())])
+        found = [clue for each in names for clue in self._found.get(each, ())]
+        offers: dict[str, str] = {}
+        for kind, value, node in sorted(found, key=lambda clue: _KINDS.index(clue[0])):
+            offers.setdefault(value, f"{kind} {'in' if node.span.file else 'on'} {node.span.where}")
+        return offers
+
+    def _add(self, name: str, kind: str, node: Node | None) -> None:
+        if isinstance(node, tree.Constant) and isinstance(node.value, int):
+            self._found[name].append((kind, str(int(node.value)), node))
+        elif isinstance(node, tree.Name | tree.Member) and _TYPE.fullmatch(written(node)):
+            self._found[name].append((kind, written(node), node))
+
+    def _compared(self, kind: str, condition: Node) -> None:
+        pending = [condition]
+        while pending:
+            node, sides = pending.pop(), None
+            if isinstance(node, tree.Operator) and node.symbol in ("&&", "||"):
+                pending += reversed(node.operands)
+            elif isinstance(node, tree.Member) and node.name == "value":
+                pending.append(node.base)
+            elif isinstance(node, tree.Operator) and node.symbol == "==":
+                sides = node.operands
+            elif isinstance(node, tree.Template) and tree.last_name(node) in _SAME:
+                sides = node.arguments
+            for name, value in (sides, sides[::-1]) if sides and len(sides) == 2 else ():
+                self._add(_subject(name), kind, value)
+
+
+def last_word(name: str) -> str:
+    """`kN` of `Problem::kN`, and `Get` of `Get<T>()`. A `sizeof` stays whole."""
+    if name.startswith("sizeof("):
+        return name
+    return re.split(r"::|\.", re.sub(r"<.*>|\(\)$", "", name))[-1]
+
+
+def _subject(node: Node) -> str:
+    if isinstance(node, tree.Template) and tree.last_name(node).startswith("remove_"):
+        node = node.arguments[0] if node.arguments else node
+    return node.name if isinstance(node, tree.Name | tree.Member) else ""

@@ -1,0 +1,40 @@
+"""Values for `-D`, kept in a file."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from tilescope.errors import Error, HeaderText, Span
+from tilescope.jobs.files import file_text
+from tilescope.syntax.paste import cleaned
+
+_DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(.+)")
+_REMARK = re.compile(r"(?:^|\s)(?://|#(?!\s*define\b)).*")
+
+
+def values_in(name: str) -> dict[str, str]:
+    """Each line is `NAME = VALUE`, `#define NAME VALUE`, or `-D` flags. The last value counts."""
+    text, values = HeaderText(cleaned(file_text(Path(name).expanduser())), name), {}
+    for line in re.finditer(".+", text):
+        try:
+            for key, value in _pairs(_REMARK.sub("", line[0]).rstrip(" \t\\;").strip()):
+                if not key.strip() or value.strip() in ("", "?"):
+                    raise ValueError
+                values[key.strip()] = value.strip()
+        except ValueError:
+            raise Error(
+                "this gives no name a value",
+                Span(text, *line.span()),
+                "write NAME = VALUE, #define NAME VALUE, or -D NAME=VALUE",
+            ) from None
+    return values
+
+
+def _pairs(line: str) -> Iterator[tuple[str, str]]:
+    if found := _DEFINE.fullmatch(line):
+        yield found[1], found[2]
+    else:
+        words = shlex.split(line) if line.startswith("-D") else [line]
+        for word in filter(None, (word.removeprefix("-D") for word in words)):
+            yield word.rpartition("=")[::2]
