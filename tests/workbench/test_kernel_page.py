@@ -267,3 +267,17 @@ def test_no_request_starts_a_tool_or_names_a_file(monkeypatch):
             assert "error" in routes[route]({"source": source, "kernel": 0})
     for wrong in ({"access": 9}, {"access": 0, "window": -1}, {"kernel": "0"}):
         assert "error" in routes["requests"](pasted | wrong)
+
+
+def test_a_report_that_would_hold_only_an_error_is_not_written(cli, tmp_path):
+    (path := tmp_path / "k.ptx").write_text(STRIDED)
+    ran = cli("view", path, "-o", tmp_path / "k.html")
+    assert (ran.status, "--block" in ran.err, list(tmp_path.iterdir())) == (2, True, [path])
+
+
+def test_a_named_files_layouts_are_read_with_its_headers(bench, served, tmp_path):
+    (tmp_path / "sizes.h").write_text("constexpr int kRows = 4;")
+    layout = "using Tile = cute::Layout<cute::Shape<cute::Int<kRows>, cute::_8>>;"
+    (tmp_path / "tile.hpp").write_text(f'#include "sizes.h"\n{layout}')
+    served(tmp_path / "tile.hpp")
+    assert bench.geometry("tensor")["shape"] == [4, 8]

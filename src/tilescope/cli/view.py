@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import secrets
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +16,6 @@ from tilescope.errors import Error, quoted
 
 if TYPE_CHECKING:
     from tilescope.jobs.kernel.options import KernelOptions
-    from tilescope.workbench.kernel.watching import WatchedKernel
 
 
 @click.command()
@@ -49,28 +50,25 @@ def command(
         raise Error(f"view saves HTML, but {quoted(output)} does not end in .html", hint=hint)
     if launch.flags and not sources:
         raise Error(f"{launch.flags[0]} is for a kernel, and none is given")
-    kernels: dict[str, WatchedKernel] = {}
-    tabs = [_tab(source, reading, launch, kernels) for source in sources]
+    given: dict[str, Any] = {}
+    tabs = [_tab(source, reading, launch, given) for source in sources]
     if output:
         from tilescope.jobs.files import write_whole
         from tilescope.workbench.session import saved
 
-        for kernel in kernels.values():
-            if error := kernel.latest().error:
-                raise error
-        write_whole(output, saved(tabs, kernels))
+        write_whole(output, saved(tabs, given))
         return FINE
     from tilescope.api.viewer import launch as serve
 
     with suppress(KeyboardInterrupt):
-        viewer = serve(tabs, kernels, not no_browser, host=host, port=port, keep_alive=False)
+        viewer = serve(tabs, given, not no_browser, host=host, port=port, keep_alive=False)
         say("Ctrl-C stops it.")
         viewer.wait()
     return FINE
 
 
 def _tab(
-    argument: str, reading: Reading, launch: KernelOptions, kernels: dict[str, WatchedKernel]
+    argument: str, reading: Reading, launch: KernelOptions, given: dict[str, Any]
 ) -> dict[str, Any]:
     """A text that cannot be read still gets its tab, which shows what is wrong."""
     from tilescope import dialects
@@ -87,12 +85,15 @@ def _tab(
     if is_whole_kernel(asked) and kind_of(kernel_input(asked), name) != "triton source":
         from tilescope.workbench.kernel.watching import WatchedKernel
 
-        return kernel_tab(WatchedKernel(asked), kernels)
+        return kernel_tab(WatchedKernel(asked), given)
     text = asked.content
     if advice := kernel_advice(text, name):
         warn([f"only the layouts of this file are shown: {advice}"])
     picked = reading.name and dialects.read(text, reading.options).resolve(reading.name)
-    return {
-        "title": asked.path.name if asked.path else "",
-        "source": {"text": text, "options": option_fields(reading.options), "name": picked},
-    }
+    source = {"text": text, "options": option_fields(reading.options), "name": picked}
+    if reading.options.include or (asked.path and re.search(r'#[ \t]*include[ \t]*"', text)):
+        # No request may read a header, so this is read now. An edit leaves only the text.
+        with suppress(Error):
+            key = secrets.token_hex(6)
+            given[key], source["given"] = dialects.read(text, reading.options), key
+    return {"title": asked.path.name if asked.path else "", "source": source}

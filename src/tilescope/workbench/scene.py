@@ -119,4 +119,11 @@ def _summary(document: Document, name: str) -> str:
 
 def require_picture(reader: Reader, source: Json) -> None:
     """Raise the error that the page would show instead of a picture."""
-    _picture(reader.subject(source_from(source)))
+    checked = source_from(source)
+    if checked.is_kernel:
+        from tilescope.workbench.kernel.questions import last_check
+
+        if error := last_check(reader, checked).error:
+            raise error
+    else:
+        _picture(reader.subject(checked))

@@ -35,12 +35,17 @@ def _watched(reader: Reader, source: Source) -> WatchedKernel | None:
     return given if isinstance(given, WatchedKernel) else None
 
 
+def last_check(reader: Reader, source: Source) -> LastCheck:
+    watched = _watched(reader, source)
+    return watched.latest() if watched else LastCheck(pasted_report(source), None)
+
+
 def overview(reader: Reader, source: Source) -> Json:
     """The answer to `scene`. After a failed check, it has both the error and the last report."""
     reply: Json = {"is_kernel": True}
     try:
         watched = _watched(reader, source)
-        report, error = watched.latest() if watched else LastCheck(pasted_report(source), None)
+        report, error = last_check(reader, source)
     except Error as refusal:
         return reply | {"error": error_json(refusal, source.text)}
     if watched and watched.is_live:
