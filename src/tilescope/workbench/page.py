@@ -21,15 +21,17 @@ from typing import Any
 from tilescope.render.color import PALETTES
 
 _STYLES = ("base.css", "layout.css", "kernel.css")
+_KERNEL_MODULES = ("lines", "listing", "kernel", "remedy")
+"""A saved page with no kernel leaves these out, to stay small."""
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "([./\w]*/(\w+))\.js";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
 
 
-def document(boot: Mapping[str, Any]) -> str:
+def document(boot: Mapping[str, Any], kernels: bool = True) -> str:
     """`boot` is what `web/main.js` starts from. It is packed, so no name in it is ever markup."""
     palettes = {name: palette._asdict() for name, palette in PALETTES.items()}
     data = json.dumps({**boot, "palettes": palettes}, separators=(",", ":"), allow_nan=False)
-    script = _script()
+    script = _script(() if kernels else _KERNEL_MODULES)
     return Template(_source("page.html")).substitute(
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         style="".join(map(_source, _STYLES)),
@@ -62,9 +64,9 @@ def _source(name: str) -> str:
 
 
 @cache
-def _script() -> str:
+def _script(left_out: tuple[str, ...]) -> str:
     """Every module after those it imports. Their exports are left in `window.tilescope`."""
-    wrapped: dict[str, str] = {}
+    wrapped = {name: f"modules.{name} = {{}};\n" for name in left_out}
 
     def add(path: str) -> None:
         source, (folder, name) = _source(f"{path}.js"), posixpath.split(path)

@@ -146,7 +146,8 @@ def saved(tabs: Sequence[Json], given: Given) -> str:
         key = hashlib.sha256(json.dumps([tab, opening]).encode()).hexdigest()[:12]
         answers[key] = found
         kept.append({**tab, "source": {**tab["source"], "given": key}})
-    return document(boot(kept, server=None, answers=answers))
+    kernels = any("kernels" in found[0][3] for found in answers.values())
+    return document(boot(kept, server=None, answers=answers), kernels)
 
 
 def saved_report(report: "KernelReport") -> str:

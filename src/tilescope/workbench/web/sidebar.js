@@ -38,7 +38,8 @@ export class Sidebar {
       onkeydown: arrowKeys,
     });
     this.body = h(".tool", { role: "tabpanel" });
-    [this.listing, this.advice] = [new SourceListing(app), h(".advice")];
+    // A saved page with no kernel comes without the listing's module.
+    [this.listing, this.advice] = [SourceListing && new SourceListing(app), h(".advice")];
     const isReport = app.boot.answers?.[app.tabs[0].source.given]?.[0][3].is_kernel;
     const hidden = !app.server && !isReport && (window !== window.top || innerWidth < ROOMY_WINDOW);
     this.element = h(
@@ -46,7 +47,7 @@ export class Sidebar {
       { hidden },
       this.editor.element,
       this.advice,
-      this.listing.element,
+      this.listing?.element,
       this.switches,
       this.body,
       this.grip(),
@@ -84,7 +85,7 @@ export class Sidebar {
     editor.element.hidden = (!app.server || tab.isKernel) && !tab.source.text;
     editor.isKernel = tab.isKernel;
     this.element.classList.toggle("kernel", isListed);
-    this.listing.element.hidden = !isListed;
+    if (this.listing) this.listing.element.hidden = !isListed;
     if (isListed) this.listing.render();
     this.advice.hidden = !tab.advice;
     fill(this.advice, tab.advice && [h("p", {}, tab.advice.words), snippet(tab.advice.command, "the command")]);
