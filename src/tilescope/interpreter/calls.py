@@ -8,10 +8,11 @@ from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
 from tilescope import limits
-from tilescope.errors import Error, TooLarge, did_you_mean
+from tilescope.errors import Error, Missing, TooLarge, did_you_mean
 from tilescope.interpreter import standard
 from tilescope.interpreter.values import (
     Callback,
+    Failed,
     Free,
     OwnObject,
     PointerTo,
@@ -20,7 +21,9 @@ from tilescope.interpreter.values import (
     describe,
     is_decided,
     is_number,
+    merged,
     require,
+    unknowns,
 )
 from tilescope.syntax.arithmetic import (
     COMPARISONS,
@@ -63,6 +66,8 @@ class Library:
         self.templates = {name for layer in self.layers for name in layer.templates}
         self.traces = vocabulary.traces
         self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
+        self.calls, self.pure = vocabulary.calls, vocabulary.pure
+        self.tolerates = "tolerant" in getattr(self.hook, "__dict__", ())
         self.vendors = {*self.namespaces, *_VENDORS}
         """Modules whose functions change none of their arguments' lists."""
         self.method_names = {n for layer in self.layers for t in layer.methods.values() for n in t}
@@ -222,6 +227,14 @@ class Library:
             return operands[1 if operands[0] else 2]
         if all(type(value) in _PLAIN for value in operands) and symbol not in ("in", "not in"):
             return compute(symbol, operands, python=self.python)
+        if self.hook and self.tolerates:
+            result = self.apply(repr(symbol), self.hook, [symbol, operands], {})
+            if result is not NotImplemented:
+                return result
+            if errors := [value.error for value in operands if isinstance(value, Failed)]:
+                wanted = [error for error in errors if isinstance(error, Missing)]
+                others = [error for error in errors if error not in wanted]
+                raise others[0] if others else merged([*wanted, *unknowns(operands)])
         if symbol in ("==", "!=") and any(isinstance(v, Free) and v.given for v in operands):
             return standard.same(*operands) == (symbol == "==")
         if symbol in ("==", "!=") and not self.python and all(type(v) is Free for v in operands):
@@ -239,7 +252,7 @@ class Library:
             )
         is_arithmetic = all(isinstance(value, int | float) for value in operands)
         wraps = is_arithmetic and any(type(v) is Typed and v.scalar.unsigned for v in operands)
-        if self.hook and not wraps:
+        if self.hook and not (wraps or self.tolerates):
             result = self.apply(repr(symbol), self.hook, [symbol, operands], {})
             if result is not NotImplemented:
                 return result

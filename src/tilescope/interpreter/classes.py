@@ -6,11 +6,12 @@ from typing import Any
 
 from tilescope.errors import Error
 from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object
 from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.records import Records
-from tilescope.interpreter.scopes import Place, settled
+from tilescope.interpreter.scopes import Binding, Place, settled
 from tilescope.interpreter.values import (
     Free,
     require,
@@ -56,6 +57,8 @@ class PythonClasses(Records):
                 binding = (
                     default.at(place.now) if value is ABSENT else settled(name, node.span, value)
                 )
+                if given.alone and node in self.launched and name not in self.defines:
+                    binding = deferred(name, node.span, self._as_called, node, binding)
                 self.memory.write(
                     self.memory.declare(name, place.within(made.scope)), binding, place
                 )
@@ -66,6 +69,10 @@ class PythonClasses(Records):
         elif isinstance(method, Closure):
             yield self.call(method, given, place)
         return made
+
+    def _as_called(self, field: Node, otherwise: Binding) -> Steps[Any]:
+        value = yield self.launched[field].steps()
+        return (yield otherwise.steps()) if value is ABSENT else value
 
     def named_tuple(self, value: Object, place: Place) -> Steps[tuple[Any, ...] | None]:
         if "NamedTuple" not in map(tree.last_name, value.kind.node.bases):
@@ -108,6 +115,9 @@ class PythonClasses(Records):
                 answers.append(isinstance(value, _BUILT_IN[name]))
                 continue
             wanted = yield self.evaluate(kind, place)
+            if test := self.library.method(wanted, "__instancecheck__"):
+                answers.append(self.library.call(test, [value], {}))
+                continue
             if not isinstance(wanted, Instance) or not (is_plain or isinstance(value, Object)):
                 raise Error("isinstance is followed for plain values and the text's own classes")
             answers.append(not is_plain and wanted in (yield from self.lineage(value.kind)))

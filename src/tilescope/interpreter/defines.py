@@ -55,6 +55,8 @@ class Defines:
         try:
             library.spend(len(text))
             nodes = python.parse(text) if library.python else cpp.parse(text, {}, library.templates)
+            if library.python and not nodes:  # A string alone is taken for a docstring.
+                nodes = python.parse(f"[{text}][0]")
             if len(nodes) != 1 or len(self._reading) > _LONGEST_CHAIN:
                 raise Error("it is not one plain expression")
             value = self._evaluate(nodes[0], place)

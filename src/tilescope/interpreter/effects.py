@@ -82,12 +82,31 @@ class Effects:
             self.callables.add(node.name)
             self._runs[node.name] += functions
 
+    @cached_property
+    def _pure(self) -> set[str]:
+        """The functions whose decorator forbids changes, unless one of them makes one anyway."""
+        marked = {
+            name: overloads
+            for name, overloads in (self.functions.items() if self.library.pure else ())
+            if name != tree.CONSTRUCTOR and all(map(self._is_marked_pure, overloads))
+        }
+        inside = tree.walk(*chain(*marked.values()))
+        return (
+            set() if any(isinstance(n, tree.Store) or self.leaks(n) for n in inside) else {*marked}
+        )
+
+    def _is_marked_pure(self, function: tree.Function) -> bool:
+        marks = (callee(d) if isinstance(d, tree.Call) else d for d in function.decorators)
+        return any(tree.last_name(mark) in self.library.pure for mark in marks)
+
     def is_harmless(self, call: tree.Call) -> bool:
         """Whether the callee is known to change no argument: it is a vocabulary's or a vendor's."""
         base, library = callee(call), self.library
         name = tree.last_name(base.base if isinstance(base, tree.Call) else base)
         if name in _SURE_WRITERS:
             return False
+        if name in self._pure:
+            return True
         if isinstance(base, tree.Member) and base.separator == ".":
             owner = tree.root(base)
             if library.python and owner in library.vendors and owner not in self.bound:

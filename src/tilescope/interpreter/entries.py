@@ -29,7 +29,9 @@ def entered(machine: Machine, entry: Entry, at: Place) -> Steps[tuple[Frame, Pla
     place, frame = machine.memory.frozen(at), Frame(listed=True)
     start, marks = machine.memory.tick(place), decorators(function)
     machine.library.most_steps += _STEPS_FOR_A_CHARACTER * (function.span.end - function.span.start)
-    if machine.python and struct and function.parameters and "staticmethod" not in marks:
+    first = next(iter(function.parameters or ()), None)
+    is_static = "staticmethod" in marks or not first or first in machine.launched
+    if machine.python and struct and not is_static:
         receiver = struct if "classmethod" in marks else (yield _self(machine, entry, place))
         closure = replace(closure, receiver=receiver)
     machine.listing = True

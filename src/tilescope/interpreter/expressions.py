@@ -317,7 +317,9 @@ class Evaluator(Names):
             raise Error("a launch has no value")
         if is_address(node):
             return Free((written(node) or "&",), node.span)
-        operands = yield from self.each(node.operands, place)
+        lazy = self.library.tolerates and symbol not in ("unpack", "[]", "is", "is not")
+        operands = yield from self.each(node.operands, place, lazy)
+        operands = [Failed(value) if isinstance(value, Error) else value for value in operands]
         if symbol == "enumerator":  # With no stated type, it is promoted to the first that fits.
             (value,) = operands
             return cast(wide_enough(value, value), value) if isinstance(value, int) else value

@@ -22,7 +22,7 @@ from tilescope.syntax.tree import Node, Steps
 _PLAIN_DECORATORS = re.compile(
     r"\w*jit|kernel|prim_func|macro|constexpr_function|builtin|dsl_user_op|autotune|heuristics"
     r"|(static|class|abstract)method|(cached_)?property|(lru_)?cache|dataclass|_?aggregate|final"
-    r"|override|no_grad|parametrize|skipif"
+    r"|override|no_grad|parametrize|skipif|must_use_result|strip_annotate"
 )
 
 

@@ -34,7 +34,7 @@ class Names(ABC):
         self.defines = Defines(defines, library, lambda n, at: tree.finish(self.evaluate(n, at)))
         self.trace = TracedCalls()
         self.renamed: dict[str, str] = {}
-        self.launched: dict[tree.Parameter, Binding] = {}
+        self.launched: dict[Node, Binding] = {}
         """What the launches of a function that is listed give for its parameters."""
         self.spaces: list[Scope] = []
         self.speculating = 0

@@ -57,6 +57,7 @@ from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
+from tilescope.interpreter.callers import Callers
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.launches import Launches
@@ -136,12 +137,12 @@ class Program:
         self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
         self._list(frame, "", None, 0)
         hosts = {entry.function: entry for entry in self._entries.values()}
-        self.launches = Launches(
-            machine,
-            statements,
-            hosts,
-            lambda host: [each for each, _ in self._within(hosts[host])] if host else [frame],
-        )
+
+        def frames_of(host: tree.Function | None) -> list[Frame]:
+            return [each for each, _ in self._within(hosts[host])] if host else [frame]
+
+        self.launches = Launches(machine, statements, hosts, frames_of)
+        self.callers = Callers(machine, statements, hosts.values(), frames_of)
 
     @property
     def result(self) -> Binding | None:
@@ -236,7 +237,7 @@ class Program:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
             how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
             notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
-        return notes + self.launches.notes()
+        return notes + self.launches.notes() + self.callers.notes()
 
     def _shown(self, binding: Binding, place: Place) -> Binding:
         """`binding`, with its lists as they are at `place`."""
@@ -293,6 +294,7 @@ class Program:
         if calls := self._machine.trace.calls.get(entry.function):
             self._entered.setdefault(entry.function, next(iter(calls.values())))
         if entry.function not in self._entered:
+            self.callers.bind(entry.function, at)
             self._entered[entry.function] = yield entered(self._machine, entry, at)
         return self._entered[entry.function]
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from tilescope import limits
 from tilescope.errors import Error, Missing, Span, TooLarge, quoted
 from tilescope.syntax.arithmetic import Scalar
+from tilescope.syntax.tree import Call
 
 Callback = Callable[..., Any]
 F = TypeVar("F", bound=Callback)
@@ -39,7 +40,8 @@ class Vocabulary:
     """Asked first about an operator with an operand that is not a plain int, bool or float.
 
     It gets the symbol (C's spelling, or `//`, `**`, `?:`) and the operands, and may return
-    `NotImplemented`. The symbol `cast` has a `Scalar` and a value for operands.
+    `NotImplemented`. The symbol `cast` has a `Scalar` and a value for operands. If it is
+    `tolerant`, it is also asked about operands that are `Free` or `Failed`.
     """
     named: Callable[[Any, str], Any] | None = None
     """Given a variable's value and name, the value to keep: a chance to label it."""
@@ -49,6 +51,10 @@ class Vocabulary:
     """Values for the parameters of a function that is listed, and not called."""
     traces: bool = False
     """Whether a Python function that an entry calls is listed as called. See `tracing`."""
+    calls: Callable[[Call], Iterable[Call]] | None = None
+    """The calls that a Python call stands for, such as a launch. It turns `callers` on."""
+    pure: Collection[str] = ()
+    """Decorators of Python functions that can change none of their arguments."""
     typed: bool = False
     """Whether its functions see the C types of numbers. Otherwise they get plain ones."""
 

@@ -145,7 +145,10 @@ class _Statements(PythonExpressions):
                 # The body's imports and layouts are found; what it assigns is then not sure.
                 lost = self.unknown(node)
                 tried = tree.If(span, tree.Unreadable(span, lost.error), (yield self.block(body)))
-                return [tried, lost] if node.handlers or orelse or final else [tried]
+                # What is made with a module exists only where its import has worked.
+                kept = [n for n in tried.then if isinstance(n, tree.Namespace) and n.name != "*"]
+                only_imports = all(isinstance(n, ast.Import | ast.ImportFrom) for n in body)
+                return [tried, lost, *(kept if only_imports and not (orelse or final) else ())]
         return [self.unknown(node)]
 
     def runs_straight(self, node: ast.Try) -> bool:
