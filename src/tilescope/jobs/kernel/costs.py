@@ -47,7 +47,7 @@ def _requests(trace: SiteTrace) -> _Requests:
     active = np.array([pattern.active for pattern in trace.patterns])
     patterns, warps = busy = np.nonzero(active.any(axis=2))
     addresses = np.array([pattern.addresses for pattern in trace.patterns])[busy]
-    repeats = np.array([pattern.repeats for pattern in trace.patterns])[patterns]
+    repeats = np.array([pattern.repeats for pattern in trace.patterns], np.int64)[patterns]
     return _Requests(addresses, active[busy], repeats, patterns, warps)
 
 

@@ -88,7 +88,7 @@ class KernelStart:
         return LaneWord(0) if stem in ("remainder", "global_offset") else None
 
     def wave(self, index: int) -> Wave:
-        threads = np.arange(index * self.lanes, (index + 1) * self.lanes)
+        threads = np.arange(index * self.lanes, (index + 1) * self.lanes, dtype=np.int64)
         wave = Wave(self.lanes, (1 << min(self.lanes, self.launch.threads - int(threads[0]))) - 1)
         settings, words = self.kernel.settings, []
         for name, count, address in _USER_REGISTERS:

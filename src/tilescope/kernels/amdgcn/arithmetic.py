@@ -90,7 +90,7 @@ def _permuted(high: Any, low: Any, selectors: Any) -> Any:
     for place in range(0, 32, 8):
         pick = selectors >> place & 0xFF
         sign = (pair >> (pick & 3) * 16 + 15 & 1) * 0xFF
-        other = np.where(pick < 12, sign, np.where(pick == 12, 0, 0xFF))
+        other = np.where(pick < 12, sign, np.where(pick == 12, np.int64(0), 0xFF))
         result |= np.where(pick < 8, pair >> (pick & 7) * 8 & 0xFF, other) << place
     return result
 

@@ -421,7 +421,7 @@ def _lanes_below(instruction: AsmInstruction) -> Step:
 
     def step(wave: Wave) -> None:
         mask, addend = wave.read(bits), wave.read(start)
-        below = mask.data & (1 << np.clip(np.arange(wave.lanes) - first, 0, 32)) - 1
+        below = mask.data & (1 << np.clip(np.arange(wave.lanes, dtype=np.int64) - first, 0, 32)) - 1
         total = OPERATIONS["bcnt_u32_b32"].function(below, addend.data)
         if result.is_vector:
             wave.write(result, LaneWord(total & WORD, *resting((mask, addend))))

@@ -157,7 +157,7 @@ class Wave:
         if first.known == 0:
             return second.data, second.known & ~mask
         may = bounds(mask)[1] & bounds(first.known)[1] & (1 << self.lanes) - 1
-        data = np.where(spread(may, self.lanes), first.data, second.data)
+        data = np.where(spread(may, self.lanes), np.int64(first.data), second.data)
         return data, chosen(mask, first.known, second.known & packed(data == second.data))
 
     def read_mask(self, operand: AsmOperand, words: int = 0) -> tuple[Mask, int]:
