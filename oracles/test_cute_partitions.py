@@ -164,6 +164,18 @@ class Cases:
             f"{tensor} auto t = local_partition(s, {self.numbering(*threads)}, tid{projection});",
         )
 
+    def twice(self):
+        """A share that is recast, or shared out again."""
+        _, tensor = self.tensor(64, 64, kind=self.pick("padded", "swizzle", "swizzle", "pointer"))
+        threads = f"{self.numbering(16, 8)}, Layout<Shape<_1,_8>>{{}}"
+        copy = f"make_tiled_copy(Copy_Atom<DefaultCopy, half_t>{{}}, {threads})"
+        rows = f"local_partition(s, Layout<Shape<_4,_1>>{{}}, {self.pick('tid', '3')})"
+        result = self.pick(
+            f"recast<uint32_t>({copy}.get_slice(tid).partition_S(s))",
+            f"{copy}.get_slice(tid).partition_S({rows})",
+        )
+        return "share", f"{tensor} auto t = {result};"
+
     def sliced(self):
         listed, tensor = self.tensor(self.pick(16, 32), self.pick(32, 64, 128), 3)
         row, tile = self.pick("tid % 16", "Int<5>{}"), self.pick((8, 8), (4, 16), (2, 32), (8, 32))
@@ -181,7 +193,7 @@ class Cases:
 
     def case(self):
         makers = (self.by_mma, self.by_copy, self.by_matrix_copy, self.sliced) * 2
-        return self.pick(*makers, self.by_layout, self.by_wgmma)()
+        return self.pick(*makers, self.by_layout, self.by_wgmma, self.twice)()
 
 
 def is_read(source):

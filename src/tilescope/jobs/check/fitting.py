@@ -147,6 +147,8 @@ def _roles(layout: Layout) -> tuple[str, ...]:
 def _repeated(layout: Layout, tile: tuple[int, ...]) -> Layout:
     """A tiled copy or MMA goes over all of a larger tile, its stages included, as CuTe does."""
     own, over = layout.out_sizes, layout.motion.over
+    if any(map(operator.gt, own, tile)):  # One stage may be cut out in front, as in 1x128x64.
+        tile = tuple(size for size in tile if size > 1)
     if not over or len(tile) < len(own) or own == tile or any(map(operator.gt, own, tile)):
         return layout
     whole = over(tile)

@@ -73,8 +73,9 @@ def operands(value: Any, options: Options) -> Document:
 
 def _layout(instruction: Instruction, name: str) -> Layout:
     target = target_named(instruction.target) if instruction.target else None
-    layout = replace(instruction.operand(name).layout(), target=target)
-    if isinstance(instruction, CopyAtom):
+    operand = instruction.operand(name)
+    layout = replace(operand.layout(), target=target)
+    if isinstance(instruction, CopyAtom) or operand.per_cta:
         return layout
 
     def over(tile: tuple[int, ...]) -> Layout:
