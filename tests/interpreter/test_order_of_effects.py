@@ -55,3 +55,30 @@ def test_python_values_are_taken_when_python_takes_them(code, rows):
 
 def test_a_list_grows_under_all_its_names():
     assert ts.parse("s = [4]\nt = s\nt += (2,)\nn = len(s)" + PYTHON).in_sizes == (2, 4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "first.shape() = make_shape(2, 2);",
+        "get<0>(first.shape()) = 2;",
+        "auto* p = &first; *p = make_layout(make_shape(2, 2));",
+        "std::cin >> n;",
+        "FOR_EACH(x, xs)\n n++;",
+        "static_for<0, 4, 1>{}([&](auto i) { n += 1; });",
+    ],
+)
+def test_a_write_that_is_not_followed_is_refused_at_its_line(change):
+    text = f"int n = 8; auto first = make_layout(make_shape(8, 4));\n{change}\n"
+    with pytest.raises(ts.Error, match="may be changed") as refusal:
+        ts.read(text + "auto l = make_layout(make_shape(size(first), n));").pick("l")
+    assert refusal.value.span.line == 2
+
+
+def test_a_launch_changes_none_of_its_arguments():
+    assert ts.parse("int n = 8; k<<<n, n>>>(n);" + CPP).in_sizes == (8, 4)
+
+
+def test_empty_braces_give_a_types_own_value():
+    text = "template <class S = _8> auto f(S s = {}) { return s; } auto n = f();"
+    assert ts.parse(text + CPP).in_sizes == (8, 4)

@@ -1,6 +1,6 @@
 """Generated programs give the table that g++ or CPython gives, or are refused.
 
-`PROGRAMS=5000 pytest tests/interpreter/test_random_programs.py` is the long run.
+`TILESCOPE_FUZZ_ROUNDS=5000` asks for that many programs in each language.
 """
 
 import os
@@ -14,7 +14,9 @@ LANGUAGES = {"cpp": (cpp_program, compiled_tables), "python": (python_program, e
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(0, int(os.environ.get("PROGRAMS", BATCH)), BATCH))
+@pytest.mark.parametrize(
+    "first", range(0, int(os.environ.get("TILESCOPE_FUZZ_ROUNDS", BATCH)), BATCH)
+)
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_only_the_right_table_or_a_refusal(language, first, tmp_path):
     generate, run = LANGUAGES[language]

@@ -42,7 +42,7 @@ CPP = {
     "n": "1 | 2 | 3 | 4 | 5 | 7",
     "K": "«n» | «n» | «n»u | 40 | 0x1f | 100 | 3l | 017 | 'a' | sizeof(short)",
     "leaf": "«V» | «V» | «V» | «V» | «V» | «K» | «C»",
-    "C": """@N | @W | ::@W | @B | @C | (int)@Mode::High | @Outer::k | @Outer::inner::m | true
+    "C": """@N | @W | ::@W | +@B | +@C | (int)@Mode::High | @Outer::k | @Outer::inner::m | true
         | @Trait<«n»>::value | @Child<«n»>::twice | @Pick<«T», «n»>::value | @Log(«n» * 9)
         | sizeof(«U») | sizeof(«V») | (int)(«n» * 1.5) | (~0u >> 29) | -«n»""",
     "E": """«leaf» | «leaf» | «E» + «E» | «E» - «E» | («E») * «n» | («E») / «K» | («E») % «K»

@@ -150,10 +150,16 @@ class Library:
     ) -> Any:
         if not (isinstance(function, FunctionType) and "symbolic" in function.__dict__):
             self.spend(require([*arguments, *keywords.values()]))
+        kinds = [scalar_of(value) or INT for value in arguments if isinstance(value, int)]
+        wraps = len(kinds) == len(arguments) > 1 and any(kind.unsigned for kind in kinds)
         if not self.python and function not in standard.TYPED:
             arguments = self.exported(list(arguments))
         try:
-            return bounded(function(*arguments, **keywords))
+            result = bounded(function(*arguments, **keywords))
+            # As `gcd` and `ceil_div` do, a function of integers works in their common type.
+            return (
+                cast(working_type("+", kinds), result) if wraps and type(result) is int else result
+            )
         except Error:
             raise
         except _MISUSE as error:

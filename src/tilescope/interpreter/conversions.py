@@ -84,7 +84,9 @@ class Conversions(Evaluator):
                 return (yield self.construct(target, values, {}, place))
             if isinstance(value, Record) and value.kind != target:
                 raise Error(f"the conversion to {target.node.name} is not followed")
-        return value
+            return value
+        is_empty = type(value) is tuple and not value  # `S s = {}`, and a type is its one value.
+        return target if is_empty and target is not None else value
 
     def _array(self, given: list[Any], kind: ArrayOf, place: Place, whole: bool) -> Steps[Any]:
         """Items from the front of `given`, whose inner braces may be left out; and the rest."""
@@ -165,7 +167,7 @@ class Conversions(Evaluator):
             return 8
         require([value])
         scalar = value if isinstance(value, Scalar) else getattr(value, "scalar", None)
-        if not (scalar := BOOL if isinstance(value, bool) else scalar or scalar_of(value)):
+        if not (scalar := BOOL if isinstance(value, bool) else scalar):
             raise Error(f"the size of {describe(value)} is not known")
         return -(-scalar.bits // 8)
 

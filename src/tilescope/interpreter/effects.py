@@ -32,6 +32,7 @@ class Touch(Enum):
     CALLED = auto()
     LEAKED = auto()
     """From now on it can change at any time."""
+    PART_LEAKED = auto()
 
 
 _Summary = tuple[dict[tuple[str, Touch], Node], list[tree.Function]]
@@ -137,6 +138,8 @@ class Effects:
                     continue
                 case tree.Call(base=tree.Name(name=name)) if name in _UNEVALUATED:
                     continue
+                case tree.Operator(symbol="<<<"):  # A kernel takes its arguments by value.
+                    parts = (*tree.children(parts[0])[1:], *parts[1:])
                 case tree.Call():
                     harmless = self.is_harmless(node)
                     read = (

@@ -18,6 +18,7 @@ from tilescope.interpreter.writes import Writes
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
 
+_PARTS_OF_A_LAYOUT = ("shape", "stride", "layout")
 _SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
 """Operators whose value may be one of their operands, and no copy of it."""
 
@@ -94,15 +95,23 @@ class Losses(Writes):
         if self.python:
             whole = tree.children(node)[:1] if touch is Touch.ASSIGNED else [node]
             yield from self._lose_objects(whole, cause, place)
-        elif cell and touch is Touch.LEAKED:
+        elif cell and touch in (Touch.LEAKED, Touch.PART_LEAKED):
             self.escape(cell, cause, place)
+            cell.is_exposed |= touch is Touch.LEAKED
         elif cell:
             self._doubt(cell, cause, place, numbers=touch is not Touch.CALLED)
         else:
+            inner = (
+                Touch.PART_LEAKED if touch in (Touch.LEAKED, Touch.PART_LEAKED) else Touch.HANDED
+            )
+            called = [tree.last_name(n.base) for n in tree.walk(node) if isinstance(n, tree.Call)]
+            is_part = (
+                called and called[0] in ("get", *_PARTS_OF_A_LAYOUT) and type(node) is tree.Call
+            )
+            if touch is Touch.ASSIGNED and is_part and set(called) & {*_PARTS_OF_A_LAYOUT}:
+                inner = touch
             for part in self._wholes(node, touch):
-                yield self.lose(
-                    part, touch if touch is Touch.LEAKED else Touch.HANDED, cause, place
-                )
+                yield self.lose(part, inner, cause, place)
         return []
 
     def _wholes(self, node: Node, touch: Touch) -> Sequence[Node]:

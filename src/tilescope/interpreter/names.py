@@ -15,7 +15,7 @@ from tilescope.interpreter.memory import History
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.scopes import END_OF_TIME, Binding, Cell, Place, Scope, attempt
 from tilescope.interpreter.tracing import TracedCalls
-from tilescope.interpreter.values import Free, can_change, key
+from tilescope.interpreter.values import ArrayOf, Free, PointerTo, can_change, key
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.builtin import builtin_struct
 from tilescope.syntax.tree import Node, Steps
@@ -130,7 +130,8 @@ class Names(ABC):
     def read(self, cell: Cell, name: str, place: Place) -> Steps[Any]:
         binding = self.binding(cell, place)
         value = (yield binding.steps()) if binding else Free((name,))
-        if cell.escape and cell.escape[0] < place.now and can_change(value):
+        is_exposed = cell.is_exposed and not isinstance(value, Free | ArrayOf | PointerTo | tuple)
+        if cell.escape and cell.escape[0] < place.now and (is_exposed or can_change(value)):
             if name not in self.defines:
                 raise cell.escape[1]
             return self.defines.value(place, name)

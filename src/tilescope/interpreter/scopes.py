@@ -106,6 +106,8 @@ class Cell:
     constant: bool = False
     escape: tuple[Time, Error] | None = None
     """From when on it can change behind our back, as after `&x`."""
+    is_exposed: bool = False
+    """The whole of it has escaped, so that even a layout in it can be replaced."""
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 

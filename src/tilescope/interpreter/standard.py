@@ -26,7 +26,16 @@ from tilescope.interpreter.values import (
     tolerant,
     unknowns,
 )
-from tilescope.syntax.arithmetic import SCALARS, SIZE, Scalar, cast, compute, working_type
+from tilescope.syntax.arithmetic import (
+    ANY_VARIANT,
+    SCALARS,
+    SIZE,
+    UNSIGNED,
+    Scalar,
+    cast,
+    compute,
+    working_type,
+)
 
 _VOID = Scalar("void", 0)
 
@@ -41,8 +50,9 @@ def same(a: Any, b: Any) -> bool:
     """Compare types or enumerators. One that a define names needs no declaration."""
     free = sorted((v for v in (a, b) if isinstance(v, Free)), key=lambda v: not v.given)
     if not free:
-        kinds = [(v.variant, v.qualifiers) for v in (a, b) if isinstance(v, Scalar)]
-        return bool(a == b) and len(set(kinds)) < 2
+        scalars = [value for value in (a, b) if isinstance(value, Scalar)]
+        variants = {scalar.variant for scalar in scalars} - {ANY_VARIANT}
+        return bool(a == b) and len(variants) < 2 and len({s.qualifiers for s in scalars}) < 2
     if not free[0].given and not (len(free) == 2 and a.name == b.name):
         raise missing([free[0].name], free[0].span)
     other = b if free[0] is a else a
@@ -50,8 +60,8 @@ def same(a: Any, b: Any) -> bool:
     is_short_for = (
         isinstance(rival, str) and name != rival and name.lower() in rival.lower()[: len(name)]
     )
-    if is_short_for or isinstance(other, int):
-        message = f"{name}, the value of a define, is not declared: it may or may not be {rival}"
+    if is_short_for or not isinstance(rival, str | Scalar):
+        message = f"{name}, the value of a define, is not declared: it may be {describe(other)}"
         raise Error(message, hint="write the name as the text does")
     return bool(name == rival)
 
@@ -123,6 +133,12 @@ def _absolute(value: Any) -> Any:
     return abs(_numbers((value,))[0])
 
 
+def _nonzero(value: Any) -> int:
+    if not (bits := cast(UNSIGNED, integer(value))):
+        raise Error("this count of bits is not defined for 0")
+    return int(bits)
+
+
 def _zip(*lists: Any, strict: bool = False) -> list[Any]:
     return list(zip(*map(_items, lists), strict=strict))
 
@@ -192,6 +208,11 @@ _SHARED: dict[str, Callback] = {
     "gcd": lambda *values: math.gcd(*values),
     "lcm": lambda *values: math.lcm(*values),
 }
+_BIT_COUNTS: dict[str, Callback] = {
+    **dict.fromkeys(["__builtin_popcount", "__popc"], lambda x: cast(UNSIGNED, x).bit_count()),
+    "__builtin_ctz": lambda x: _nonzero(x & -x).bit_length() - 1,
+    "__builtin_clz": lambda x: UNSIGNED.bits - _nonzero(x).bit_length(),
+}
 _TRAITS: dict[str, Callback] = {
     **dict.fromkeys(["remove_cvref", "decay"], _without("const", "&")),
     **dict.fromkeys(["remove_cv", "remove_const"], _without("const")),
@@ -208,6 +229,7 @@ CPP = Vocabulary(
     functions={
         **_SHARED,
         "move": _itself,
+        **_BIT_COUNTS,
         "clamp": lambda x, low, high: min(max(_numbers((x, low))), high),
     },
     templates={

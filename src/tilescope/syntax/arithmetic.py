@@ -89,7 +89,8 @@ INT, UNSIGNED, LONG, SIZE, FLOAT, DOUBLE = (
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 LOGICAL = ("!", "&&", "||")
 SHIFTS = ("<<", ">>")
-SHORT_SCALARS = {name: Scalar(name, bits) for name, bits in _SPELLINGS}
+ANY_VARIANT = "any"
+SHORT_SCALARS = {name: Scalar(name, bits, ANY_VARIANT) for name, bits in _SPELLINGS}
 """`f16`, `i8`...: types only as the value of a define, since `i1` is a likely variable in code."""
 
 _UNARY: dict[str, Callable[[Any], Any]] = {

@@ -123,6 +123,10 @@ class Expressions:
             with cursor.nested():
                 operand = self._unary(angled)
             return tree.Operator(cursor.span(first), first.text, (operand,))
+        if cursor.accept("throw"):
+            with cursor.nested():
+                self.expression()
+            return tree.Unreadable(span := cursor.span(first), Error("this throws", span))
         if cursor.accept("++", "--"):
             with cursor.nested():
                 return self._stepped(first, "=", self._unary(angled), first.text)

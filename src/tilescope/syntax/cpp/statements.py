@@ -14,12 +14,14 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.declarations import Declarations, let_out
+from tilescope.syntax.cpp.expressions import ASSIGNMENTS
 from tilescope.syntax.cpp.preprocess import Conditions, preprocess
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import Cursor, Token
 from tilescope.syntax.tree import Node
 
 _PRAGMA = re.compile(r"[A-Z_]*(?:UNROLL|PRAGMA)[A-Z_]*|_Pragma")
+_CHANGES = (*ASSIGNMENTS, "++", "--", "[")
 _MOST_CASES = 256
 
 
@@ -85,11 +87,15 @@ class _Statements(Declarations):
                 return self.statement()
         if first.kind == "name" and after.text == ":":
             return self._label(first)
-        if first.text.isupper() and after.text == "(" and (test := self._test_case(first)):
-            return [test]
+        if first.text.isupper() and after.text == "(":
+            if headed := self._test_case(first) or self._under_macro(first):
+                return [headed]
+            cursor.position = start
         if (read := self.declaration(first)) is None:
             cursor.position = start
             read = tree.as_statements(self.full_expression())
+            if any(token.text == "cin" for token in cursor.since(start)[:3]):
+                raise Error("it is read from a stream", cursor.span(first))
             self.end()
         return read
 
@@ -105,6 +111,20 @@ class _Statements(Declarations):
         name, cursor.position = cursor.peek(4).text, start + 6
         body = self.block()
         return tree.Function(cursor.span(first), name, (), body)
+
+    def _under_macro(self, first: Token) -> Node | None:
+        """`FOR_EACH(x, xs) ++n;`: a macro that we do not have may run what follows, or not."""
+        cursor, start = self.cursor, self.cursor.position
+        cursor.next()
+        skip_group(cursor)
+        head = unknown(cursor, start, Error(f"{first.text} is not defined", cursor.span(first)))
+        is_simple = cursor.peek().kind == "name" and cursor.peek(1).text in _CHANGES
+        if not (
+            cursor.at("{") or is_simple or (cursor.at("++", "--") and cursor.peek(1).kind == "name")
+        ):
+            return None
+        body = self.block()
+        return tree.Loop(cursor.span(first), body, head)
 
     def block(self) -> tuple[Node, ...]:
         """Statements in braces, or one without. The last brace of a paste may be missing."""
