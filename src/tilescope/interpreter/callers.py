@@ -217,6 +217,8 @@ class Callers:
             if all(each.isidentifier() for error in wanted for each in error.names):
                 raise merged(wanted)
             return unknown
+        if depth and isinstance(first, Free) and first.name.isidentifier():
+            return first if all(value == first for value in values) else unknown
         if depth > limits.NESTING or first is ABSENT or isinstance(first, Error | Free):
             return unknown
         if any(type(value) is not type(first) for value in values):
