@@ -51,7 +51,10 @@ def answer(request, builder):
         if not parsed:
             raise ValueError("the parser refused it")
         POINTER.from_address(native(made)).value = parsed
-    shape = request["shape"]
+    return answer_for(made, request["shape"], builder)
+
+
+def answer_for(made, shape, builder):
     layout, string = ctypes.create_string_buffer(1 << 14), (SIZE * 4)()
     sizes = (ctypes.c_int64 * len(shape))(*shape)
     to_linear_layout(layout, sizes, len(shape), POINTER.from_address(native(made)).value)

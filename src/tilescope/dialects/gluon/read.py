@@ -1,42 +1,62 @@
 """Find the layouts in Gluon text: one call, some assignments, a kernel, or a log that has them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
 from functools import partial
 from typing import NoReturn
 
 from tilescope.core.axes import shape_text
+from tilescope.core.dtypes import DType
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.gluon.vocabulary import MAKERS, TRANSPARENT, Shaped, vocabulary
-from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS
-from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.dialects.gluon.naming import NamedLayouts, listing
+from tilescope.dialects.gluon.values import Allocated, Shaped, TakenLayout, known, known_sizes
+from tilescope.dialects.gluon.vocabulary import vocabulary
+from tilescope.dialects.triton.encodings.derived import require_known
+from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
 from tilescope.dialects.triton.encodings.lower import layout_of
-from tilescope.errors import Error, Span, TooLarge, located
-from tilescope.interpreter.program import Binding, Program, describe, run
-from tilescope.syntax import tree
+from tilescope.errors import CannotTell, Error, Missing, Span, TooLarge, located
+from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.program import Binding, Program, describe, evaluate, integer, run
+from tilescope.interpreter.values import Vocabulary, missing
 from tilescope.syntax.tokens import Cursor
 
 _CALL = re.compile(r"\w++(?:\.\w++)*+")
+_LABEL = re.compile(r"([A-Za-z_][\w.]*+)(?: *+: *+[\w.]++)? *+= *+(?:[\w.]*constexpr\(\s*+)?\Z")
+_LONGEST_LABEL = 120
 
 
 def read(text: str, options: Options) -> Document:
-    def run_python(source: str) -> Program:
-        return run(source, vocabulary(options.dtype), "python", options.defines)
-
     try:
-        program = run_python(text)
-        found = dict(_candidates(program)) or _refuse(text, program)
+        found = _listing(text, options, {})
     except TooLarge:
         raise
     except Error:
         # A log, or a call that is only an argument of something that makes no layout.
-        if not (calls := _calls_alone(text)):
+        calls, labels = _calls_alone(text)
+        if not calls:
             raise
-        program = run_python(calls)
-        found = dict(_candidates(program)) or _refuse(text, program)
-    layouts = LazyLayouts({name: partial(_layout, b, options) for name, b in found.items()})
-    return Document(layouts, _main(found, program))
+        found = _listing(calls, options, labels)
+    builders = {name: partial(_layout, each, options) for name, each in found.bindings.items()}
+    return Document(LazyLayouts(builders), found.main)
+
+
+def _listing(text: str, options: Options, labels: Mapping[int, str]) -> NamedLayouts:
+    program: Program | None = None
+
+    def setting(name: str) -> int:
+        value = program.callers.setting(name) if program else ABSENT
+        value = options.defines.get(name, ABSENT) if value is ABSENT else value
+        if value is ABSENT:
+            raise missing([name], None)
+        if isinstance(value, str):
+            value = evaluate(value, Vocabulary(), "python")
+        return integer(known(value), name)
+
+    words = vocabulary(text, options.dtype, options.defines, setting)
+    program = run(text, words, "python", options.defines)
+    found = listing(program, labels)
+    return found if found.bindings else _refuse(text, program)
 
 
 def _refuse(text: str, program: Program) -> NoReturn:
@@ -47,100 +67,58 @@ def _refuse(text: str, program: Program) -> NoReturn:
     raise Error("there is no Gluon layout here", Span(text, start, len(text)), hint)
 
 
-def _calls_alone(text: str) -> str:
-    """Only the outermost calls of layout classes, each on the line where it was."""
-    pieces, copied, at = [], 0, 0
+def _calls_alone(text: str) -> tuple[str, dict[int, str]]:
+    """Only the outermost calls of layout classes, each on its line; and their names, by place."""
+    pieces, labels, length, copied, at = [], {}, 0, 0, 0
     while found := _CALL.search(text, at):
-        at = found.end()
+        start, at = found.span()
         if not text.startswith("(", at) or not re.search(r"Layout($|\.)", found[0]):
             continue
         cursor = Cursor(text, at, python=True)
         first = cursor.peek()
         cursor.skip()
         at = cursor.span(first).end
-        if not re.match(
-            r"\.\w|[(\[]", text[at : at + 2]
-        ):  # Then it is not the layout that is meant.
-            pieces += [
-                "\n" * text.count("\n", copied, found.start()),
-                text[found.start() : at],
-                ";",
-            ]
-            copied = at
-    return "".join(pieces)
-
-
-def _candidates(program: Program) -> Iterator[tuple[str, Binding]]:
-    """The bindings that make a layout, or rename one, under names that differ."""
-    known: set[str] = set()
-    loose = []
-    for kind, name, binding, function in program.walk():
-        if kind == "function":
-            if name not in known and _returns_layout(binding, known):
-                yield name, binding
-                known.add(name)
-        elif not _makes_layout(binding.node, known):
-            continue
-        elif name:
-            yield f"{function}.{name}" if name in known else name, binding
-            known.add(name)
-        else:
-            loose.append(binding)
-    for number, binding in enumerate(loose, 1):
-        if isinstance(binding.node, tree.Name):
-            continue
-        name = f"layout{number if len(loose) > 1 else ''}"
-        yield name + "_" * (name in known), binding
-
-
-def _makes_layout(node: tree.Node | None, known: set[str]) -> bool:
-    match node:
-        case tree.Bind(value=value) | tree.Return(value=value):
-            return _makes_layout(value, known)
-        case tree.Name(name=name):
-            return name in known or name in CONSTRUCTORS
-        case tree.Operator(symbol="?:", operands=operands):
-            return any(_makes_layout(operand, known) for operand in operands[1:])
-        case tree.Call(base=tree.Name(name=name) | tree.Member(name=name)):
-            if name in TRANSPARENT:
-                return any(_makes_layout(argument, known) for argument in node.arguments)
-            if name in MAKERS:
-                return any(_makes_layout(part, known) for part in tree.walk(*tree.children(node)))
-            return name.endswith("Layout") or name in known
-        case tree.Member(name=name):
-            return name in CONSTRUCTORS
-    return False
-
-
-def _returns_layout(function: Binding, known: set[str]) -> bool:
-    nodes = tree.walk(function.node) if function.node else ()
-    returned = [node.value for node in nodes if isinstance(node, tree.Return)]
-    return any(_makes_layout(value, known) for value in returned)
-
-
-def _main(found: dict[str, Binding], program: Program) -> tuple[str, ...]:
-    """A last line that is only a name picks it. Otherwise, those that no other is built from."""
-    last = program.result and program.result.node
-    if isinstance(last, tree.Name) and last.name in found:
-        return (last.name,)
-    parts = {
-        node.name
-        for name, binding in found.items()
-        for node in (tree.walk(binding.node) if binding.node else ())
-        if isinstance(node, tree.Name) and node.name != name
-    }
-    return tuple(name for name in found if name not in parts)
+        if re.match(r"\.\w|[(\[]", text[at : at + 2]):
+            continue  # It is not the layout that is meant.
+        lines = text.count("\n", copied, start)
+        if label := _LABEL.search(text, max(start - _LONGEST_LABEL, copied), start):
+            labels[length + lines] = label[1]
+        pieces.append("\n" * lines + text[start:at] + ";")
+        length, copied = length + len(pieces[-1]), at
+    return "".join(pieces), labels
 
 
 def _layout(binding: Binding, options: Options) -> Layout:
     value = binding.value()
     with located(binding.span):
         if isinstance(value, Encoding):
-            return layout_of(value, options.shape, options.dtype)
-        if not isinstance(value, Shaped):
+            encoding, shape, dtype = value, options.shape, None
+        elif isinstance(value, Shaped):
+            encoding, shape, dtype = value.encoding, _shape(value, options.shape), value.dtype
+        else:
             raise Error(f"this is {describe(value)}, not a layout", hint="call it with arguments")
-        if options.shape not in (None, value.shape):
-            own, asked = shape_text(value.shape), shape_text(options.shape or ())
-            hint = "leave the shape out: this text has its own"
-            raise Error(f"the text has the shape {own}, not {asked}", hint=hint)
-        return layout_of(value.encoding, value.shape, value.dtype)
+        require_known(encoding, shape or ())
+        return layout_of(encoding, shape, dtype if isinstance(dtype, DType) else options.dtype)
+
+
+def _shape(value: Shaped, asked: Vector | None) -> Vector | None:
+    """Its own. What the text leaves open, `asked` may fill in."""
+    if isinstance(value, Allocated) and value.whole:
+        hint = "name the whole buffer: a slice keeps its offsets"
+        raise CannotTell("a slice of a buffer has no layout of its own", hint=hint)
+    own = value.laid_out
+    if asked and isinstance(value, TakenLayout):
+        return asked
+    if not asked:
+        try:
+            return known_sizes(own)
+        except Error as error:
+            if isinstance(error, Missing) and all(map(str.isidentifier, error.names)):
+                raise
+            return None
+    pairs = zip(own, asked, strict=False)
+    if len(own) != len(asked) or any(isinstance(a, int) and a != b for a, b in pairs):
+        shown = "x".join(str(size) if isinstance(size, int) else "?" for size in own)
+        hint = "leave the shape out: this text has its own"
+        raise Error(f"the text has the shape {shown}, not {shape_text(asked)}", hint=hint)
+    return asked

@@ -1,147 +1,243 @@
-"""What Gluon text may call: the layout classes, and the few functions that give one a shape."""
+"""What Gluon text may call and name."""
 
 import math
 import re
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial, wraps
+from typing import Any
 
 from tilescope.core.dtypes import DType, find_dtype
-from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
-from tilescope.dialects.triton.encodings.encoding import (
-    Encoding,
-    Vector,
-    checked,
-    cluster_bases,
-    permutation,
-    sizes,
+from tilescope.dialects.gluon import buffers, layouts, tensors
+from tilescope.dialects.gluon.layouts import LayoutClass
+from tilescope.dialects.gluon.values import (
+    Allocated,
+    Descriptor,
+    Distributed,
+    MadeLayout,
+    Shaped,
+    TakenLayout,
+    encoding_of,
+    is_layout,
+    why_unknown,
 )
-from tilescope.dialects.triton.encodings.memory import SWIZZLE_ROWS
-from tilescope.dialects.triton.encodings.tile import Tile, per_cta
-from tilescope.errors import Error
-from tilescope.interpreter.program import Vocabulary, describe, integer, integers, symbolic
-from tilescope.interpreter.values import require
+from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
+from tilescope.dialects.triton.encodings.encoding import Encoding
+from tilescope.errors import CannotTell, Error, Span
+from tilescope.interpreter.callers import SETTING
+from tilescope.interpreter.standard import PYTHON
+from tilescope.interpreter.values import (
+    Callback,
+    Vocabulary,
+    integer,
+    symbolic,
+    tolerant,
+)
+from tilescope.ir.bits import bit_count
+from tilescope.syntax import tree
 
 NAMESPACES = (
     "gl", "ttgl", "tl", "triton", "experimental", "gluon", "language", "amd", "nvidia", "ampere",
-    "hopper", "blackwell", "rubin", "cdna5", "gfx1250", "mbarrier",
+    "hopper", "blackwell", "rubin", "cdna3", "cdna4", "cdna5", "rdna3", "rdna4", "gfx1250",
+    "mbarrier", "tma", "tdm", "async_copy",
 )  # fmt: skip
+TRANSPARENT = ("constexpr", "static_print", "print")
+DESCRIPTORS = ("TensorDescriptor", "TensorDescriptorIm2Col")
+LAUNCH_DEFAULTS = {"num_warps": 4, "num_ctas": 1}
+
+_LANGUAGE = re.compile(r"\blanguage as (\w+)")
+_CHANGED_DESCRIPTOR = re.compile(r"(?<!\bself)\.(?:layout|block_shape) *=(?!=)")
+_CHANGED_FIELD = re.compile(
+    r"(?<!\bself)\.(?:\w{3,6}_bases|size_per_thread|threads_per_warp|warps_per_cta)"
+    r"(?:(?:\[[^]\n]*+\])++ *+[-+*/]{0,2}=(?!=)|\.(?:append|extend|insert|pop|reverse|sort)\()"
+)
+_ON_TENSORS = ("+", "-", "*", "/", "//", "%", "&", "|", "^", "~", "<<", ">>", "<", "<=", ">", ">=")
 
 
-class LayoutClass:
-    def __init__(self, name: str) -> None:
-        self.name = name
+def vocabulary(
+    text: str, dtype: DType | None, defined: Collection[str], setting: buffers.Setting
+) -> Vocabulary:
+    # A deep copy is not followed either, so nothing that is made of one is read.
+    found = None if "deepcopy(" in text else _CHANGED_FIELD.search(text)
+    changed = found and Span(text, *found.span())
 
-
-class PaddedClass(LayoutClass):
-    pass
-
-
-class SharedClass(LayoutClass):
-    pass
-
-
-class Shaped(NamedTuple):
-    """A tensor or buffer that the text makes."""
-
-    encoding: Encoding
-    shape: Vector
-    dtype: DType | None = None
-
-
-def _with_identity_for(
-    _: PaddedClass, interval_padding_pairs: Any, shape: Any, order: Any, cga_layout: Any = ()
-) -> Encoding:
-    shape, order = checked("shape", sizes, shape), checked("order", permutation, order)
-    cluster = checked("cga_layout", cluster_bases, cga_layout)
-    if any(len(other) != len(shape) for other in (order, *cluster)):
-        raise Error("shape, order and cga_layout must be for the same rank")
-    if not cluster:
-        given = {"padding": interval_padding_pairs, "order": order, "shape": shape}
-        return Encoding("padded_shared", given)
-    tile = Tile(len(shape), "offset", "block").fit(order, shape, cluster)
-    return Encoding("padded_shared", {"padding": interval_padding_pairs, **tile.bases})
-
-
-def _get_default_for(
-    _: SharedClass,
-    block_shape: Any,
-    dtype: Any,
-    transposed: bool = False,
-    fp4_padded: bool = False,
-    cga_layout: Any = None,
-) -> Shaped:
-    """The widest swizzle that the contiguous dimension fills."""
-    shape = checked("block_shape", sizes, block_shape)
-    if not isinstance(dtype, DType):
-        raise Error(f"dtype must be a type such as gl.float16, not {describe(dtype)}")
-    share = per_cta(shape, checked("cga_layout", cluster_bases, cga_layout or ()))
-    contiguous = share[0 if transposed else -1]
-    width = min(contiguous * (1 + fp4_padded) * dtype.bits // 8, 128)
-    if width < 32 or math.prod(share) // contiguous < SWIZZLE_ROWS:
-        width = 0
-    arguments = (width, dtype.bits, len(shape), transposed, fp4_padded, cga_layout)
-    return Shaped(construct("NVMMASharedLayout", arguments, {}), shape, dtype)
-
-
-def _shaped(layout: Any, shape: Any, dtype: Any = None) -> Shaped:
-    """An element type that the text does not give, such as `ptr.dtype`, is simply left out."""
-    require([layout, shape])
-    encoding = _encoding(layout)
-    whole = integers(shape, "the shape")
-    if encoding.family != "distributed":
-        whole = whole[-(encoding.rank or 0) :]  # One buffer of a ring.
-    return Shaped(encoding, whole, dtype if isinstance(dtype, DType) else None)
-
-
-def _encoding(layout: Any) -> Encoding:
-    encoding = layout.encoding if isinstance(layout, Shaped) else layout
-    if not isinstance(encoding, Encoding):
-        raise Error(f"expected a layout, not {describe(layout)}")
-    return encoding
-
-
-def _arange(start: Any, end: Any, layout: Any) -> Shaped:
-    return _shaped(layout, [integer(end, "end") - integer(start, "start")], find_dtype("i32"))
-
-
-def _allocate(element_ty: Any, shape: Any, layout: Any, value: Any = None) -> Shaped:
-    return _shaped(layout, shape, element_ty)
-
-
-def vocabulary(dtype: DType | None) -> Vocabulary:
     def called(kind: LayoutClass, /, *positional: Any, **keywords: Any) -> Encoding:
+        if kind.name in layouts.FAMILIES:
+            raise Error(f"{kind.name} is only the base of the layout classes")
+        if changed:
+            raise CannotTell("a change to a layout's own lists is not followed", changed)
         given = {key: _unshaped(value) for key, value in keywords.items()}
         return construct(kind.name, list(map(_unshaped, positional)), given, dtype)
 
-    kinds = {"PaddedSharedLayout": PaddedClass, "NVMMASharedLayout": SharedClass}
+    # `gl.max` is not Python's, and a bare `num_warps` or `load` is more likely a variable.
+    of_gl: dict[str, Callback] = {
+        **_tolerating(tensors.VIEWS | tensors.KEEPERS),
+        **{name: partial(setting, name) for name in LAUNCH_DEFAULTS},
+        "range": _counted,
+        "tuple": symbolic(lambda items: tuple(items)),
+    }
+    prefixes = {"gl", "ttgl", "tl", *_LANGUAGE.findall(text)}
+    hosts: dict[str, Callback] = dict.fromkeys(DESCRIPTORS, buffers.descriptor)
+    hosts |= {f"{name}.from_tensor": buffers.from_tensor for name in DESCRIPTORS}
+    if _CHANGED_DESCRIPTOR.search(text):
+        hosts = dict.fromkeys(hosts, _changed_descriptor)
+    classes = (*CONSTRUCTORS, *UNDECIDED, *layouts.FAMILIES)
     return Vocabulary(
-        functions={**_SHAPING, **dict.fromkeys(TRANSPARENT, lambda value: value)},
-        constants={n: kinds.get(n, LayoutClass)(n) for n in (*CONSTRUCTORS, *UNDECIDED)},
-        methods={
-            LayoutClass: {"()": called},
-            PaddedClass: {"with_identity_for": _with_identity_for},
-            SharedClass: {"get_default_for": _get_default_for},
+        functions={
+            **{f"{prefix}.{name}": of_gl[name] for prefix in prefixes for name in of_gl},
+            **{f"{prefix}.math.{name}": of_gl[name] for prefix in prefixes for name in of_gl},
+            **_tolerating(tensors.MAKERS | tensors.INSTRUCTIONS | buffers.makers(setting) | hosts),
+            **layouts.HELPERS,
+            **dict.fromkeys(TRANSPARENT, symbolic(lambda value: value)),
+            "make_cga_layout": layouts.make_cga_layout,
+            "cdiv": lambda x, div: (integer(x) + integer(div) - 1) // div,
+            "next_power_of_2": lambda n: 1 << bit_count(n) if integer(n) > 0 else 0,
+            "map": lambda function, *lists: list(map(function, *lists)),
+            "static_range": _counted,
         },
-        attributes={DType: {"primitive_bitwidth": lambda dtype: dtype.bits}},
+        constants={name: LayoutClass(name) for name in classes},
+        methods={
+            LayoutClass: {
+                "()": called,
+                "__instancecheck__": layouts.is_instance,
+                **{name: partial(_static, name) for name in layouts.STATIC_METHODS},
+            },
+            Distributed: _tolerating({**tensors.VIEWS, **tensors.KEEPERS, "[]": tensors.indexed}),
+            Allocated: _tolerating(buffers.VIEWS | buffers.loads(setting)),
+            DType: {name: partial(_is_of_kind, kind) for name, kind in _KINDS_OF_TYPE.items()},
+        },
+        attributes=_ATTRIBUTES,
         namespaces=NAMESPACES,
         fallback=lambda name: (
             find_dtype(name) if re.fullmatch(r"(b?float|u?int)\d\w*", name) else None
         ),
+        operate=_operate,
+        calls=partial(_implied_calls, defined),
+        pure=("jit",),
     )
 
 
+def _tolerating(functions: Mapping[str, Callback]) -> dict[str, Callback]:
+    def marked(function: Callback) -> Callback:
+        return tolerant(wraps(function)(lambda *given, **named: function(*given, **named)))
+
+    return {name: marked(function) for name, function in functions.items()}
+
+
 def _unshaped(value: Any) -> Any:
-    return value.encoding if isinstance(value, Shaped) else value
+    return encoding_of(value) if is_layout(value) else value
 
 
-_SHAPING: dict[str, Callable[..., Shaped]] = {
-    "to_linear_layout": lambda layout, shape: _shaped(layout, shape),
-    "arange": _arange,
-    "zeros": symbolic(lambda shape, dtype, layout: _shaped(layout, shape, dtype)),
-    "full": symbolic(lambda shape, value, dtype, layout: _shaped(layout, shape, dtype)),
-    "allocate_shared_memory": symbolic(_allocate),
-    "allocate_tensor_memory": symbolic(_allocate),
+def _static(name: str, kind: LayoutClass, /, *positional: Any, **keywords: Any) -> Any:
+    owner, function = layouts.STATIC_METHODS[name]
+    if kind.name != owner:
+        raise Error(f"{name} belongs to {owner}, not to {kind.name}")
+    return function(*positional, **keywords)
+
+
+def _counted(*bounds: int, **_: Any) -> Any:
+    return PYTHON.functions["range"](*bounds)
+
+
+def _changed_descriptor(*_: Any, **__: Any) -> None:
+    raise CannotTell(
+        "this file assigns to a descriptor's layout or block_shape, as a pre_hook does"
+    )
+
+
+_KINDS_OF_TYPE = {
+    "is_fp8": "f8.*", "is_fp16": "f16", "is_bf16": "bf16", "is_fp32": "f32", "is_fp64": "f64",
+    "is_floating": "b?f.*", "is_int": "[iu].*",
+}  # fmt: skip
+
+
+def _named(dtype: DType) -> str:
+    if re.fullmatch(r"b\d+", dtype.name):
+        raise CannotTell(f"only the width of this element type is known: {dtype.bits} bits")
+    return dtype.name
+
+
+def _is_of_kind(pattern: str, dtype: DType) -> bool:
+    return bool(re.fullmatch(pattern, _named(dtype)))
+
+
+@tolerant
+def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
+    if any(isinstance(each, Distributed) for each in operands):
+        is_known = symbol in _ON_TENSORS or symbol in ("==", "!=")
+        return tensors.operated(symbol, operands) if is_known else NotImplemented
+    if symbol == "+" and {type(each) for each in operands} == {list, tuple}:
+        return [*operands[0], *operands[1]]  # In a kernel, both are Triton's tuple.
+    if symbol in ("==", "!="):
+        if all(isinstance(each, DType) for each in operands):
+            return (_named(operands[0]) == _named(operands[1])) == (symbol == "==")
+        if any(map(is_layout, operands)) and not any(map(why_unknown, operands)):
+            return layouts.are_equal(*operands) == (symbol == "==")
+    return NotImplemented
+
+
+def _implied_calls(defined: Collection[str], call: tree.Call) -> Iterator[tree.Call]:
+    """`kernel[grid](...)` calls the kernel, and `warp_specialize` each of its partitions."""
+    span, base, keywords = call.span, call.base, dict(call.keywords)
+    if isinstance(base, tree.Operator) and base.symbol == "[]":
+        defaults = {} if "**" in keywords else LAUNCH_DEFAULTS
+        given = {name: tree.Constant(span, value) for name, value in defaults.items()} | keywords
+        names = [name for name in LAUNCH_DEFAULTS if name in given and name not in defined]
+        settings = [(SETTING + name, given[name]) for name in names]
+        yield tree.Call(span, base.operands[0], call.arguments, (*call.keywords, *settings))
+    elif tree.last_name(base) == "warp_specialize":
+        keywords |= zip(("functions_and_args", "worker_num_warps"), call.arguments, strict=False)
+        partitions, warps = keywords.get("functions_and_args"), keywords.get("worker_num_warps")
+        for at, pair in enumerate(partitions.items if isinstance(partitions, tree.Display) else ()):
+            if isinstance(pair, tree.Display) and len(pair.items) == 2 and warps:
+                own = tree.Operator(span, "[]", (warps, tree.Constant(span, at - 1)))
+                spread = tree.Operator(span, "...", pair.items[1:])
+                passed = (
+                    pair.items[1].items if isinstance(pair.items[1], tree.Display) else [spread]
+                )
+                setting = ((SETTING + "num_warps", own),) if at else ()
+                yield tree.Call(span, pair.items[0], tuple(passed), setting)
+    else:
+        yield call
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _shape(value: Shaped) -> list[int]:
+    return list(value.shape)
+
+
+def _layout(value: Shaped) -> TakenLayout:
+    whole = value.whole if isinstance(value, Allocated) else None
+    return TakenLayout(value.encoding, whole or value.sizes, value.dtype)
+
+
+_OF_A_LAYOUT: dict[str, Callable[[Any], Any]] = {**layouts.ATTRIBUTES, "value": _itself}
+_OF_ANY_TYPE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("dtype", "element_ty", "scalar"), lambda value: value.element),
+    "type": _itself,
+    "layout": _layout,
 }
-MAKERS = (*_SHAPING, "with_identity_for", "get_default_for")
-"""Functions that give a layout, if they are given one or belong to a layout class."""
-TRANSPARENT = ("constexpr", "static_print", "print")
+_OF_A_BLOCK: dict[str, Callable[[Any], Any]] = {
+    **_OF_ANY_TYPE,
+    "shape": _shape,
+    "rank": lambda value: len(value.sizes),
+    "numel": lambda value: math.prod(value.shape),
+}
+_ATTRIBUTES: dict[type, Mapping[str, Callback]] = {
+    **{kind: {"value": _itself} for kind in (int, float, str, list, tuple)},
+    **dict.fromkeys((Encoding, TakenLayout, MadeLayout), _OF_A_LAYOUT),
+    DType: {
+        "primitive_bitwidth": lambda dtype: dtype.bits,
+        "itemsize": lambda dtype: dtype.bits // 8,
+        "value": _itself,
+    },
+    Distributed: {**_OF_A_BLOCK, "T": lambda value: tensors.VIEWS["trans"](value)},
+    Allocated: _OF_A_BLOCK,
+    Descriptor: {
+        **_OF_ANY_TYPE,
+        "block_shape": _shape,
+        "block_type": lambda value: Allocated(value.encoding, value.sizes, value.dtype),
+    },
+}

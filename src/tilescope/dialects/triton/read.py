@@ -126,7 +126,7 @@ def _joined(kernels: Mapping[str, Document], last_speaks: bool) -> Document:
     aliases: dict[str, str] = {}
     times = Counter(name for own in kernels.values() for name in (*own.layouts, *own.aliases))
     times[_UNREAD] += 1
-    last = next(reversed(kernels))
+    last = list(kernels)[-1]
     for kernel, own in kernels.items():
         keys = {key: f"{kernel}: {key}" if times[key] > 1 else key for key in own.layouts}
         builders |= {keys[key]: partial(own.layouts.__getitem__, key) for key in own.layouts}
