@@ -6,13 +6,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tilescope import limits
-from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, messages
+from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, cutlass, messages
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing, Span, TooLarge, did_you_mean
 from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import SCALARS
+from tilescope.syntax.cpp.preprocess import Conditions
 
 _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")
@@ -21,9 +22,10 @@ _DECLARED = ("Tensor", "Layout", "ComposedLayout", "TiledCopy", "TiledMMA", "Cop
 _LAYOUT_NAME = re.compile(  # By custom a tensor is sA, and a thread's share of it tCsA.
     r"(?i:layout|tiled_?(?:mma|copy|tmem))|^(?:[gs]|t[A-Z]\w{0,8}[gsrtc])d?[A-Z]"
 )
-_TENSOR_MAKERS = re.compile(
+_OTHER_MAKERS = re.compile(
     r"partition_(?:fragment_)?[A-DS]|make_fragment_\w+|retile(?:_[SD])?|recast"
-    r"|(?:get|allocate|recast|make_rmem)_tensor\w*|group_modes|slice_|make_(?:tmem|s2t)_copy"
+    r"|(?:get|allocate|recast|make_rmem)_tensor\w*|group_modes|slice_"
+    r"|\w*make_\w*(?:tiled|tmem|s2t)_(?:mma|copy)\w*"
 )
 _RUN_TIME_VALUE = re.compile(r"(?:shape|stride|start|offset)[\d_]*")
 
@@ -71,7 +73,7 @@ def _bound_values(
     options: Options,
     wanted: Callable[[Any], bool],
 ) -> Found:
-    program = run(text, vocabulary, language, options.defines)
+    program = run(text, vocabulary, language, options.defines, Conditions(dict(cutlass.MACROS)))
     bindings = dict(_bindings(program))
     outcomes = {name: binding.outcome() for name, binding in bindings.items()}
     values: dict[str, Any] = {}
@@ -116,10 +118,13 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     if isinstance(node, tree.Unreadable):
         text, start, end = binding.span
         return bool(re.search(f"{CODE_SIGNS}|{ATOM_SIGNS}", text[start:end]))
-    head, declared = _head(node), _declared_type(binding)
+    kind = binding.declaration.type if binding.declaration else None
+    while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
+        kind = kind.base
+    head, declared = _head(node), _head(kind)
     if declared in _DECLARED or declared in SCALARS:
         return declared in _DECLARED
-    if _TENSOR_MAKERS.fullmatch(head) or (declared and _LAYOUT_NAME.search(declared)):
+    if _OTHER_MAKERS.fullmatch(head) or (declared and _LAYOUT_NAME.search(declared)):
         return True
     takes_layout = bool(node and _mentioned(node) & earlier.keys())
     if head in _MAKERS:
@@ -130,14 +135,6 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
         return True
     builds = isinstance(node, tree.Call | tree.Template | tree.Operator | tree.Member)
     return builds and bool(_LAYOUT_NAME.search(binding.name))
-
-
-def _declared_type(binding: Binding) -> str:
-    """The last name in a C++ variable's type, without its qualifiers."""
-    kind = binding.declaration and binding.declaration.type
-    while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
-        kind = kind.base
-    return _head(kind)
 
 
 def _mentioned(node: tree.Node) -> set[str]:

@@ -99,6 +99,13 @@ def _given(options: Options, **parts: Any) -> list[Any]:
     return filled(holes, options)
 
 
+def _made_layout(options: Options, *parts: Any) -> Any:
+    """`make_layout(shape, Stride<int,_1>{})` is written for its type, and asks for its `int`."""
+    if len(parts) == 2 and not isinstance(parts[0], CuteLayout):
+        return make_layout(*_given(options, shape=parts[0], stride=parts[1]))
+    return operations.layout_from(*parts)
+
+
 def _run_time_types(options: Options) -> dict[str, CuteFunction]:
     return {
         "Layout": lambda shape, stride=Tag.COLUMN_MAJOR: make_layout(
@@ -125,6 +132,17 @@ def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
 
 def measured(measure: CuteFunction, value: Any, *path: int) -> Any:
     return measure(modes.get(value, *path))
+
+
+def _lengthened(in_front: bool, rank: Any) -> CuteFunction:
+    """`append<N>` and `prepend<N>`. With anything but a layout beside it, a layout is one mode."""
+    shared = LAYOUT_TEMPLATES["prepend" if in_front else "append"](rank)
+
+    def run(value: Any, *new: Any) -> Any:
+        is_tiler = isinstance(value, CuteLayout) and new and not isinstance(new[0], CuteLayout)
+        return shared((value,) if is_tiler else value, *new)
+
+    return run
 
 
 def _one(values: tuple[Any, ...]) -> Any:
@@ -172,6 +190,8 @@ _COMPOSED_METHODS: dict[str, CuteFunction] = {
 LAYOUT_TYPES: dict[str, CuteFunction] = {
     **LAYOUT_TEMPLATES,
     **SMEM_ATOMS,
+    "append": partial(_lengthened, False),
+    "prepend": partial(_lengthened, True),
     "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
     "recast_layout": lambda old, new: step(
         "recast_layout", lambda form: modes.recast(form, bits_of(old), bits_of(new))
@@ -226,4 +246,5 @@ _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
 
 
 def cpp_vocabulary(options: Options) -> Vocabulary:
-    return combined(_CPP, Vocabulary(templates=_run_time_types(options)))
+    functions = {"make_layout": partial(_made_layout, options)}
+    return combined(_CPP, Vocabulary(functions, _run_time_types(options)))

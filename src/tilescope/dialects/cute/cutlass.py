@@ -1,5 +1,6 @@
 """What kernels take from CUTLASS beside CuTe: constants, tags, element types and strides."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
@@ -25,9 +26,16 @@ _CONSTANTS = {
     "NumThreadsPerQuad": 4,
     "NumThreadsPerQuadPair": 8,
 }
+# What cutlass/arch/config.h defines under a current nvcc. Examples stand wholly inside these.
+MACROS = {
+    f"CUTLASS_ARCH_MMA_{feature}_SUPPORTED": 1
+    for sm in (90, 100, 103, 110, 120, 121)
+    for feature in (f"SM{sm}", "SPARSE_SM90", "MODIFIABLE_TMA_SM90")
+}
 _TAG = re.compile(
     r"Sm(?:50|6[01]|7[025]|8[069]|90|10[013]|120)|(?:Row|Column)Major|OpClass[A-Z]\w+"
     r"|Kernel(?:(?:PtrArray)?Tma|CpAsync|Multistage|ScheduleAuto)\w*|StageCountAuto"
+    r"|(?:PtrArray)?TmaWarpSpecialized(?:Cooperative|Pingpong)?|EpilogueTileAuto"
 )
 
 
@@ -99,6 +107,18 @@ def _packed_stride(kinds: Any, extents: Any) -> tuple[int, ...]:
     return (*packed, *(kind if isinstance(kind, Static) else batch for kind in kinds[2:]))
 
 
+def _epilogue_tile(element: Any, given: Any, schedule: Any, tile: Any) -> Any:
+    """`sm90_compute_tile_shape_or_override`, of a flat tile."""
+    if isinstance(given, tuple):
+        return given
+    if tuples.depth(tile) != 1 or "TmaWarpSpecialized" not in str(schedule):
+        raise Error(f"the epilogue's tile for {text(tile)} and {schedule} is not modelled")
+    shared = "Cooperative" in schedule.name
+    wide = not shared and bits_of(element) == 8 and tile[1] % 64 == 0
+    columns = math.gcd(min(64 if wide else 32, tile[1]), tile[1])
+    return tuples.static((min(128 if shared else 64, tile[0]), columns))
+
+
 def _swizzle_portion(form: Any) -> Any:
     return form.outer if isinstance(form, Composed) else Swizzle(0, 4, 3)
 
@@ -126,6 +146,7 @@ CUTLASS = Vocabulary(
     templates={
         **{f"TagToStride{x}{end}": partial(stride_for, x) for x in "ABC" for end in ("", "_t")},
         "is_major": lambda mode, kind=None: _major_test(integer(mode), kind),
+        "sm90_compute_tile_shape_or_override": _epilogue_tile,
         "is_mn_major": partial(_major_test, 0),
         "is_k_major": partial(_major_test, 1),
         "sizeof_bits": lambda kind: Static(bits_of(kind)),
@@ -142,5 +163,14 @@ CUTLASS = Vocabulary(
         TypeTag: {"kMinComputeCapability": _capability},
         Builtin: {x: partial(_in_layout_namespace, x) for x in ("RowMajor", "ColumnMajor")},
     },
-    namespaces=("cutlass", "arch", "layout", "gemm", "collective", "detail", "platform"),
+    namespaces=(
+        "cutlass",
+        "arch",
+        "layout",
+        "gemm",
+        "collective",
+        "detail",
+        "platform",
+        "epilogue",
+    ),
 )

@@ -12,7 +12,8 @@ from itertools import pairwise
 
 _TYPE = re.compile(
     r"(?<![\w:])(?:::)?(?:cute::)?"
-    r"(?:(?:Composed)?Layout|Tensor|Tiled(?:MMA|Copy)|(?:MMA|Copy)_Atom) ?<"
+    r"(?:(?:Composed)?Layout|Tensor|Tiled(?:MMA|Copy)|(?:MMA|Copy)_Atom"
+    r"|(?P<engine>(?:(?:Const)?View|Array)Engine)) ?<"
 )
 _MARKS = re.compile(r'[<>"\]]|\Z')
 _PLACE = r"(?:\(\d{1,9}(?:,\d{1,9})?\) ?|:\d{1,9}(?::\d{1,9})?): +(?:\w+ )?"
@@ -24,7 +25,7 @@ _STATEMENT = re.compile(r"\b(?:using|typedef|constexpr) \w|\bauto \w+ ?=|[\w>)]\
 _NAMED = re.compile(r"(?:([A-Za-z_]\w*) ?= ?(?:const )?|(\w+)[\"'] \(aka [\"'](?:const )?)$")
 _AKA = re.compile(r"""(["'])([^"'\n]*<[^"'\n]*)\1(?= \(aka ["'])""")
 _ECHO = re.compile(r"(?m)^.*\n[ |]*+~*+\^[ ~]*+$")
-_ENGINE = re.compile(r"(?:cute::)?(?:(?:Const)?View|Array)Engine<")
+_LAYOUT_AFTER = re.compile(r"[,;] ?(?:(\w+) ?= ?)?((?:cute::)?(?:Composed)?Layout<)")
 _PARAMETER = re.compile(r"(?:\[with|[,;]) (?:[\w:]+ )?(\w+) ?= ?")
 _ENUMERATOR = re.compile(r"\((?:\w+::)+(\w+)\)(-?\d+)")
 _SPELLINGS = (
@@ -49,12 +50,8 @@ def quoted_types(text: str) -> Iterator[tuple[str, str]]:
     """Each type as C++, with the template parameter or alias that names it, if any."""
     # nvcc and clang give a type as it was written, and then in full.
     for line in _AKA.sub("", _unwrapped(_ECHO.sub("", text))).split("\n"):
-        parts: set[str] = set()
         for (first, a), (second, b) in pairwise(_parameters(line)):
-            if _ENGINE.match(a):
-                parts.add(second)
-                yield second, _as_code(f"cute::Tensor<{a}, {b}>")
-            elif "Shape" in first and first.replace("Shape", "Stride") == second:
+            if "Shape" in first and first.replace("Shape", "Stride") == second:
                 yield first, _as_code(f"cute::Layout<{a}, {b}>")
         position = 0
         while start := _TYPE.search(line, position):
@@ -62,7 +59,12 @@ def quoted_types(text: str) -> Iterator[tuple[str, str]]:
             named = _NAMED.search(line[max(start.start() - _LONGEST_NAME, 0) : start.start()])
             name = (named[1] or named[2]) if named else ""
             spelling = line[start.start() : position]
-            if name not in parts and not re.search(r"\w ?\.\.\.", spelling):
+            if start["engine"]:  # With the argument after it, this is a tensor.
+                if not (after := _LAYOUT_AFTER.match(line, position)):
+                    continue
+                position, name = _end(line, after.end()), after[1] or ""
+                spelling = f"cute::Tensor<{spelling}, {line[after.start(2) : position]}>"
+            if not re.search(r"\w ?\.\.\.", spelling):
                 yield name, _as_code(spelling)
 
 

@@ -19,7 +19,7 @@ from tilescope.interpreter.reading import included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
-_ATOM_SOURCES = rf"{ATOM_SIGNS}|CollectiveBuilder"
+_BUILDERS = r"CollectiveBuilder|_trivial_tiled_mma ?<|make_simt_gmem"
 _IMPORTS_THE_DSL = r"(?m:^(?:import|from) cutlass\b)"
 _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
@@ -37,7 +37,7 @@ def read(text: str, options: Options) -> Document:
         return _read_code(text, code, options, None)
     atoms = None
     given = " ".join(value for value in options.defines.values() if isinstance(value, str))
-    if re.search(_ATOM_SOURCES, f"{code} {given}"):
+    if re.search(f"{ATOM_SIGNS}|{_BUILDERS}", f"{code} {given}"):
         atoms = _atoms()
     # A print that is only in a comment says nothing about the code around it.
     shown = code if re.search(_STATEMENTS, code) else text
@@ -97,7 +97,7 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
     vocabulary = cpp.cpp_vocabulary(options)
     if atoms:
         vocabulary = atoms.extended(vocabulary)
-    if "CollectiveBuilder" in code:
+    if re.search(_BUILDERS, code):
         from tilescope.dialects.cute.atoms.builders import BUILDERS
 
         vocabulary = cpp.combined(vocabulary, BUILDERS)
@@ -120,7 +120,12 @@ def _listed(
             builders[name] = partial(_built, build, value)
             main += [name] * (name in mains)
             continue
-        operands: Document = atoms.operands(value, options)
+        try:
+            operands: Document = atoms.operands(value, options)
+        except Error as refusal:
+            builders[name] = partial(_built, build, refusal)
+            main += [name] * (name in mains)
+            continue
         if mains == (name,):
             only = operands
             continue

@@ -17,7 +17,7 @@ from tilescope.dialects.cute.algebra.layout import static_layout
 from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
 from tilescope.dialects.cute.algebra.tiling import tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, static
-from tilescope.dialects.cute.atoms.atom import TiledMma, tiled_mma
+from tilescope.dialects.cute.atoms.atom import TiledCopy, TiledMma, tiled_copy, tiled_mma
 from tilescope.dialects.cute.atoms.mma import tcgen05_mma
 from tilescope.dialects.cute.atoms.names import selected_wgmma
 from tilescope.dialects.cute.atoms.partition import partition_shape
@@ -48,6 +48,39 @@ _EPILOGUE = (
 )
 _TO_K = {"A": 0, "B": 1}
 """Which mode of the tile each operand has beside K."""
+
+
+def _ctas(schedule: cutlass.TypeTag, tile: Any, cluster: Any) -> int:
+    """How many CTAs share one tcgen05 instruction. Left to itself, CUTLASS pairs where it can."""
+    if stated := re.search(r"([12])Sm", schedule.name):
+        return int(stated[1])
+    if schedule.name != "KernelScheduleAuto":
+        raise Error(f"{schedule} is not a schedule for SM100")
+    rows, across = tuples.product(tile[0]), tuples.product(cluster[0])
+    return 2 if tuples.is_static(cluster) and across % 2 == rows % 128 == 0 else 1
+
+
+def _tcgen05(ctas: int, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> TiledMma:
+    dtypes, (m, n, _k) = list(map(element_type, (a, b, c))), tuples.product_each(tile)
+    if (kind := _TCGEN05_KINDS.get(dtypes[0].name)) is None:
+        raise CannotTell(
+            f"CUTLASS's choice of an SM100 instruction for {dtypes[0]} is not modelled"
+        )
+    name = f"SM100_MMA_{kind}_{'2x1SM_' * (ctas - 1)}SS"
+    return tiled_mma(tcgen05_mma(name, dtypes, int(m), int(n)))
+
+
+def _simt_copy(atom: Any, threads: int, vector: int, stride: Any, mn: Any, k: Any) -> TiledCopy:
+    """As many threads as fit go along the contiguous mode, each with one vector."""
+    k_major = cutlass.is_major(1, stride)
+    if not k_major and not cutlass.is_major(0, stride):
+        raise Error("neither mode of the stride is contiguous")
+    along = min(threads, tuples.product(k if k_major else mn) // vector)
+    if threads % along:
+        raise Error(f"{threads} threads do not make rows of {along}")
+    order = -1 if k_major else 1
+    owners = static_layout((along, threads // along)[::order], (1, along)[::order])
+    return tiled_copy(atom, owners, static_layout((vector, 1)[::order]))
 
 
 @dataclass(frozen=True)
@@ -87,18 +120,15 @@ class Mainloop(Parts):
     def mma(self) -> TiledMma:
         is_sm100, a, b = self._is_sm100(), self._input("A"), self._input("B")
         c, tile = element_type(self.part("ElementAccumulator")), self.part("TileShape")
-        schedule, (m, n, _) = self._tag("Schedule"), tuples.product_each(tile)
-        if a.bits != b.bits or (is_sm100 and a.name not in _TCGEN05_KINDS):
+        if a.bits != b.bits:
             raise CannotTell(f"the mainloop for {a} by {b} is not modelled")
         if is_sm100:
-            cluster = self.part("ClusterShape") if "Auto" in schedule else None
-            even = cluster and tuples.is_static(cluster) and cluster[0] % 2 == m % 128 == 0
-            pair = "2x1SM_" if even or "2Sm" in schedule else ""
-            name = f"SM100_MMA_{_TCGEN05_KINDS[a.name]}_{pair}SS"
-            return tiled_mma(tcgen05_mma(name, (a, b, c), int(m), int(n)))
+            schedule = self.part("Schedule")
+            cluster = self.part("ClusterShape") if "Auto" in schedule.name else None
+            return _tcgen05(_ctas(schedule, tile, cluster), a, b, c, tile)
         if a.bits != 16 and "MN" in map(self._major, "AB"):
             raise CannotTell(f"the mainloop that transposes {a} in registers is not modelled")
-        groups = static_layout((2 if "Cooperative" in schedule else 1, 1, 1))
+        groups = static_layout((2 if "Cooperative" in self._tag("Schedule") else 1, 1, 1))
         return tiled_mma(selected_wgmma("_SS", a, b, c, tile), groups)
 
     def ctas(self) -> Any:
@@ -114,8 +144,7 @@ class Mainloop(Parts):
         return sm100_smem_selector(major, dtype, own, tile[2])
 
     def _stages(self) -> Static:
-        count = self.given["StageCount"]
-        if not isinstance(count, Static):
+        if not isinstance(count := self.part("StageCount"), Static):
             raise CannotTell(
                 "the number of stages that fit in shared memory is not worked out",
                 hint="give the builder a StageCount<N>",
@@ -184,6 +213,13 @@ BUILDERS = Vocabulary(
         "CollectiveBuilder": _collective,
         "GemmUniversal": _gemm,
         "GemmUniversalAdapter": lambda kernel: kernel,
+        "StageCountAutoCarveout": tolerant(lambda _: cutlass.TypeTag("StageCountAuto")),
+        "sm100_make_1sm_trivial_tiled_mma": partial(_tcgen05, 1),
+        "sm100_make_2sm_trivial_tiled_mma": partial(_tcgen05, 2),
+        "sm100_make_trivial_tiled_mma": lambda a, b, c, tile, cluster, *rest: _tcgen05(
+            _ctas(rest[2], tile, cluster), a, b, c, tile
+        ),
+        "make_simt_gmem_tiled_copy": _simt_copy,
         "StageCount": lambda count: Static(integer(count, "the number of stages")),
     },
     attributes={
@@ -204,5 +240,5 @@ BUILDERS = Vocabulary(
             "GemmKernel": lambda gemm: gemm,
         },
     },
-    namespaces=("epilogue", "kernel", "device"),
+    namespaces=("kernel", "device"),
 )

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar
+from functools import lru_cache, partial
+from typing import Any, NoReturn, TypeVar
 
 from tilescope.core.dtypes import DType
-from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import CuteLayout
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
@@ -88,6 +88,16 @@ def _per_thread(name: str, *given: Any) -> CopyOperation:
     return copy_atoms.per_thread_copy(name, types[0], types[-1])
 
 
+def _refusal(error: Error) -> AtomTemplate:
+    """An atom that may be named, and fails only where it is used."""
+
+    def refuse(*_: Any) -> NoReturn:
+        raise type(error)(error.message, hint=error.hint)
+
+    return AtomTemplate(refuse)
+
+
+@lru_cache(maxsize=256)
 def _named(name: str) -> Any:
     """The value of an atom's name, or None if `name` is not shaped like one."""
     if name in copy_atoms.PER_THREAD:
@@ -103,7 +113,8 @@ def _named(name: str) -> Any:
     if name in copy_atoms.copies():
         return copy_atoms.copies()[name]
     if _NOT_MODELLED.search(name):
-        raise CannotTell(f"{name} is not modelled: TMA and tensor-memory copies are left out")
+        reason = f"{name} is not modelled: TMA and tensor-memory copies are left out"
+        return _refusal(CannotTell(reason))
     shape = re.search(r"64x\d+x", name)
     wide = mma_atoms.warpgroup_forms().items()
     known = [
@@ -115,7 +126,7 @@ def _named(name: str) -> Any:
         *copy_atoms.PER_THREAD,
     ]
     hint = did_you_mean(name, known) or "see `tilescope list mma` and `tilescope list copy`"
-    raise Error(f"{quoted(name)} is not an atom that tilescope knows", hint=hint)
+    return _refusal(Error(f"{quoted(name)} is not an atom that tilescope knows", hint=hint))
 
 
 def _traits(operation: Any, *arguments: Any) -> Any:
@@ -143,6 +154,18 @@ def selected_wgmma(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> Mm
             note = f"N is {width}; with CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED it is {extended}"
             return replace(atom, notes=(("BC", note),) * (extended != width))
     raise Error("no wgmma atom multiplies {1} by {2} into {0}".format(*dtypes))
+
+
+def _matrix_copy(loads: bool, stride: Any, element: Any, tile: Any) -> Any:
+    """The copy that SM90's epilogues choose between registers and shared memory."""
+    mode = next((i for i in (0, 1) if tuples.is_constant(stride[i], 1)), None)
+    if element_type(element).bits != 16 or mode is None:
+        return _named("AutoVectorizingCopy")
+    if (columns := tuples.product(modes.shape_of(tile[1]))) % 8:
+        raise Error(f"no matrix copy fits a tile of {columns} columns")
+    count = 2 if columns % 16 else 4
+    registers, order = (f"U32x{count}", "N") if mode else (f"U16x{2 * count}", "T")
+    return _named(f"SM75_{registers}_LDSM_{order}" if loads else f"SM90_{registers}_STSM_{order}")
 
 
 def _tiled_mma(operation: Any, atom_layout: Any = _SINGLE, permutation: Any = (KEEP,)) -> TiledMma:
@@ -181,6 +204,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "make_tiled_copy": _tiled_copy,
     "make_tiled_copy_impl": _given_copy,
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
+    "make_tmem_copy": _refusal(CannotTell("copies of tensor memory are not modelled")),
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }
 _TEMPLATES: dict[str, Callable[..., Any]] = {
@@ -194,6 +218,8 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "AutoVectorizingCopyWithAssumedAlignment": lambda _: _named("AutoVectorizingCopy"),
     "ss_op_selector": partial(selected_wgmma, "_SS"),
     "rs_op_selector": partial(selected_wgmma, "_RS"),
+    "sm90_get_smem_store_op_for_accumulator": partial(_matrix_copy, False),
+    "sm90_get_smem_load_op_for_source": partial(_matrix_copy, True),
     "tile_size": _tile_size,
 }
 
