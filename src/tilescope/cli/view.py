@@ -91,8 +91,9 @@ def _tab(
         warn([f"only the layouts of this file are shown: {advice}"])
     picked = reading.name and dialects.read(text, reading.options).resolve(reading.name)
     source = {"text": text, "options": option_fields(reading.options), "name": picked}
-    if reading.options.include or (asked.path and re.search(r'#[ \t]*include[ \t]*"', text)):
-        # No request may read a header, so this is read now. An edit leaves only the text.
+    has_neighbours = asked.path and re.search(r'#[ \t]*include[ \t]*"|\bimport ', text)
+    if reading.options.include or has_neighbours:
+        # No request may read another file, so this is read now. An edit leaves only the text.
         with suppress(Error):
             key = secrets.token_hex(6)
             given[key], source["given"] = dialects.read(text, reading.options), key

@@ -23,7 +23,7 @@ from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.views import tensor_shape
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.includes import IN_HEADERS, headers_of
+from tilescope.dialects.includes import IN_HEADERS, folders_of, headers_of
 from tilescope.dialects.macros import reading_for
 from tilescope.dialects.table import DETECTED, DIALECTS, LIVE
 from tilescope.errors import Error, Missing, Span, TooLarge, quoted
@@ -63,6 +63,7 @@ def read(text: str, options: Options) -> Document:
     if not text.strip():
         raise Error("the text is empty", hint="paste a layout, such as (8,64):(64,1)")
     reading = replace(reading_for(options.target), headers=headers_of(given, text, options))
+    reading.folders = folders_of(given, options)
     if options.dialect:
         return _read_as(options.dialect, text, options, reading)
     code = _code(text)

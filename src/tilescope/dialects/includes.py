@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING
 from tilescope.dialects.document import FileText, Options
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from tilescope.syntax.cpp.headers import Headers
 
 IN_HEADERS = ("ck", "cute")
 """The dialects that a text is read in if only its headers have their signs."""
+
+
+def folders_of(given: str, options: Options) -> tuple[Path | None, ...]:
+    """Where Python's imports may be read: the text's own folder, if it has one, and those of -I."""
+    return (given.path.parent if isinstance(given, FileText) else None, *options.include)
 
 
 def headers_of(given: str, text: str, options: Options) -> Headers | None:

@@ -65,6 +65,7 @@ class PythonClasses(Records):
             method = yield self.attribute(made, replace(member, name="__post_init__"), place)
             given = Arguments(alone=given.alone)
         if isinstance(method, Closure) and given.alone:
+            given.named = yield from self._passed_on(kind, method.overloads[0], place)
             yield self.enter(method, method.overloads[0], given, {}, place, Frame())
         elif isinstance(method, Closure):
             yield self.call(method, given, place)
@@ -92,7 +93,37 @@ class PythonClasses(Records):
             return self._super(node, place)
         if name == "isinstance" and len(node.arguments) == 2 and name not in self.effects.bound:
             return self._is_instance(node, place)
+        is_partial = "partial" in (
+            name,
+            tree.root(node) == "functools" and tree.last_name(node.base),
+        )
+        if is_partial and node.arguments and "partial" not in self.effects.bound:
+            return self._partial(node, place)
         return self.mutating_call(node, place)
+
+    def _partial(self, node: tree.Call, place: Place) -> Steps[Closure]:
+        closure = yield self.evaluate(node.arguments[0], place)
+        if not isinstance(closure, Closure) or "**" in dict(node.keywords):
+            raise Error("partial is followed for the text's own functions")
+        leading = yield from self.each(node.arguments[1:], place, lazy=True)
+        values = yield from self.each(dict(node.keywords).values(), place, lazy=True)
+        named = closure.named | dict(zip(dict(node.keywords), values, strict=True))
+        self.complete(node)
+        return replace(closure, leading=(*closure.leading, *leading), named=named)
+
+    def _passed_on(self, kind: Instance, own: tree.Function, place: Place) -> Steps[dict[str, Any]]:
+        """For an `__init__` that takes `**kwargs`: what the defines give the bases' `__init__`."""
+        names = [parameter.name for parameter in own.parameters or ()]
+        found: dict[str, Any] = {}
+        passes_on = any(name.startswith("**") for name in names)
+        for base in (yield from self.lineage(kind))[1:] if passes_on else ():
+            for node in base.node.body:
+                if isinstance(node, tree.Function) and node.name == tree.CONSTRUCTOR:
+                    for each in (node.parameters or ())[1:]:
+                        is_wanted = each.name in self.defines.given or not each.default
+                        if is_wanted and each.name.isidentifier() and not each.variadic:
+                            found[each.name] = self.resolve(Free((each.name,), each.span), place)
+        return {name: value for name, value in found.items() if name not in names}
 
     def _super(self, node: tree.Call, place: Place) -> Steps[Object]:
         this = yield from self.name("$self", node.span, place)

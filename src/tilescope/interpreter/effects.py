@@ -54,6 +54,7 @@ class Effects:
         self._structs: set[str] = set()
         self._summaries: dict[tree.Function, _Summary] = {}
         self._aliases: set[str] = set()
+        self._stored: dict[tree.Function, set[str] | None] = {}
         self._writes: dict[Node, bool] = {}
         for node in tree.walk(*statements):
             if isinstance(node, tree.Function):
@@ -212,6 +213,42 @@ class Effects:
             seen.update(run)
         return [(node, touch) for (_, touch), node in found.items()]
 
+    def stored(self, method: tree.Function) -> set[str] | None:
+        """The attributes of its `self` that a Python method could assign; None if any could be."""
+        if method not in self._stored:
+            functions, names = [method], set[str]()
+            for function in functions:
+                nodes = list(tree.walk(*function.body))
+                if self._lets_out(function, nodes):
+                    self._stored[method] = None
+                    return None
+                names.update(tree.last_name(target(site)) for site in nodes if _is_write(site))
+                own = (n.name for n in nodes if isinstance(n, tree.Member) and _is_self(n.base))
+                reached = chain(*(self.functions.get(name, ()) for name in dict.fromkeys(own)))
+                functions += [other for other in reached if other not in functions]
+            self._stored[method] = names
+        return self._stored[method]
+
+    def _lets_out(self, method: tree.Function, nodes: Sequence[Node]) -> bool:
+        """Whether `self` is used other than for an attribute, or a method that the text has."""
+        members = [n for n in nodes if isinstance(n, tree.Member) and _is_self(n.base)]
+        called = {node.base for node in nodes if isinstance(node, tree.Call)}
+        unknowns = [node for node in nodes if isinstance(node, tree.Unknown)]
+        return (
+            [parameter.name for parameter in (method.parameters or ())[:1]] != ["self"]
+            or sum(map(_is_self, nodes)) > len(members)
+            or any(n.mentions is None or "self" in n.mentions for n in unknowns)
+            or any(
+                member.name == "__dict__" or (member in called and member.name not in self._members)
+                for member in members
+            )
+        )
+
+    @cached_property
+    def _members(self) -> set[str]:
+        stores = (node for node in tree.walk(*self.statements) if isinstance(node, tree.Store))
+        return {*self.callables, *(tree.last_name(node.target) for node in stores)}
+
     def _run_by(self, site: Node) -> list[tree.Function]:
         if isinstance(site, tree.Unknown):
             return [f for name in site.mentions or () for f in self._runs.get(name, ())]
@@ -337,10 +374,16 @@ def callee(call: tree.Call) -> Node:
 
 def target(site: Node) -> Node:
     """What an assignment writes, or what a leak lets out."""
-    is_write = isinstance(site, tree.Operator) and site.symbol in WRITES
-    return (
-        tree.children(site)[0] if is_write or is_address(site) or type(site) is tree.Store else site
-    )
+    return tree.children(site)[0] if _is_write(site) or is_address(site) else site
+
+
+def _is_write(node: Node) -> bool:
+    return type(node) is tree.Store or (isinstance(node, tree.Operator) and node.symbol in WRITES)
+
+
+def _is_self(node: Node) -> bool:
+    is_super = isinstance(node, tree.Call) and tree.last_name(node.base) == "super"
+    return is_super or (isinstance(node, tree.Name) and node.name == "self")
 
 
 def _is_item(node: Node | None) -> bool:

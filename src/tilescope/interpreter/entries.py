@@ -67,7 +67,7 @@ def _self(machine: Machine, entry: Entry, place: Place) -> Steps[Object]:
         ours += sorted(called & methods.keys() - set(ours))
     for node in tree.walk(*(method for name, method in methods.items() if name not in ours)):
         target = node.target if isinstance(node, tree.Store) else None
-        if isinstance(target, tree.Member) and isinstance(target.base, tree.Name):
+        if isinstance(target, tree.Member) and getattr(target.base, "name", "") == label:
             name = f"{label}.{target.name}"
             cell = machine.memory.declare(
                 target.name, place.within(made.scope), Cell(name, made.scope.born)

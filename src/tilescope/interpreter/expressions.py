@@ -103,6 +103,11 @@ class Evaluator(Names):
             raise
 
     def display(self, kind: str, items: list[Any], place: Place) -> Any:
+        if kind == "text":
+            self.library.spend(require(items) + sum(len(x) for x in items if type(x) is str))
+            if not all(isinstance(item, int | str) for item in items):
+                raise Error("an f-string is followed for integers and strings")
+            return "".join(str(x if isinstance(x, bool | str) else int(x)) for x in items)
         if kind in ("tuple", "slice"):
             return tuple(items) if kind == "tuple" else slice(*items)
         made: Any = items

@@ -90,6 +90,8 @@ class Functions(Overloads):
             self.site = site
 
     def call(self, closure: Closure, given: Arguments, caller: Place) -> Steps[Any]:
+        given.values = (*closure.leading, *given.values)
+        given.named = {**closure.named, **given.named}
         function = yield from self.overload(closure, given)
         self.require_plain(function)
         deduced = dict(deduced_from(function, given.values))
@@ -154,15 +156,16 @@ class Functions(Overloads):
             self.define("$self", function.span, receiver, place)
         yield self.bind_template(function.template, closure.template, deduced, place, given.alone)
         nodes = list(given.nodes) if len(given.nodes) == len(values) else []
+        is_open = given.alone and not given.named
         for parameter in function.parameters or ():
             name, node = parameter.name, nodes.pop(0) if nodes else None
             value = given.named.get(name, ABSENT)
             if name.startswith("**"):
                 known = {p.name for p in function.parameters or ()}
                 rest = {k: v for k, v in given.named.items() if k not in known}
-                value = Free((name[2:],)) if given.alone else rest
+                value = Free((name[2:],)) if is_open else rest
             elif parameter.variadic:
-                value, values = Free((name,)) if given.alone and self.python else tuple(values), []
+                value, values = Free((name,)) if is_open and self.python else tuple(values), []
                 value = (
                     next((v for v in value if isinstance(v, Error)), value)
                     if isinstance(value, tuple)

@@ -8,7 +8,7 @@ from tilescope.errors import Error, quoted
 from tilescope.interpreter.containers import MUTATORS
 from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.memory import lost
-from tilescope.interpreter.objects import Instance, Object
+from tilescope.interpreter.objects import Closure, Instance, Object
 from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
 from tilescope.interpreter.values import (
     can_change,
@@ -61,6 +61,8 @@ class Losses(Writes):
             why.span = why.span or site.span
             touches_all = isinstance(site, tree.Unknown) and site.mentions is None
             for node, touch in self.effects.touched(site):
+                if self.python and touch is Touch.CALLED:
+                    node = yield from self._callee(site, node, place)
                 if not touches_all or (yield from self.find(tree.root(node), place)):
                     assigned += yield self.lose(node, touch, why, place)
             for node, touch in self.effects.reach(site):
@@ -71,6 +73,14 @@ class Losses(Writes):
                         found.append(cell)
                         yield self._lose_outer(cell, node, touch, why, where)
         return assigned
+
+    def _callee(self, site: Node, receiver: Node, place: Place) -> Steps[Node]:
+        """A method of the text's own, which may change less than all of its `receiver`."""
+        method = getattr(site, "base", site)
+        if tree.last_name(method) not in self.effects.callables or self.effects.may_write(method):
+            return receiver
+        value = yield from attempt(self.evaluate(method, self.memory.frozen(place)))
+        return method if isinstance(value, Closure) else receiver
 
     def _lose_outer(
         self, cell: Cell, node: Node, touch: Touch, cause: Error, at: Place
@@ -189,6 +199,8 @@ class Losses(Writes):
         if isinstance(node, tree.Name):
             cell = yield from self.find(node.name, place)
             return [cell and cell.at(place.now)]
+        if isinstance(node, tree.Call) and tree.last_name(node.base) == "super":
+            return [tree.Name(node.span, "$self")]
         if isinstance(node, tree.Call):
             return () if self.effects.is_harmless(node) else parts[1:]
         if isinstance(node, tree.Member) or symbol == "[]":
@@ -201,16 +213,22 @@ class Losses(Writes):
 
     def _lose_object(self, value: Any, cause: Error, place: Place) -> Steps[Sequence[Any]]:
         """Returns what it held."""
+        changed, given = None, []
+        if isinstance(value, Closure):
+            given = [*value.leading, *value.named.values()]
+            changed, value = self.effects.stored(value.overloads[-1]), value.receiver
         if isinstance(value, Object | Instance) and value.scope:
             cells = [cell for named in value.scope.names.values() for _, cell in named]
             cells = [cell for cell in cells if cell.name not in self.effects.callables]
-            held = [cell.at(place.now) for cell in cells]
+            held = [*given, *(cell.at(place.now) for cell in cells)]
             for cell in cells:
+                if changed is not None and cell.name.rpartition(".")[2] not in changed:
+                    continue
                 gone = replace(self.unknown(cell, cause, place), doubtful=True)
                 self.memory.write(cell, gone, place)
             return held
         if type(value) not in (list, dict):
-            return value if type(value) is tuple else [getattr(value, "receiver", None)]
+            return value if type(value) is tuple else given
         now = yield from attempt(self.memory.items(value, place))
         if isinstance(now, Error):
             return ()

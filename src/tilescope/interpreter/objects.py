@@ -24,6 +24,10 @@ class Closure:
     defaults: dict[str, Binding] = field(default_factory=dict, repr=False)
     """Python works them out once, where the function is defined."""
 
+    leading: tuple[Any, ...] = ()
+    named: dict[str, Any] = field(default_factory=dict, repr=False)
+    """With `leading`, the arguments that `functools.partial` gave it."""
+
     def __call__(self, *arguments: Any) -> Any:
         return self.run(self, arguments)
 

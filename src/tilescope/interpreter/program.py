@@ -303,7 +303,7 @@ class Program:
         machine, listed = self._machine, {each.function: each for each in self._entries.values()}
         machine.library.traces = False
         methods = {function for function, each in listed.items() if each.struct}
-        roots = entry_functions(listed, methods)
+        roots = [f for f in entry_functions(listed, methods) if not f.span.file]
         for function in (*roots, *(f for f in methods if roots and f.name == tree.CONSTRUCTOR)):
             names = {parameter.name for parameter in function.parameters or ()}
             machine.defines.inputs |= names & machine.defines.given.keys()
@@ -403,6 +403,7 @@ def run(
     conditions.unset += f"|{reading.unset}"
     if language == "python":
         statements = python.parse(text)
+        statements = vocabulary.linked(statements) if vocabulary.linked else statements
     else:
         conditions.headers = reading.headers
         statements = cpp.parse(text, defines, library.templates, conditions)

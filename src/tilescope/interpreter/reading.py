@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from tilescope.interpreter.program import Program
     from tilescope.syntax.cpp.headers import Headers
 
@@ -22,6 +24,8 @@ class SharedReading:
     """A pattern for the names that it is known to leave undefined."""
     reports: list[Callable[[], list[str]]] = field(default_factory=list)
     headers: "Headers | None" = None
+    folders: "tuple[Path | None, ...]" = (None,)
+    """For Python's imports: the folder of a file that the user named, and then those of -I."""
     programs: "list[Program]" = field(default_factory=list)
 
     @contextmanager

@@ -49,6 +49,8 @@ class Vocabulary:
     """Functions whose template arguments and first argument are dropped without being evaluated."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """Values for the parameters of a function that is listed, and not called."""
+    linked: Callable[[tuple[Any, ...]], tuple[Any, ...]] | None = None
+    """Given Python's statements, those to run: a chance to put modules in place of imports."""
     traces: bool = False
     """Whether a Python function that an entry calls is listed as called. See `tracing`."""
     calls: Callable[[Call], Iterable[Call]] | None = None

@@ -197,6 +197,9 @@ class PythonExpressions:
             case ast.Dict(keys, entries) if None not in keys:
                 parts = (part for pair in zip(keys, entries, strict=True) for part in pair if part)
                 return tree.Display(span, "dict", (yield self.each(parts)))
+            case ast.JoinedStr(pieces) if all(map(_is_plain_text, pieces)):
+                shown = (p.value if isinstance(p, ast.FormattedValue) else p for p in pieces)
+                return tree.Display(span, "text", (yield self.each(shown)))
             case ast.Slice(lower, upper, step):
                 bounds = []
                 for bound in (lower, upper, step):
@@ -256,6 +259,13 @@ def is_iterator(node: ast.expr | None) -> bool:
     called = node.func if isinstance(node, ast.Call) else None
     name = getattr(called, "id", getattr(called, "attr", ""))
     return name in _ITERATORS or isinstance(node, ast.GeneratorExp)
+
+
+def _is_plain_text(piece: ast.expr) -> bool:
+    """A part of an f-string with no format of its own."""
+    return not isinstance(piece, ast.FormattedValue) or (
+        piece.conversion < 0 and not piece.format_spec
+    )
 
 
 def _has(value: Node, targets: Sequence[ast.expr]) -> bool:

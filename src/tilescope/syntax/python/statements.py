@@ -86,6 +86,14 @@ class _Statements(PythonExpressions):
                 return [tree.Bind(span, name, None, marks=frozenset(["annotation"]))]
             case ast.Expr(ast.Constant(str())) | ast.AnnAssign() | ast.Pass():
                 return []
+            case ast.Expr(
+                ast.Call(
+                    ast.Attribute(ast.Name("object"), "__setattr__"),
+                    [owner, ast.Constant(str() as name), value],
+                )
+            ):  # How a frozen dataclass assigns.
+                target = ast.copy_location(ast.Attribute(owner, name), owner)
+                return (yield from self.assignment(span, [target], value))
             case ast.Expr(value):
                 return tree.as_statements((yield self.expression(value)))
             case ast.Return(value) if is_iterator(value):
