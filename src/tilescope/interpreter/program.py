@@ -82,6 +82,7 @@ __all__ = [
     "Listed",
     "Program",
     "Scalar",
+    "Station",
     "Vocabulary",
     "compute",
     "describe",
@@ -104,6 +105,14 @@ class Listed(NamedTuple):
     binding: Binding
     function: str = ""
     """The function that a local belongs to."""
+
+
+class Station(NamedTuple):
+    """A statement that is reached, and what names mean just before it; or a function's end."""
+
+    statement: tree.Node
+    place: Place
+    function: str = ""
 
 
 class Program:
@@ -214,6 +223,24 @@ class Program:
                     value = deferred("the result", node.span, self._machine.evaluate, node, place)
                     found[node] = self._shown(replace(value, node=node), place)
         return found
+
+    def stations(self, enters: Callable[[tree.Function], bool]) -> Iterator[Station]:
+        """Those outside functions, and those in the functions that it `enters`."""
+        for statement, place in self._frames[0].places.items():
+            if _is_listed(statement):
+                yield Station(statement, place)
+        for name, entry in self._entries.items():
+            for at, (frame, end) in enumerate(
+                self._within(entry) if enters(entry.function) else ()
+            ):
+                yield from (Station(*each, name) for each in list(frame.places.items()))
+                yield from [Station(entry.function, end, name)] * (at == 0)
+
+    def at(self, expression: tree.Node, station: Station) -> Binding:
+        """Any expression, as if it stood there."""
+        place = self._machine.memory.frozen(station.place)
+        value = deferred("the result", expression.span, self._machine.evaluate, expression, place)
+        return self._shown(value, place)
 
     def failed_assertions(self, binding: Binding | None = None) -> list[Error]:
         """Those known to be false, outside functions and in the functions around `binding`.
@@ -373,9 +400,9 @@ def _is_definition(binding: Binding) -> bool:
     return isinstance(binding.node, tree.Function) and binding.node.name == binding.name
 
 
-def _is_listed(binding: Binding) -> bool:
+def _is_listed(part: Binding | tree.Node) -> bool:
     reading = READING.get()
-    return not binding.span.file or bool(reading and reading.headers and reading.headers.are_listed)
+    return not part.span.file or bool(reading and reading.headers and reading.headers.are_listed)
 
 
 def _holds(function: tree.Node, binding: Binding) -> bool:
