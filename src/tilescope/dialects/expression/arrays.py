@@ -121,7 +121,7 @@ class SharedArrays:
     def block(self, name: str) -> tuple[int, ...] | None:
         """The threads that the array's kernel is launched with."""
         kernel = self.program.functions.get(self.by_name[name].station.function)
-        return self.program.launches.block(kernel and kernel.node)
+        return self.program.launches.block(kernel.node if kernel else None)
 
     def _indices(self, nodes: list[tree.Node], station: Station) -> Binding:
         return self.program.at(tree.Display(nodes[0].span, "tuple", tuple(nodes)), station)

@@ -26,11 +26,11 @@ _PERHAPS_C = re.compile(r"(?m)\b(?:int|unsigned|auto|long|size_t|u?int\d\d_t) \w
 def read(text: str, options: Options) -> Document:
     source = _source(text, options)
     builders = source.builders
-    if options.dialect is None:
+    if options.dialect is None and not source.arrays:
         builders = {name: partial(_compared, source, name) for name in builders}
     return Document(
-        LazyLayouts(builders), (source.main,), dialect="c" if source.is_c else "python",
-        main_is_a_guess=source.main in source.incidental,
+        LazyLayouts(builders), source.main, dialect="c" if source.is_c else "python",
+        main_is_a_guess=source.main[0] in source.incidental,
     )  # fmt: skip
 
 
@@ -42,7 +42,8 @@ def _source(text: str, options: Options) -> IndexSource:
     code = _COMMENTS.sub(r"\1\2", text)
     # `a = x // 2; a` is Python, which C would silently cut at the comment.
     floors = re.search(r"(?m)^[ \t]*+[^\n;{}/]++//[^\n]*;", code)
-    if _ONLY_C.search(code) and not (_ONLY_PYTHON.search(code) or floors):
+    is_cuda = re.search(r"\b__(?:shared|global)__\b", code) and not re.search(r"(?m)^def ", code)
+    if is_cuda or (_ONLY_C.search(code) and not (_ONLY_PYTHON.search(code) or floors)):
         return IndexSource(text, options, is_c=True, truncates=True)
     try:
         return IndexSource(text, options, is_c=False, truncates=False)

@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilescope.core.axes import Axis
+from tilescope.core.axes import Axis, coordinate_axes, shape_text
+from tilescope.core.compare import same_function
 from tilescope.core.layout import Layout, output_axes
 from tilescope.dialects.document import Options
+from tilescope.dialects.expression.arrays import SharedArrays
 from tilescope.dialects.expression.header import axis_named, read_axes
 from tilescope.dialects.expression.numbers import Arithmetic, Varying, as_masked
 from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.launches import CHOICE
 from tilescope.interpreter.program import Binding, Program, run
+from tilescope.interpreter.reading import included_code
 from tilescope.ir.masked import INVALID, Masked, valid_together
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import UNSIGNED, cast
 
 _PYTHON = re.compile(r"\bdef |\blambda\b|\bint\(|\belse\b|//")
+_UNGUARDED = "every thread makes the access: conditions around it are not applied"
 _BUILT_IN = re.compile(r"(thread|block)Idx\.([xyz])")
 
 
@@ -31,13 +36,57 @@ class IndexSource:
         self.program = self._run()
         self.incidental: set[str] = set()
         """What may be drawn but is not offered as an index: a local, or a launcher's status."""
-        self.builders: dict[str, Callable[[], Layout]] = dict(self._found())
+        self.arrays: list[str] = []
+        self.builders: dict[str, Callable[[], Layout]] = {}
+        if is_c and "__shared__" in text + included_code():
+            self.builders = self._with_arrays(SharedArrays(self.program, options))
+        self.builders = self.builders or dict(self._found())
 
     @property
-    def main(self) -> str:
+    def main(self) -> tuple[str, ...]:
         if not self.builders:
             raise Error("there is no expression in the text", Span(self.text, 0, len(self.text)))
-        return "index" if "index" in self.builders else list(self.builders)[-1]
+        if self.arrays and (not self.axes or list(self.builders) == self.arrays):
+            return tuple(self.arrays)
+        return ("index" if "index" in self.builders else list(self.builders)[-1],)
+
+    def _with_arrays(self, shared: SharedArrays) -> dict[str, Callable[[], Layout]]:
+        """The arrays; and indices too, once there is a range for them to run over."""
+        self.arrays = list(shared.by_name)
+        if subscript := shared.subscript(self.text):
+            self.arrays = ["index"]
+            return {"index": partial(self._coordinates, shared, *subscript)}
+        builders: dict[str, Callable[[], Layout]]
+        builders = {name: partial(shared.layout, name) for name in self.arrays}
+        plain = {array.node.name for array in shared.by_name.values()}
+        indices = self._found() if self.axes and builders else ()
+        return builders | {name: build for name, build in indices if name not in plain}
+
+    def _coordinates(self, shared: SharedArrays, array: str, uses: list[Binding]) -> Layout:
+        block = shared.block(array)
+        if block and not any(name.startswith("threadIdx") for name in self.axes):
+            return self._as_launched(block)
+        first, *others = (self._layout(use, list(self.axes)) for use in uses)
+        sizes = shared.layout(array).in_sizes
+        if (count := len(first.expressions)) != len(sizes):
+            raise Error(f"{array} takes {len(sizes)} subscripts, not {count}")
+        for use, other in zip(uses[1:], others, strict=True):
+            if same_function(first, other).status != "proved":
+                raise Error(
+                    f"this subscript means something else on line {uses[0].span.line}",
+                    use.span,
+                    "paste only the lines around one of the two",
+                )
+        needed = zip(coordinate_axes(sizes), first.out_axes, strict=True)
+        axes = tuple(axis._replace(size=max(axis.size, least.size)) for axis, least in needed)
+        return replace(first.derived(out_axes=axes), notes=(*first.notes, _UNGUARDED))
+
+    def _as_launched(self, block: tuple[int, ...]) -> Layout:
+        threads = {f"threadIdx.{axis}": size for axis, size in zip("xyz", block, strict=True)}
+        options = replace(self.options, ranges={**threads, **self.options.ranges})
+        layout = IndexSource(self.text, options, is_c=True, truncates=True).builders["index"]()
+        note = f"the block is {shape_text(block)} threads, as launched"
+        return replace(layout, notes=(*layout.notes, note))
 
     def _run(self) -> Program:
         inputs = {name: self._input(name) for name in self.axes}

@@ -34,6 +34,7 @@ from tilescope.ir.bits import is_power_of_two
 from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.fitting import as_rows, fitted, in_elements, through_tile
 from tilescope.jobs.check.picking import Given
+from tilescope.jobs.check.subscripts import with_subscripts
 
 _DEFAULT_TARGETS = {"nvidia": "sm_80", "amd": "gfx942"}
 
@@ -81,6 +82,7 @@ def gather(
 ) -> Question:
     """`memory` may be None. `name` picks from each text that holds it; an access may also be the
     name of a layout in the memory's own text. With `in_bytes`, offsets count bytes."""
+    accesses, name = with_subscripts(memory, accesses, options, name)
     stored = None if memory is None else Given(memory, name)
     held = [Given(thing, name, op_named(op), stored) for op, thing in accesses]
     sources = [stored, *held] if stored else held

@@ -52,10 +52,10 @@ def document_page(document: Document, name: str | None = None, style: Style | No
             errors.append(error)
             notes.append(f"{key} is not drawn: {error.message}")
     if not scenes and graph is None:
-        from tilescope.interpreter.values import merged
+        from tilescope.dialects.asking import together
 
         missing = [error for error in errors if isinstance(error, Missing)]
-        raise merged(missing) if missing else errors[0]
+        raise together(missing) if missing else errors[0]
     if len(names) > MOST_DRAWN:
         notes.append(f"Drawn: the first {MOST_DRAWN} of {len(names)} layouts. Pick one by name.")
     diagrams = () if graph is None else (graph_diagram(graph),)
