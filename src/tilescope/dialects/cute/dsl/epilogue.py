@@ -8,7 +8,7 @@ from tilescope.dialects.cute.algebra.layout import static_layout
 from tilescope.dialects.cute.algebra.operations import coalesce
 from tilescope.dialects.cute.atoms.atom import CopyAtom
 from tilescope.dialects.cute.atoms.tmem import TmemCopy, register_copy
-from tilescope.dialects.cute.dsl.atoms import byte_matrix_store, matrix_copy, per_thread
+from tilescope.dialects.cute.dsl.copies import byte_matrix_store, matrix_copy, per_thread
 from tilescope.dialects.cute.dsl.values import (
     Functions,
     LayoutEnum,

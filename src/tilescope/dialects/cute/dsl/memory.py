@@ -21,7 +21,7 @@ from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tuples import ZERO, Tag, static
-from tilescope.dialects.cute.dsl.atoms import tmem_pointer
+from tilescope.dialects.cute.dsl.members import tmem_pointer
 from tilescope.dialects.cute.dsl.values import (
     ElementType,
     Functions,

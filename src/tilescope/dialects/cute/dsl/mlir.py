@@ -18,7 +18,7 @@ from tilescope.dialects.cute.algebra.tuples import KEEP, modes_of
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms import tmem
 from tilescope.dialects.cute.atoms.atom import CopyAtom, MmaAtom, TiledCopy, tiled_mma
-from tilescope.dialects.cute.dsl import atoms
+from tilescope.dialects.cute.dsl import copies, mma
 from tilescope.dialects.cute.dsl.values import CtaGroup, ElementType, OperandSource, expected
 from tilescope.dialects.cute.operations import tensor_of
 from tilescope.dialects.cute.pointers import pointer_at
@@ -133,14 +133,14 @@ def _atom(spelling: str) -> Any:
     dtype = dtype_named(part(r"^(?:val_type = )?(\w+)")) if "tma" not in kind else None
     if dtype and kind in ("universal_copy", "simt_async_copy"):
         name = "UniversalCopy" if kind == "universal_copy" else "SM80_CP_ASYNC_CACHEALWAYS"
-        return atoms.per_thread(name, dtype, int(part(r"(\d{1,4}) b\b", "0")))
+        return copies.per_thread(name, dtype, int(part(r"(\d{1,4}) b\b", "0")))
     if dtype and kind in ("ldsm", "stsm") and part(r"sz_pattern = (\w+)", "u16") == "u16":
         form = part(r", ([nt])>") == "t", int(part(r"num_matrices = (\d)"))
         mode = part(r'mode = <"\((\d+,\d+)\)"')
         if mode == "8,8":
-            return atoms.matrix_copy(kind.upper(), *form).of(dtype)
+            return copies.matrix_copy(kind.upper(), *form).of(dtype)
         if (kind, mode) == ("stsm", "16,8") and dtype.bits == 8:
-            return atoms.byte_matrix_store(*form).of(dtype)
+            return copies.byte_matrix_store(*form).of(dtype)
     if dtype and kind in ("tmem_load", "tmem_store", "s2t_copy"):
         lanes, bits, count = (int(part(rf"\b{x}\b")) for x in _TMEM_FIELDS)
         if kind != "s2t_copy":
@@ -162,10 +162,10 @@ def _mma(
     if kind == "universal_fma":
         return mma_atoms.scalar_mma("UniversalFMA", (1, 1, 1), [x.dtype for x in (a, b, c)])
     if kind == "sm80.mma" and a == b:
-        return atoms.warp_mma(a, c, shape)
+        return mma.warp_mma(a, c, shape)
     if kind == "sm90.mma":  # Which mode is contiguous in memory changes no thread's share.
-        return atoms.warpgroup_mma(a, b, c, shape, source, atoms.K, atoms.K)
+        return mma.warpgroup_mma(a, b, c, shape, source, mma.K, mma.K)
     if kind in ("sm100.mma", "sm100.mma_bs"):
-        family, _ = atoms.tcgen05_kind(a.dtype, b.dtype, scaled=kind.endswith("bs"))
-        return atoms.tcgen05_mma(family, a, b, c, shape, ctas, source)
+        family, _ = mma.tcgen05_kind(a.dtype, b.dtype, scaled=kind.endswith("bs"))
+        return mma.tcgen05_mma(family, a, b, c, shape, ctas, source)
     raise CannotTell(f"this form of {quoted(kind)} is not modelled")

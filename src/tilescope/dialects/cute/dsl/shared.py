@@ -22,7 +22,7 @@ from tilescope.dialects.cute.algebra.tiling import tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import ONE, Tag, static
 from tilescope.dialects.cute.atoms.atom import DIMENSIONS, TiledMma
 from tilescope.dialects.cute.atoms.partition import partition_shape
-from tilescope.dialects.cute.dsl.atoms import major_of
+from tilescope.dialects.cute.dsl.mma import major_of
 from tilescope.dialects.cute.dsl.values import (
     Functions,
     LayoutEnum,

@@ -1,14 +1,9 @@
-"""All that one piece of Python may call. Helpers share names, so its imports decide which is meant.
-
->>> modules = imported("import cutlass.utils.hopper_helpers as h\\nfrom quack import (a, b as c)")
->>> modules["h"], modules["c"]
-('cutlass.utils.hopper_helpers', 'quack.b')
-"""
+"""All that one piece of Python may call. Where helpers share a name, its imports decide."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 from tilescope.dialects.cute.algebra import tuples
@@ -16,7 +11,17 @@ from tilescope.dialects.cute.algebra.layout import Pointer, domain_of
 from tilescope.dialects.cute.algebra.slicing import advanced
 from tilescope.dialects.cute.atoms.names import with_atoms
 from tilescope.dialects.cute.atoms.partition import with_partitions
-from tilescope.dialects.cute.dsl import atoms, epilogue, memory, scales, shared, values
+from tilescope.dialects.cute.dsl import (
+    copies,
+    epilogue,
+    members,
+    memory,
+    mma,
+    scales,
+    shared,
+    values,
+)
+from tilescope.dialects.cute.dsl.modules import Modules, imported
 from tilescope.dialects.cute.dsl.values import ElementType, Functions, LayoutEnum, pythonic
 from tilescope.dialects.cute.python import PYTHON
 from tilescope.dialects.document import Options
@@ -24,40 +29,47 @@ from tilescope.errors import CannotTell, Missing
 from tilescope.interpreter import standard
 from tilescope.interpreter.values import Free, Vocabulary, integer, symbolic, tolerant
 
-_SM90 = {**atoms.SM90, **shared.SM90, **epilogue.SM90}
-_SM100 = {**atoms.SM100, **shared.SM100, **epilogue.SM100}
+_SM90 = {**mma.SM90, **shared.SM90, **epilogue.SM90}
+_SM100 = {**mma.SM100, **shared.SM100, **epilogue.SM100}
 # By the last word of a module's name, or what people import it as.
 _MODULES: dict[str, Functions] = {
     **dict.fromkeys(["hopper_helpers", "sm90", "sm90_utils"], _SM90),
     **dict.fromkeys(["blackwell_helpers", "sm100", "sm100_utils"], _SM100),
-    "warp": atoms.WARP,
-    "warpgroup": atoms.WARPGROUP,
-    "tcgen05": atoms.TCGEN05,
+    "warp": mma.WARP,
+    "warpgroup": mma.WARPGROUP,
+    **dict.fromkeys(["tcgen05", "tcgen05.mma"], mma.TCGEN05),
 }
 _QUACK: dict[str, Functions] = {
-    "quack.copy_utils": atoms.QUACK_COPY,
+    "quack.copy_utils": copies.QUACK_COPY,
     "quack.sm90_utils": shared.QUACK_SM90,
     "quack.layout_utils": memory.QUACK_LAYOUT,
 }
-_NAMESPACES = (*_MODULES, "nvgpu", "cpasync", "utils", "arch", "memory", "runtime", "tensor_utils")
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+(?P<package>[\w.]+)[ \t]+)?import[ \t]+(?P<names>\([^()]*\)|[^\n;]*)",
-    re.M,
+_NAMESPACES = (
+    *_MODULES,
+    "nvgpu",
+    "cpasync",
+    "utils",
+    "arch",
+    "memory",
+    "runtime",
+    "tensor_utils",
+    "copy",
+    "mma",
 )
+_OURS = re.compile(r"cutlass(?!.*experimental)|math|pycute|tensor_layouts")
+_BY_AXIS = {
+    "thread_idx": "threadIdx",
+    "block_idx": "blockIdx",
+    "block_dim": "blockDim",
+    "grid_dim": "gridDim",
+    "cluster_idx": "clusterIdx",
+    "cluster_dim": "clusterDim",
+    "block_in_cluster_idx": "blockInClusterIdx",
+}
 _RUN_TIME = ("warp_idx", "lane_idx", "block_idx_in_cluster")
 _SHARED_KIB = {"sm_80": 164, "sm_86": 100, "sm_89": 100, "sm_120": 100} | dict.fromkeys(
     ["sm_90", "sm_100", "sm_103"], 228
 )
-
-
-def imported(text: str) -> dict[str, str]:
-    """The full name of each thing that `text` imports."""
-    found = {}
-    for statement in _IMPORT.finditer(text):
-        names = re.sub(r"#.*", "", statement["names"])
-        for name, alias in re.findall(r"([\w.]+)(?:\s+as\s+(\w+))?", names):
-            found[alias or name] = ".".join(filter(None, [statement["package"], name]))
-    return found
 
 
 def _members(path: str) -> Functions:
@@ -65,6 +77,7 @@ def _members(path: str) -> Functions:
     return _MODULES.get(path.rpartition(".")[2], {}) if is_vendors else _QUACK.get(path, {})
 
 
+@lru_cache(maxsize=256)
 def _elsewhere(name: str, module: str) -> Any:
     @tolerant
     def refuse(*values: Any, **named: Any) -> Any:
@@ -73,30 +86,50 @@ def _elsewhere(name: str, module: str) -> Any:
     return refuse
 
 
-def _by_imports(text: str, functions: Functions) -> Functions:
+def _by_imports(texts: Sequence[str], functions: Functions) -> Functions:
     """`functions`, and those whose meaning depends on the module that they are taken from."""
-    found = {f"{word}.{name}": f for word, own in _MODULES.items() for name, f in own.items()}
-    found = {**_SM90, **_SM100, **functions, **found}  # `cutlass.utils` has sm100's.
-    modules = imported(text)
-    if any(path.startswith("cutlass") for path in modules.values()):
-        for alias, name in set(re.findall(r"(?<![\w.])(\w+)\.(\w+)\(", text)):
-            path = modules.get(alias, "cutlass")
-            if name in found and not re.match(r"cutlass(?!.*experimental)|math", path):
-                found[f"{alias}.{name}"] = _elsewhere(name, path)
-    for alias, path in modules.items():
-        found |= {f"{alias}.{name}": function for name, function in _members(path).items()}
+    known = {f"{word}.{name}": f for word, own in _MODULES.items() for name, f in own.items()}
+    known = {**_SM90, **_SM100, **functions, **known}  # `cutlass.utils` has sm100's.
+    found: Functions = {}
+    for text in texts:
+        for name, function in _imported_functions(text, known).items():
+            clashes = found.setdefault(name, function) is not function
+            found[name] = _elsewhere(name, "two modules") if clashes else function
+    return known | found
+
+
+def _imported_functions(text: str, known: Functions) -> Functions:
+    modules, found = imported(text), Functions()
+    for alias, name in set(re.findall(r"(?<![\w.])(\w+)\.(\w+)\(", text)):
+        path = modules.get(alias, "cutlass")
+        if function := _members(path).get(name):
+            found[f"{alias}.{name}"] = function
+        elif name in known and "cutlass" in text and not _OURS.match(path):
+            found[f"{alias}.{name}"] = _elsewhere(name, path)
+    for path in modules.values():
         module, _, name = path.rpartition(".")
         if function := _members(module).get(name):
             found[name] = function
     return found
 
 
+@dataclass(frozen=True)
+class Arch:
+    """The GPU that is traced for. Whether its name ends in `a` or `f` is not known."""
+
+    number: int
+
+
+def _arch(options: Options) -> Arch:
+    if not options.target or not options.target.name.startswith("sm_"):
+        message = "this depends on which NVIDIA GPU it is for"
+        raise Missing(message, hint="name it, as in --target sm_100", option="target")
+    return Arch(int(options.target.name[3:]))
+
+
 def _capacity(options: Options, compute_capability: Any = None) -> int:
     """The shared memory of a multiprocessor, less the KiB that the driver keeps."""
-    name = compute_capability or (options.target and options.target.name)
-    if not name:
-        message = "the capacity of shared memory depends on the GPU"
-        raise Missing(message, hint="name it, as in --target sm_100", option="target")
+    name = compute_capability or f"sm_{_arch(options).number}"
     if name not in _SHARED_KIB:
         raise CannotTell(f"the capacity of shared memory on {name} is not known")
     return (_SHARED_KIB[name] - 1) * 1024
@@ -127,8 +160,8 @@ def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
 def _merged(*tables: Mapping[type, Mapping[str, Any]]) -> dict[type, Functions]:
     found: dict[type, Functions] = {}
     for table in tables:
-        for kind, members in table.items():
-            found.setdefault(kind, {}).update(members)
+        for kind, own in table.items():
+            found.setdefault(kind, {}).update(own)
     return found
 
 
@@ -141,7 +174,8 @@ _OF_ORDER: Functions = {
     },
 }
 _FUNCTIONS: Functions = {
-    **atoms.FUNCTIONS,
+    **copies.FUNCTIONS,
+    **mma.FUNCTIONS,
     **memory.FUNCTIONS,
     **scales.FUNCTIONS,
     **shared.FUNCTIONS,
@@ -158,28 +192,40 @@ _FUNCTIONS: Functions = {
 
 
 def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
-    base = with_atoms(PYTHON)
+    base, modules = with_atoms(PYTHON), Modules(text)
     functions: Functions = {
         **base.functions,
         **_FUNCTIONS,
         "get_smem_capacity_in_bytes": partial(_capacity, options),
-        "thread_idx": partial(_indices, options, "threadIdx"),
-        "block_idx": partial(_indices, options, "blockIdx"),
+        **{f"{x}._get_dsl": partial(_arch, options) for x in ("BaseDSL", "CuTeDSL")},
+        **{call: partial(_indices, options, name) for call, name in _BY_AXIS.items()},
         **{name: partial(_index, options, name) for name in _RUN_TIME},
     }
-    own_methods: dict[type, Functions] = {ElementType: {"()": values.number}, LayoutEnum: _OF_ORDER}
-    own_attributes = {
+    own_methods: dict[type, Functions] = {
+        ElementType: {"()": values.number},
+        LayoutEnum: _OF_ORDER,
+        Arch: {"get_arch_enum": lambda arch: arch},
+    }
+    own_attributes: dict[type, Functions] = {
         ElementType: {"width": lambda kind: kind.width},
+        Arch: {"major": lambda arch: arch.number // 10, "minor": lambda arch: arch.number % 10},
         scales.BasicChunk: {"layout": lambda chunk: chunk.layout},
     }
     whole = replace(
         base,
-        functions=_by_imports(text, functions),
-        constants={**values.CONSTANTS, **atoms.CONSTANTS, **memory.CONSTANTS, **shared.CONSTANTS},
-        methods=_merged(base.methods, atoms.METHODS, memory.METHODS, own_methods),
-        attributes=_merged(base.attributes, atoms.ATTRIBUTES, memory.ATTRIBUTES, own_attributes),
+        functions=_by_imports(modules.texts, functions),
+        constants={**values.CONSTANTS, **copies.CONSTANTS, **memory.CONSTANTS, **shared.CONSTANTS},
+        methods=_merged(base.methods, members.METHODS, copies.METHODS, memory.METHODS, own_methods),
+        attributes=_merged(
+            base.attributes,
+            members.ATTRIBUTES,
+            copies.ATTRIBUTES,
+            memory.ATTRIBUTES,
+            own_attributes,
+        ),
         namespaces={*base.namespaces, *_NAMESPACES},
         operate=_operate,
+        linked=modules.linked,
         traces=True,
     )
     return with_partitions(whole, pythonic)

@@ -1,0 +1,139 @@
+"""Follow Python's imports to the modules beside a file, or under -I.
+
+Only what may bear on a layout is taken: a base class, an enumeration, a helper that is named for
+layouts, and whatever those use.
+
+>>> modules = imported("import cutlass.utils.hopper_helpers as h\\nfrom quack import (a, b as c)")
+>>> modules["h"], modules["c"]
+('cutlass.utils.hopper_helpers', 'quack.b')
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tilescope import limits
+from tilescope.errors import Error, HeaderText, TooLarge
+from tilescope.interpreter.reading import READING
+from tilescope.syntax import tree
+from tilescope.syntax.python.statements import parse
+
+_IMPORT = re.compile(
+    r"^[ \t]*(?:from[ \t]+(?P<package>[\w.]+)[ \t]+)?import[ \t]+(?P<names>\([^()]*\)|[^\n;]*)",
+    re.M,
+)
+_BEARS_ON_LAYOUTS = re.compile(
+    r"(?i)layout|tiled|atom|partition|tensor|tmem_copy|enum|(?:type|_op)$"
+)
+_KNOWN_PACKAGES = ("cutlass", "quack", "pycute", "tensor_layouts", "torch")
+_MOST_MODULES = 32
+
+
+def imported(text: str) -> dict[str, str]:
+    """The full name of each thing that `text` imports."""
+    found = {}
+    for statement in _IMPORT.finditer(text):
+        names = re.sub(r"#.*", "", statement["names"])
+        for name, alias in re.findall(r"([\w.]+)(?:\s+as\s+(\w+))?", names):
+            if not (statement[0][0].isspace() and (alias or name) in found):  # As after `except`.
+                found[alias or name] = ".".join(filter(None, [statement["package"], name]))
+    return found
+
+
+class _Module:
+    def __init__(self, text: str, folder: Path | None) -> None:
+        self.text, self.folder, self.variable = text, folder, tree.hidden_name()
+        self.wanted: set[str] = set()
+        """The names that others take from it."""
+        self.links: dict[str, tuple[_Module, str]] = {}
+        """What each of its imports that is followed stands for: a module, and a name in that."""
+
+
+class Modules:
+    def __init__(self, text: str) -> None:
+        reading = READING.get()
+        self._folders = reading.folders if reading else ()
+        self._main = _Module(text, self._folders[0] if self._folders else None)
+        self._by_path: dict[Path, _Module] = {}
+        self._order: list[_Module] = []
+        """Each after those that it imports."""
+        if self._folders:
+            self._follow(self._main)
+
+    @property
+    def texts(self) -> list[str]:
+        return [module.text for module in (self._main, *self._order)]
+
+    def linked(self, statements: tuple[tree.Node, ...]) -> tuple[tree.Node, ...]:
+        """`statements`, after a namespace for each module."""
+        spaces = []
+        for module in self._order if statements else ():
+            try:
+                body = _needed(_with_links(module, parse(module.text)), module.wanted)
+            except TooLarge:
+                raise
+            except Error:
+                body = ()  # What it defines then has no value.
+            spaces.append(tree.NamespaceBody(statements[0].span, module.variable, body))
+        return (*spaces, *_with_links(self._main, statements))
+
+    def _follow(self, importer: _Module) -> None:
+        bases = set(re.findall(r"\w+", " ".join(re.findall(r"\bclass \w+\((.*)", importer.text))))
+        for alias, dotted in imported(importer.text).items():
+            if dotted.partition(".")[0] in _KNOWN_PACKAGES or "." in alias:
+                continue
+            for path, name in self._candidates(dotted, importer.folder):
+                used = {name} if name else set(re.findall(rf"\b{alias}\.(\w+)", importer.text))
+                wanted = {x for x in used if x in bases or _BEARS_ON_LAYOUTS.search(x)}
+                if wanted and (module := self._opened(path)):
+                    module.wanted |= wanted
+                    importer.links[alias] = module, name
+                    break
+
+    def _candidates(self, dotted: str, own: Path | None) -> Iterator[tuple[Path, str]]:
+        """A module of that name, or a name in one. A package may be above the importer."""
+        parts = [part for part in dotted.split(".") if part]
+        near = [own.absolute()] if own else []
+        above = [
+            p.parent for folder in near for p in (folder, *folder.parents) if [p.name] == parts[:1]
+        ]
+        for folder in (*near, *above, *self._folders) if parts else ():
+            yield folder.joinpath(*parts[:-1], f"{parts[-1]}.py"), ""
+            if len(parts) > 1:
+                yield folder.joinpath(*parts[:-2], f"{parts[-2]}.py"), parts[-1]
+
+    def _opened(self, path: Path) -> _Module | None:
+        try:
+            if (real := path.resolve()) in self._by_path or len(self._by_path) >= _MOST_MODULES:
+                return self._by_path.get(real)
+            if not path.is_file() or path.stat().st_size > limits.CODE_CHARACTERS:
+                return None
+            text = HeaderText(path.read_text("utf-8-sig"), path.name)
+        except (OSError, UnicodeError):
+            return None
+        self._by_path[real] = module = _Module(text, path.parent)
+        self._follow(module)
+        self._order.append(module)
+        return module
+
+
+def _with_links(module: _Module, statements: tuple[tree.Node, ...]) -> tuple[tree.Node, ...]:
+    """Each import that is followed is an assignment: first and, to outlast a `try`, last."""
+    links = []
+    for alias, (source, name) in module.links.items() if statements else ():
+        span = statements[0].span._replace()  # Statements that share a span are one assignment.
+        value: tree.Node = tree.Name(span, source.variable)
+        links.append(tree.Bind(span, alias, tree.Member(span, value, ".", name) if name else value))
+    rest = (x for x in statements if not (type(x) is tree.Namespace and x.name in module.links))
+    return (*links, *rest, *map(replace, links))
+
+
+def _needed(statements: tuple[tree.Node, ...], wanted: set[str]) -> tuple[tree.Node, ...]:
+    """Without the functions and classes that nothing `wanted` uses."""
+    defined = [each for each in statements if isinstance(each, tree.Function | tree.Struct)]
+    unused, names = set(defined), wanted | tree.names(*(x for x in statements if x not in defined))
+    while used := [each for each in unused if each.name in names]:
+        unused.difference_update(used)
+        names |= tree.names(*used)
+    return tuple(each for each in statements if each not in unused)
