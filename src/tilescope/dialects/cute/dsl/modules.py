@@ -37,7 +37,8 @@ def imported(text: str) -> dict[str, str]:
         names = re.sub(r"#.*", "", statement["names"])
         for name, alias in re.findall(r"([\w.]+)(?:\s+as\s+(\w+))?", names):
             if not (statement[0][0].isspace() and (alias or name) in found):  # As after `except`.
-                found[alias or name] = ".".join(filter(None, [statement["package"], name]))
+                package = statement["package"] or ""
+                found[alias or name] = f"{package}.{name}" if package.strip(".") else package + name
     return found
 
 
@@ -53,12 +54,13 @@ class _Module:
 class Modules:
     def __init__(self, text: str) -> None:
         reading = READING.get()
-        self._folders = reading.folders if reading else ()
-        self._main = _Module(text, self._folders[0] if self._folders else None)
+        own, *others = reading.folders if reading else [None]
+        self._folders = [folder for folder in others if folder]
+        self._main = _Module(text, own)
         self._by_path: dict[Path, _Module] = {}
         self._order: list[_Module] = []
         """Each after those that it imports."""
-        if self._folders:
+        if own or others:
             self._follow(self._main)
 
     @property
@@ -94,11 +96,13 @@ class Modules:
     def _candidates(self, dotted: str, own: Path | None) -> Iterator[tuple[Path, str]]:
         """A module of that name, or a name in one. A package may be above the importer."""
         parts = [part for part in dotted.split(".") if part]
-        near = [own.absolute()] if own else []
-        above = [
-            p.parent for folder in near for p in (folder, *folder.parents) if [p.name] == parts[:1]
-        ]
-        for folder in (*near, *above, *self._folders) if parts else ():
+        near = [own.resolve(), *own.resolve().parents] if own else []
+        if dots := len(dotted) - len(dotted.lstrip(".")):
+            folders = near[dots - 1 : dots]
+        else:
+            above = [folder.parent for folder in near if [folder.name] == parts[:1]]
+            folders = [*near[:1], *above, *self._folders]
+        for folder in folders if parts else ():
             yield folder.joinpath(*parts[:-1], f"{parts[-1]}.py"), ""
             if len(parts) > 1:
                 yield folder.joinpath(*parts[:-2], f"{parts[-2]}.py"), parts[-1]
