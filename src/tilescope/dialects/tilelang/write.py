@@ -14,7 +14,8 @@ from tilescope.dialects.tilelang.forward import copy_number
 from tilescope.dialects.tilelang.indices import extent
 from tilescope.errors import CannotTell, NotRepresentable
 from tilescope.ir.infix import listing
-from tilescope.ir.node import UOp, lookup, toposort
+from tilescope.ir.node import ONE, UOp, lookup, toposort
+from tilescope.ir.prove import prove_equal
 from tilescope.ir.simplify import simplify_all
 
 _ANY = "python and c can write any layout"
@@ -53,6 +54,8 @@ def _as_digits(value: UOp, variables: Sequence[UOp]) -> UOp | None:
 def _layout(stored: Layout) -> str:
     if len(stored.out_axes) != 1 or not stored.in_axes:
         raise NotRepresentable("a T.Layout gives one offset for each element of a tile", hint=_ANY)
+    if prove_equal(stored.mask, ONE).status != "proved":
+        raise NotRepresentable("a T.Layout has no padded or masked points", hint=_ANY)
     offset = _as_digits(stored.expressions[0], stored.variables) or shortest_expressions(stored)[1]
     if any(node.op in ("TABLE", "WHERE", "LT", "EQ") for node in toposort([offset])):
         raise NotRepresentable("these offsets need a table or a choice", hint=_ANY)
