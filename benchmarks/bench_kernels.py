@@ -82,8 +82,8 @@ def _cold(nvcc: str, folder: Path, kernel: str) -> Iterator[Row]:
         )
 
 
-def _growth(what: str, code: str, runs: int = 5) -> Row:
-    short, long = (seconds(partial(_check, code, k), runs) for k in (256, 4096))
+def _growth(what: str, code: str) -> Row:
+    short, long = (seconds(partial(_check, code, k), 5) for k in (256, 4096))
     return within(f"`check` of {what}: time at K = 4096 over K = 256", long, short, 3)
 
 
@@ -104,8 +104,9 @@ def rows() -> Iterator[Row]:
             detail = f"{peaks[20] >> 10:,} KiB against {peaks[power] >> 10:,} KiB"
             yield Row(what, peaks[20] / peaks[power], detail, at_most=1.1)
     try:
-        assembly = _compiled(KERNELS["tiled"], "k.hip", "gfx942")
+        assemblies = {name: _compiled(text, "k.hip", "gfx942") for name, text in KERNELS.items()}
     except ts.Error as error:
-        print(f"the AMD row of bench_kernels is left out: {error.message}", file=sys.stderr)
+        print(f"the AMD rows of bench_kernels are left out: {error.message}", file=sys.stderr)
     else:
-        yield _growth("a tiled GEMM's AMDGCN", assembly, 1)
+        for kernel, assembly in assemblies.items():
+            yield _growth(f"a {kernel} GEMM's AMDGCN", assembly)

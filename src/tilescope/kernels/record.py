@@ -1,6 +1,6 @@
 """Keeps what each access of a running block touches, in memory that does not grow with its trips.
 
-A machine calls `access` for each execution, `barrier` when the whole block meets, and `finish`.
+A machine calls `add` for each execution, `barrier` when the whole block meets, and `finish`.
 """
 
 from collections.abc import Iterable
@@ -87,21 +87,6 @@ class Recorder:
     def reached(self, site: Site) -> bool:
         return site in self._tallies
 
-    def access(
-        self,
-        site: Site,
-        addresses: Addresses,
-        active: Lanes,
-        *,
-        rests_on: Iterable[str] = (),
-        addresses_rest_on: Iterable[str] = (),
-        certain: bool = True,
-    ) -> None:
-        """One execution. If it is not `certain` to happen, also call `unknown` with `placed`."""
-        if active.any():
-            self.add(site, *self.footprint(addresses, active), certain=certain)
-            self.rests(site, rests_on, addresses_rest_on)
-
     def footprint(self, addresses: Addresses, active: Lanes) -> tuple[Footprint, int]:
         """The shape of an execution that has an active thread, and that thread's address."""
         touched = addresses[active]
@@ -119,7 +104,10 @@ class Recorder:
         drift: Addresses | None = None,
         certain: bool = True,
     ) -> None:
-        """One execution. After `begin_trips`, `drift` is how far it has moved on each trip."""
+        """One execution. If it is not `certain` to happen, also call `unknown` with `placed`.
+
+        After `begin_trips`, `drift` is how far it has moved on each trip.
+        """
         if self._trip is not None:
             self._trip.append(_Execution(site, footprint, first, drift, certain))
             return
@@ -136,7 +124,7 @@ class Recorder:
         trace.rests_on = trace.rests_on.union(names, trace.addresses_rest_on)
 
     def unknown(self, site: Site, why: str, *, placed: bool = False) -> None:
-        """`placed` says that every address that it may touch has been given to `access`."""
+        """`placed` says that every address that it may touch has been given to `add`."""
         trace = self.of(site)
         if trace.status == "counted":
             trace.status, trace.why = "unknown", why

@@ -7,6 +7,8 @@ import subprocess
 
 import pytest
 
+from tilescope import limits
+from tilescope.kernels import leaps
 from tilescope.kernels.amdgcn.read import read_assembly
 from tilescope.kernels.amdgcn.run import trace_assembly
 from tilescope.kernels.trace import Launch
@@ -76,6 +78,12 @@ def compiled(folder, head, text, *flags):
     return folder / "out"
 
 
+def for_the_gpu(folder, text, target):
+    flags = ["-x", "hip", f"--offload-arch={target}", "--cuda-device-only", "-nogpuinc"]
+    flags += ["-nogpulib", "-gline-tables-only", "-S"]
+    return read_assembly(compiled(folder, DEVICE, text, *flags).read_text())
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not CLANG, reason="needs clang")
 @pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100"])
@@ -86,9 +94,7 @@ def test_addresses_are_those_of_the_host(target, tmp_path):
     host = compiled(tmp_path, HOST, f"{text}\nint main() {{ {loops} {{ {calls} }} }}")
     printed = subprocess.run([host], capture_output=True, text=True, check=True).stdout
     want = sorted(tuple(map(int, line.split())) for line in printed.splitlines())
-    flags = ["-x", "hip", f"--offload-arch={target}", "--cuda-device-only", "-nogpuinc"]
-    flags += ["-nogpulib", "-gline-tables-only", "-S"]
-    module, got = read_assembly(compiled(tmp_path, DEVICE, text, *flags).read_text()), []
+    module, got = for_the_gpu(tmp_path, text, target), []
     lost = set()
     for name in module.kernels:
         trace = trace_assembly(module, name, Launch(BLOCK, args={(2, 0): N}))
@@ -106,3 +112,53 @@ def test_addresses_are_those_of_the_host(target, tmp_path):
     got, want = ([row for row in rows if row[0] not in lost] for rows in (got, want))
     assert len(want) > 100 * KERNELS and len(lost) <= KERNELS // 5
     assert sorted(got) == want
+
+
+IN_A_LOOP = [
+    "out[x + i * 40] = 1;", "out[v] = in[y * n + i];", "v += 33;", "v += x;", "w += n;",
+    "w = w >= 2 ? 0 : w + 1;", "w ^= 64;", "PUT(x * 4 + w);", "PUT(x + (i & 1) * 128);",
+    "if (i < 70) out[v] = 2;", "if (i + x < n) out[i + x] = 3;", "if (i == 90 + y) break;",
+    "__builtin_amdgcn_s_barrier();", "out[(L)i * 0x3000000 + x] = 4;", "out[w | 3] = 5;",
+    "out[__builtin_amdgcn_readfirstlane(v) + x] = 6;", "if (in[i]) out[x] = 7;",
+    "for (U j = 0; j < n / 50; ++j) out[j * 9 + v] = 8;", "out[in[v]] = 9;", "out[E & 1023] = 0;",
+]  # fmt: skip
+
+
+def looping(rng, number):
+    lines = [line.replace("E &", f"{expression(rng, 1)} &") for line in rng.sample(IN_A_LOOP, 4)]
+    loop = "#pragma unroll 1\nfor (U i = 0; i < n; ++i) {\n" + "\n".join(lines) + "\n}"
+    return f"KERNEL(k{number}) {{ IDS U v = x, w = 0;\n{loop}\nPUT(v + w); }}\n"
+
+
+def everything_in(trace):
+    def executions(site):
+        return [[a.tobytes() for a in site.execution(nth)] for nth in range(len(site.sequence))]
+
+    sites = [(s.site.order, s.status, s.why, s.executions, executions(s)) for s in trace.sites]
+    return sites, [bug.message for bug in trace.bugs], trace.notes
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CLANG, reason="needs clang")
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100"])
+def test_leaps_give_what_single_trips_give(target, tmp_path, monkeypatch):
+    rng, launch = random.Random(target), Launch(BLOCK, args={(2, 0): 150})
+    module = for_the_gpu(tmp_path, "".join(looping(rng, k) for k in range(KERNELS)), target)
+    monkeypatch.setattr(limits, "KEPT_EXECUTIONS", 1000)
+    leapt = {name: everything_in(trace_assembly(module, name, launch)) for name in module.kernels}
+    monkeypatch.setattr(leaps, "PERIODS", ())
+    for name, found in leapt.items():
+        assert found == everything_in(trace_assembly(module, name, launch)), name
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not CLANG, reason="needs clang")
+@pytest.mark.parametrize("target", ["gfx90a", "gfx942", "gfx1100"])
+def test_a_ring_of_stages_is_counted_past_the_limit_on_single_trips(target, tmp_path, monkeypatch):
+    text = """KERNEL(ring) { IDS U stage = 0;
+    #pragma unroll 1
+    for (U i = 0; i < n; ++i) { PUT(stage * 256 + x); out[i * 64 + x] = 1; stage ^= 1; } }"""
+    monkeypatch.setattr(limits, "WAVE_STEPS", 100_000)
+    launch = Launch(BLOCK, args={(2, 0): 10_000})
+    trace = trace_assembly(for_the_gpu(tmp_path, text, target), "ring", launch)
+    assert not trace.cuts and [site.executions for site in trace.sites] == [10_000, 10_000]

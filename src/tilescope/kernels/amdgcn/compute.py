@@ -22,7 +22,19 @@ from tilescope.kernels.amdgcn.arithmetic import (
 from tilescope.kernels.amdgcn.dpp import dpp_step
 from tilescope.kernels.amdgcn.masks import Mask, bounds
 from tilescope.kernels.amdgcn.operands import AsmInstruction, AsmOperand
-from tilescope.kernels.amdgcn.wave import EVERY, WORD, LaneWord, Wave, resting, spread, unknown
+from tilescope.kernels.amdgcn.wave import (
+    EVERY,
+    UNSET,
+    WORD,
+    LaneWord,
+    Wave,
+    drifts,
+    resting,
+    scalar,
+    spread,
+    steady,
+    unknown,
+)
 
 Step = Callable[[Wave], None]
 
@@ -65,7 +77,7 @@ def dual_step(first: Step, second: Step, result: AsmOperand) -> Step:
     def step(wave: Wave) -> None:
         before = {register: wave.get(register) for register in result.registers}
         first(wave)
-        after = {register: wave.registers[register] for register in before}
+        after = {register: wave.registers.get(register, UNSET) for register in before}
         wave.registers.update(before)
         second(wave)
         wave.registers.update(after)
@@ -74,15 +86,16 @@ def dual_step(first: Step, second: Step, result: AsmOperand) -> Step:
 
 
 def _forgetting(name: str, instruction: AsmInstruction, why: int) -> Step:
-    scalar, operands = instruction.opcode[0] == "s", instruction.operands
-    compares = name.startswith("cmp") or (scalar and name.startswith("bitcmp"))
-    if compares and not scalar:
+    is_scalar, operands = instruction.opcode[0] == "s", instruction.operands
+    compares = name.startswith("cmp") or (is_scalar and name.startswith("bitcmp"))
+    if compares and not is_scalar:
         return _comparing(name, instruction, lambda _: [unknown(why)])
     results = () if compares else operands[: 1 + bool(_SECOND_RESULT.search(name))]
-    others = ["scc"] * (scalar and not _KEEPS_SCC.match(name))
+    others = ["scc"] * (is_scalar and not _KEEPS_SCC.match(name))
     others += ["exec_lo", "exec_hi"] * ("exec" in name)
     if "movreld" in name or "movrelsd" in name or name == "set_gpr_idx_off":
-        others += [f"{'s' if scalar and 'mov' in name else 'v'}{number}" for number in range(256)]
+        kind = "s" if is_scalar and "mov" in name else "v"
+        others += [f"{kind}{number}" for number in range(256)]
 
     def step(wave: Wave) -> None:
         for result in results:
@@ -176,12 +189,13 @@ def _scalar(name: str, instruction: AsmInstruction) -> Step | None:
     nonzero = not re.search("add|sub|min|max", name)
 
     def step(wave: Wave) -> None:
-        words = [LaneWord(int(word.data), word.known, word.why) for word in evaluate(wave)]
+        words = [LaneWord(scalar(word.data), word.known, word.why) for word in evaluate(wave)]
         for index, word in enumerate(words):
             wave.write(result, word, index)
         if sets_scc:
             known, why = resting(words)
-            wave.put("scc", LaneWord(int(any(w.data for w in words)), known if nonzero else 0, why))
+            is_set = scalar(words[0].data | words[-1].data != 0)
+            wave.put("scc", LaneWord(is_set, known if nonzero else 0, why))
 
     return step if not any(operand.is_vector for operand in operands) else None
 
@@ -197,6 +211,19 @@ def any_bit(mask: Mask, why: int) -> LaneWord:
     return LaneWord(int(must != 0), EVERY if must or not may else 0, why)
 
 
+def _copy(wave: Wave, result: AsmOperand, source: AsmOperand, why: int = 0) -> None:
+    copies = [wave.registers.get(name, UNSET) for name in source.registers]
+    for register, word in zip(result.registers, copies, strict=False):
+        wave.put(register, word._replace(why=word.why | why) if why else word)
+
+
+def _drifting(wave: Wave, sources: Sequence[AsmOperand]) -> list[LaneWord]:
+    """Known scalars of which some change from trip to trip, and so are no masks; or none."""
+    words = [wave.read(source) for source in sources]
+    is_known = resting(words)[0] == EVERY and not any(source.is_vector for source in sources)
+    return words if is_known and any(drifts(word.data) for word in words) else []
+
+
 def _logic(stem: str, instruction: AsmInstruction, words: int) -> Step:
     saves = stem.endswith("_saveexec")
     unary = {"mov": lambda a: a, "not": lambda a: ~a}.get(stem)
@@ -206,9 +233,12 @@ def _logic(stem: str, instruction: AsmInstruction, words: int) -> Step:
 
     def step(wave: Wave) -> None:
         if stem == "mov" and not sources[0].is_vector and sources[0].registers:
-            copies = [wave.registers.get(name, unknown()) for name in sources[0].registers]
-            for register, word in zip(result.registers, copies, strict=False):
-                wave.put(register, word)
+            _copy(wave, result, sources[0])
+            return
+        if words == 1 and not saves and (numbers := _drifting(wave, sources)):
+            data, (_, why) = function(*(word.data for word in numbers)) & WORD, resting(numbers)
+            wave.write(result, LaneWord(data, EVERY, why))
+            wave.put("scc", LaneWord(scalar(data != 0), EVERY, why))
             return
         read = [wave.read_mask(source, words) for source in sources]
         read += [(wave.exec, wave.exec_why)] * saves
@@ -236,8 +266,10 @@ def _scalar_select(instruction: AsmInstruction, words: int) -> Step:
         condition = wave.get("scc")
         if condition.known == 0:
             wave.forget(result.registers, condition.why)
+        elif _drifting(wave, [source := first if steady(condition.data) else second]):
+            _copy(wave, result, source, condition.why)
         else:
-            mask, why = wave.read_mask(first if condition.data else second, words)
+            mask, why = wave.read_mask(source, words)
             wave.write_mask(result.registers, mask, why | condition.why)
 
     return step
@@ -251,7 +283,7 @@ def _scalar_carrying(stem: str, instruction: AsmInstruction) -> Step | None:
         words = [wave.read(source) for source in sources]
         total, rest = CARRYING[stem](*(word.data for word in words)), resting(words)
         wave.write(result, LaneWord(total & WORD, *rest))
-        wave.put("scc", LaneWord(int(total >> 32 != 0), *rest))
+        wave.put("scc", LaneWord(scalar(total >> 32 != 0), *rest))
 
     return step if not any(operand.is_vector for operand in sources) else None
 
@@ -366,9 +398,9 @@ def _vector_carrying(stem: str, instruction: AsmInstruction) -> Step:
 
 def _in_lane(wave: Wave, word: LaneWord, lane: int) -> LaneWord:
     known = bounds(word.known)[0] >> lane & 1
-    return LaneWord(
-        int(np.broadcast_to(word.data, wave.lanes)[lane]), -known, word.why | word.older
-    )
+    rows = np.shape(word.data)[:-1]
+    data = np.broadcast_to(word.data, (*rows, wave.lanes))[..., lane : lane + 1]
+    return LaneWord(data if rows else int(data[0]), -known, word.why | word.older)
 
 
 def _first_lane(instruction: AsmInstruction) -> Step:
@@ -379,7 +411,7 @@ def _first_lane(instruction: AsmInstruction) -> Step:
         lane = max((may & -may).bit_length() - 1, 0)
         found = _in_lane(wave, word._replace(older=0), lane)
         if may and not must >> lane & 1:
-            values = np.broadcast_to(word.data, wave.lanes)[spread(may, wave.lanes)]
+            values = np.broadcast_to(steady(word.data), wave.lanes)[spread(may, wave.lanes)]
             alike = wave.covers(word.known) and bool((values == found.data).all())
             found = LaneWord(found.data, -alike, word.why)
         wave.write(result, found)
@@ -394,7 +426,7 @@ def _read_lane(instruction: AsmInstruction) -> Step:
         lane = wave.read(which)
         if lane.known == 0 or which.is_vector:
             return wave.write(result, unknown(lane.why))
-        word = _in_lane(wave, wave.read(source), lane.data % wave.lanes)
+        word = _in_lane(wave, wave.read(source), steady(lane.data) % wave.lanes)
         return wave.write(result, word._replace(why=word.why | lane.why))
 
     return step
@@ -408,7 +440,8 @@ def _write_lane(instruction: AsmInstruction) -> Step:
         lane, new, old = wave.read(which), wave.read(source), wave.read(result)
         word = unknown(lane.why)
         if lane.known != 0 and not which.is_vector:
-            word = LaneWord(*wave.blend(1 << lane.data % wave.lanes, new, old), new.why | old.why)
+            written = 1 << steady(lane.data) % wave.lanes
+            word = LaneWord(*wave.blend(written, new, old), new.why | old.why)
         if result.is_vector:
             wave.registers[result.registers[0]] = word
 

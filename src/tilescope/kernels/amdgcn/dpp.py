@@ -7,7 +7,7 @@ import numpy as np
 
 from tilescope.kernels.amdgcn.masks import bounds
 from tilescope.kernels.amdgcn.operands import AsmInstruction, AsmOperand
-from tilescope.kernels.amdgcn.wave import LaneWord, Wave, packed, spread
+from tilescope.kernels.amdgcn.wave import LaneWord, Wave, packed, spread, steady
 from tilescope.kernels.trace import Addresses
 
 _Step = Callable[[Wave], None]
@@ -56,7 +56,7 @@ def dpp_step(
         others = lanes & ~15 | wanted & 15
         valid = (wanted >> 4 == 0) & spread(wave.exec, wave.lanes)[others]
         known = spread(bounds(word.known)[0], wave.lanes)[others] | ~valid
-        data = np.broadcast_to(word.data, wave.lanes)[others] * valid
+        data = np.broadcast_to(steady(word.data), wave.lanes)[others] * valid
         wave.registers[_MOVED.registers[0]] = LaneWord(
             data, packed(known), word.why | wave.exec_why
         )

@@ -25,6 +25,7 @@ from tilescope.kernels.amdgcn.wave import (
     packed,
     resting,
     spread,
+    steady,
     unknown,
 )
 from tilescope.kernels.trace import Site
@@ -161,9 +162,9 @@ class MemoryDecoder:
 
         def step(wave: Wave) -> tuple[()]:
             index, word = wave.read(pointer), wave.read(source)
-            lanes = np.broadcast_to(index.data + self.offset >> 2, wave.lanes) % wave.lanes
+            lanes = np.broadcast_to(steady(index.data) + self.offset >> 2, wave.lanes) % wave.lanes
             sure = spread(bounds(word.known & wave.exec)[0], wave.lanes)
-            data = np.broadcast_to(word.data, wave.lanes)[lanes]
+            data = np.broadcast_to(steady(word.data), wave.lanes)[lanes]
             if result.is_vector:
                 known = index.known & packed(sure[lanes])
                 wave.write(result, LaneWord(data, known, index.why | word.why))
@@ -191,7 +192,7 @@ class MemoryDecoder:
         first = int(np.ravel(address.data)[0]) + offset
         if first not in CONSTANTS or not wave.covers(address.known):
             return False
-        if "d16" in self.opcode or np.any(address.data + offset != first):
+        if "d16" in self.opcode or np.any(steady(address.data) + offset != first):
             self._fill(wave, [result])
             return True
         size = min(_width(self.opcode), 4) or 4
@@ -217,7 +218,7 @@ class MemoryDecoder:
             elif not followed:
                 self._fill(wave, [data])
             for index, register in enumerate(data.registers * followed):
-                slot = f"{_SPILLED}{start.data + 4 * index}"
+                slot = f"{_SPILLED}{steady(start.data) + 4 * index}"
                 source, target = (register, slot) if self.op == "store" else (slot, register)
                 wave.put(target, wave.registers.get(source, unknown(self.loaded)))
             return ()

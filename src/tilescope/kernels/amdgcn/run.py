@@ -1,6 +1,7 @@
 """Runs block (0, 0, 0). Each wave runs alone, and waits for the others at accesses and barriers."""
 
 from collections.abc import Generator, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,18 @@ from tilescope.kernels.amdgcn.masks import Maybe, bounds
 from tilescope.kernels.amdgcn.memory import WaveAccess
 from tilescope.kernels.amdgcn.program import AsmBlock, AsmProgram
 from tilescope.kernels.amdgcn.read import AsmModule
-from tilescope.kernels.amdgcn.wave import UNNAMED, LaneWord, Origins, Wave, joined, spread
+from tilescope.kernels.amdgcn.trips import Registers, TrialRegisters, common_drift
+from tilescope.kernels.amdgcn.wave import (
+    UNNAMED,
+    LaneWord,
+    Origins,
+    Wave,
+    drifts,
+    joined,
+    spread,
+    steady,
+)
+from tilescope.kernels.leaps import LEAP_WEIGHT, LeapPace, TripsDiffer
 from tilescope.kernels.record import Recorder
 from tilescope.kernels.trace import CutLoop, Launch, Region, Site, Trace
 
@@ -22,14 +34,22 @@ _DOUBTED_WEIGHT = 10
 
 
 class _Waiting(NamedTuple):
-    """A wave at an access, or with none at a barrier."""
+    """A wave at an access, or with none at a barrier or at a loop's `head`."""
 
     access: WaveAccess | None
     doubt: int = 0
     """What unknown data decides whether it gets here."""
+    head: int | None = None
 
 
 Run = Generator[_Waiting, None, int]
+
+
+class _Round(NamedTuple):
+    """The block at a loop's head."""
+
+    registers: dict[Wave, Registers]
+    steps: int
 
 
 class _OutOfStepsError(Exception):
@@ -62,10 +82,17 @@ class _Block:
         """For each side of a branch that was not taken, what that rests on."""
         self.idle: dict[Site, int] = {}
         self.trap: AsmBlock | None = None
+        self.entered: set[int] = set()
+        self.paces: dict[int, LeapPace[_Round]] = {}
+        self.trial_ends: int | None = None
+        """In a leap, the step by which it has to be back at its loop's head."""
 
     def run(self) -> Trace:
         try:
-            self._schedule({wave: self._run(wave) for wave in self.waves})
+            waves, head = self.waves, 0
+            while stop := next(self._heads(waves, head), None):
+                waves, head = stop
+                self._come_round(waves, head)
         except _OutOfStepsError:
             self._cut()
         if self.trap:
@@ -74,7 +101,9 @@ class _Block:
             self.program.start.kernel.name, self.origins.assumed, self._skipped_on()
         )
 
-    def _schedule(self, runs: dict[Wave, Iterator[_Waiting]]) -> None:
+    def _heads(self, waves: list[Wave], start: int) -> Iterator[tuple[list[Wave], int]]:
+        """Runs on, and stops wherever all waves that are left have come round one loop."""
+        runs = {wave: self._run(wave, start) for wave in waves}
         waiting: dict[Wave, _Waiting] = {}
         ready = list(runs)
         while True:
@@ -89,6 +118,13 @@ class _Block:
                 site = min((access.site for access in accesses.values()), key=lambda s: s.order)
                 ready = [wave for wave, access in accesses.items() if access.site is site]
                 self._record(site, {wave: (accesses[wave], waiting[wave].doubt) for wave in ready})
+            elif ready := [wave for wave, stop in waiting.items() if stop.head is not None]:
+                head, *others = {stop.head for stop in waiting.values()}
+                if head is not None and not others:
+                    yield [wave for wave in waves if wave in waiting], head
+                else:  # Those in the innermost loop catch up with the others.
+                    last = max(waiting[wave].head or 0 for wave in ready)
+                    ready = [wave for wave in ready if waiting[wave].head == last]
             else:
                 ready = list(waiting)
                 self.recorder.barrier()
@@ -97,9 +133,47 @@ class _Block:
                         wave.branches_why
                     )
 
+    def _come_round(self, waves: list[Wave], head: int) -> None:
+        self.paces.setdefault(head, LeapPace()).come_round(
+            lambda: _Round({wave: dict(wave.registers) for wave in waves}, self.steps),
+            partial(self._leap, waves, head),
+            lambda: self.steps > limits.WAVE_STEPS,
+        )
+
+    def _leap(
+        self, waves: list[Wave], head: int, before: _Round, after: _Round, period: int, reach: int
+    ) -> int:
+        starts, trips = {wave: wave.registers for wave in waves}, 0
+        while reach > 1 and not trips:
+            steps, self.trial_ends = self.steps, self.steps + 2 * (after.steps - before.steps)
+            trials = {
+                wave: TrialRegisters(
+                    start, before.registers[wave], after.registers[wave], reach, self.lanes
+                )
+                for wave, start in starts.items()
+            }
+            self.recorder.begin_trips()
+            try:
+                for wave, trial in trials.items():
+                    wave.restore(trial)
+                rounds = (stop for stop in self._heads(waves, head) if stop[1] == head)
+                if any(next(rounds, None) != (waves, head) for _ in range(period)):
+                    raise TripsDiffer
+                trips = min(trial.proved() for trial in trials.values())
+            except TripsDiffer as differ:
+                reach = differ.alike
+            self.trial_ends, self.steps = None, steps + (self.steps - steps) * LEAP_WEIGHT
+            self.recorder.end_trips(trips)
+            for wave, trial in trials.items():
+                wave.restore(trial.after_trips(trips) if trips else starts[wave])
+                self.places[wave] = head
+        return trips
+
     def _record(self, site: Site, accesses: dict[Wave, tuple[WaveAccess, int]]) -> None:
         shape = len(self.waves), self.lanes
-        addresses, active = np.zeros(shape, np.int64), np.zeros(shape, np.bool_)
+        each = (access.address.data for access, _ in accesses.values())
+        trips = max((len(data) for data in each if drifts(data)), default=1)
+        addresses, active = np.zeros((trips, *shape), np.int64), np.zeros(shape, np.bool_)
         why = address_why = doubts = 0
         for wave, (access, doubt) in accesses.items():
             why |= wave.exec_why | wave.branches_why | access.lanes_why
@@ -111,39 +185,47 @@ class _Block:
                 cause = self.origins.cause_in(access.address.why)
                 return self.recorder.unknown(site, f"its address depends on {cause}")
             row = self.waves.index(wave)
-            addresses[row], active[row] = access.address.data, spread(access.lanes, self.lanes)
+            addresses[:, row], active[row] = access.address.data, spread(access.lanes, self.lanes)
             address_why |= access.address.why
             doubts |= doubt | (wave.exec_why | UNNAMED if isinstance(wave.exec, Maybe) else 0)
-        if not active.any():
+        if not active.ravel()[: self.launch.threads].any():
             self.idle[site] = self.idle.get(site, 0) | why
             return None
-        self.recorder.access(
-            site, addresses.ravel()[: self.launch.threads], active.ravel()[: self.launch.threads],
-            rests_on=self.origins.assumed_in(why),
-            addresses_rest_on=self.origins.assumed_in(address_why), certain=not doubts,
-        )  # fmt: skip
+        rows, threads = addresses.reshape(trips, -1), active.ravel()[: self.launch.threads]
+        rows = rows[:, : self.launch.threads]
+        drift = common_drift(rows, threads) if trips > 1 else None
+        self.recorder.add(site, *self.recorder.footprint(rows[0], threads), drift, not doubts)
+        self.recorder.rests(site, *map(self.origins.assumed_in, (why, address_why)))
         if doubts:
             cause = self.origins.cause_in(doubts)
             self.recorder.unknown(site, f"whether it runs depends on {cause}", placed=False)
         return None
 
-    def _run(self, wave: Wave) -> Iterator[_Waiting]:
-        number = 0
+    def _run(self, wave: Wave, number: int) -> Iterator[_Waiting]:
         while number != self.program.exit:
             block = yield from self._through(wave, number, 0)
             if len(ways := self._ways(wave, block)) > 1:
+                if self.trial_ends is not None:
+                    raise TripsDiffer
                 number = yield from self._explore(wave, number, ())
-            else:
-                if not ways and bounds(wave.exec)[0]:
-                    self.trap = self.trap or block
-                number = ways[0] if ways else self.program.exit
+                continue
+            if not ways and bounds(wave.exec)[0]:
+                self.trap = self.trap or block
+            if ways and ways[0] <= number:
+                yield _Waiting(None, head=ways[0])
+            number = ways[0] if ways else self.program.exit
 
     def _through(self, wave: Wave, number: int, doubt: int) -> Generator[_Waiting, None, AsmBlock]:
         block, self.places[wave] = self.program.blocks[number], number
         weight = _DOUBTED_WEIGHT if doubt or isinstance(wave.exec, Maybe) else 1
         self.steps += (len(block.steps) + 1) * weight
-        if self.steps > limits.WAVE_STEPS:
+        if self.trial_ends is None and self.steps > limits.WAVE_STEPS:
             raise _OutOfStepsError
+        if self.trial_ends is not None and (
+            self.steps > self.trial_ends or number not in self.entered
+        ):
+            raise TripsDiffer
+        self.entered.add(number)
         for step in block.steps:
             for access in step(wave) or ():
                 yield _Waiting(access, doubt)
@@ -166,11 +248,12 @@ class _Block:
             # Skipping code that no lane runs only saves time, so entering it is always right.
             skips = block.condition == "exec" and not block.loops
             return block.successors[skips:]
+        is_set = bool(steady(condition.data))
         wave.branches_why |= condition.why
         if condition.why:
-            other = block.successors[not condition.data]
+            other = block.successors[not is_set]
             self.skipped[other] = self.skipped.get(other, 0) | condition.why
-        return [block.successors[bool(condition.data)]]
+        return [block.successors[is_set]]
 
     def _explore(self, wave: Wave, origin: int, within: tuple[int, ...]) -> Run:
         """Take both ways until what is known stops changing. Returns the block where they meet."""
@@ -189,7 +272,7 @@ class _Block:
             seen[number] = registers
             if number in (meeting, self.program.exit):
                 continue
-            wave.restore(registers)
+            wave.restore(dict(registers))
             block = yield from self._through(wave, number, doubt)
             ways, outer = self._ways(wave, block), (*within, origin)
             if (
@@ -204,7 +287,7 @@ class _Block:
                 pending[way] = joined(other, wave.registers) if other else dict(wave.registers)
         if meeting not in seen:
             return self.program.exit
-        wave.restore(seen[meeting])
+        wave.restore(dict(seen[meeting]))
         if branch.departed and entered and meeting == branch.successors[0]:
             wave.write_mask(branch.departed.registers, entered, doubt * isinstance(entered, Maybe))
             wave.set_exec(0, 0)

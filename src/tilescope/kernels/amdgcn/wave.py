@@ -8,6 +8,7 @@ import numpy as np
 
 from tilescope.kernels.amdgcn.masks import Mask, Maybe, bounds, chosen, combined, either
 from tilescope.kernels.amdgcn.operands import AsmOperand, is_vector
+from tilescope.kernels.leaps import TripsDiffer
 from tilescope.kernels.trace import Lanes
 
 WORD = 0xFFFFFFFF
@@ -21,7 +22,9 @@ class LaneWord(NamedTuple):
     """32 bits a lane."""
 
     data: Any
-    """An integer for all lanes, or an array of int64. A scalar register may hold a `Maybe`."""
+    """An integer for all lanes, or an array of int64. A scalar register may hold a `Maybe`.
+
+    In a leap it may be an array with a row for each trip, of one column or of one for each lane."""
     known: Mask = EVERY
     """The lanes whose data is right."""
     why: int = 0
@@ -68,7 +71,27 @@ def spread(mask: int, lanes: int) -> Lanes:
     return np.array([mask >> lane & 1 for lane in range(lanes)], bool)
 
 
+def drifts(data: Any) -> bool:
+    return getattr(data, "ndim", 0) == 2
+
+
+def steady(data: Any) -> Any:
+    """Data that has to be the same on every trip of a leap."""
+    if not drifts(data):
+        return data
+    changed = (data != data[0]).any(axis=1)
+    if changed.any():
+        raise TripsDiffer(int(changed.argmax()))
+    return data[0] if data.shape[1] > 1 else int(data[0, 0])
+
+
+def scalar(data: Any) -> Any:
+    """Data as a scalar register holds it."""
+    return data.astype(np.int64) if drifts(data) else int(data)
+
+
 def packed(truths: Any) -> int:
+    truths = steady(truths)
     if np.ndim(truths) == 0:
         return EVERY if truths else 0
     return int.from_bytes(np.packbits(truths, bitorder="little").tobytes(), "little")
@@ -95,7 +118,8 @@ class Wave:
         self.set_exec(launched, 0)
 
     def restore(self, registers: dict[str, LaneWord]) -> None:
-        self.registers = dict(registers)
+        """It takes `registers` for its own."""
+        self.registers = registers
         self._exec_changed()
 
     def covers(self, known: Mask) -> bool:
@@ -158,7 +182,8 @@ class Wave:
             return second.data, second.known & ~mask
         may = bounds(mask)[1] & bounds(first.known)[1] & (1 << self.lanes) - 1
         data = np.where(spread(may, self.lanes), np.int64(first.data), second.data)
-        return data, chosen(mask, first.known, second.known & packed(data == second.data))
+        agree = EVERY if isinstance(mask, int) else packed(data == second.data)
+        return data, chosen(mask, first.known, second.known & agree)
 
     def read_mask(self, operand: AsmOperand, words: int = 0) -> tuple[Mask, int]:
         """Scalar registers as bits, some of which may be unknown, and what those rest on."""
@@ -173,7 +198,7 @@ class Wave:
             word = self.registers.get(register, UNSET)
             if word.known == 0:
                 word = self.registers[register] = LaneWord(either(0, WORD), EVERY, word.why)
-            found.append(word)
+            found.append(word._replace(data=steady(word.data)) if drifts(word.data) else word)
         if len(found) == 1:
             return found[0].data, found[0].why
         low, high = found
@@ -204,6 +229,8 @@ class Wave:
 
     def lane_mask(self, truths: Any, known: Mask) -> Mask:
         """A bit for each active lane, as a comparison or a carry leaves."""
+        if drifts(truths):
+            truths = truths & spread(self.may & bounds(known)[1], self.lanes)
         bits: Mask = packed(truths)
         if not self.covers(known):
             bits = chosen(known, bits, either(0, EVERY))

@@ -1,23 +1,18 @@
-"""What happens at the end of a loop's trip: leaps over many trips, and loops on unknown data.
-
-A leap guesses that each register goes on changing as it did over the last few trips, runs the body
-once on the guessed registers of many trips together, and checks that each trip ends with what the
-next was guessed to start with. The first trip starts from the truth, so by induction every trip up
-to the first wrong guess is exact. Only those are kept.
-"""
+"""What happens at the end of a loop's trip: leaps over many trips, and loops on unknown data."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tilescope import limits
+from tilescope.kernels.leaps import LEAP_WEIGHT, LeapPace, TripsDiffer
 from tilescope.kernels.ptx.flow import BasicBlock
 from tilescope.kernels.ptx.state import UNSET, BlockState, Doubt, ThreadGroup
 from tilescope.kernels.ptx.values import (
     EVERYWHERE,
     RegisterValue,
-    TripsDiffer,
     Words,
     add,
     blend,
@@ -28,12 +23,6 @@ from tilescope.kernels.trace import ASSUMED_SCALAR, CutLoop, Lanes
 if TYPE_CHECKING:
     from tilescope.kernels.ptx.machine import PtxMachine
 
-PERIODS = (1, 2, 3, 4, 6, 8, 10)
-"""Trips that are tried as one, for rings of stages with a phase bit."""
-
-_FIRST_LEAP, _LONGEST_LEAP = 64, 256
-_LEAP_WEIGHT = 4
-"""How many steps an instruction of a leap counts as."""
 _MOST_ASSUMED_TRIPS = ASSUMED_SCALAR**2
 """A longer loop has run away, as when an assumed size makes an unsigned bound wrap."""
 
@@ -45,13 +34,7 @@ class LoopVisit:
     """One pass through a loop, from entering it to leaving it."""
 
     began: int
-    history: list[_Registers] = field(default_factory=list)
-    leapt: int = 0
-    """Trips that leaps have covered."""
-    failures: int = 0
-    rest: int = 1
-    """Trips to run one by one before the next leap is tried."""
-    reach: int = _FIRST_LEAP
+    pace: LeapPace[_Registers] = field(default_factory=LeapPace)
     covered: tuple[ThreadGroup, int] | None = None
     """The states of doubted threads that have been run, and the memory's losses at the time."""
 
@@ -74,7 +57,7 @@ class LoopRunner:
         if steps > limits.KERNEL_STEPS and steps - visit.began > limits.KERNEL_STEPS // 20:
             self._cut(latch, head, group, f"{limits.KERNEL_STEPS:,} steps")
         elif self._long_by_assumption(latch, visit):
-            self._cut(latch, head, group, f"{visit.leapt:,} trips that rest on assumed values")
+            self._cut(latch, head, group, f"{visit.pace.leapt:,} trips that rest on assumed values")
         inside = [d for at, d in group.doubts.items() if head.rank <= at.rank <= latch.rank]
         if inside:
             return self._widen(head, group, visit, inside)
@@ -83,7 +66,7 @@ class LoopRunner:
         return group
 
     def _long_by_assumption(self, latch: BasicBlock, visit: LoopVisit) -> bool:
-        return visit.leapt > _MOST_ASSUMED_TRIPS and bool(self.machine.block_taints[latch])
+        return visit.pace.leapt > _MOST_ASSUMED_TRIPS and bool(self.machine.block_taints[latch])
 
     def _cut(self, latch: BasicBlock, head: BasicBlock, group: ThreadGroup, after: str) -> None:
         """From here on, how many more trips there are is not known."""
@@ -127,40 +110,25 @@ class LoopRunner:
     def _try_leaps(
         self, latch: BasicBlock, head: BasicBlock, group: ThreadGroup, visit: LoopVisit
     ) -> None:
-        if not PERIODS or visit.rest > 1:
-            visit.rest -= 1
-            return
-        period = PERIODS[visit.failures % len(PERIODS)]
-        now = {name: group.registers.get(name, UNSET) for name in self._carried[head]}
-        visit.history.append(now)
-        if len(visit.history) <= period:
-            return
-        before, visit.history = visit.history[-1 - period], []
-        strides = {name: now[name].bits - before[name].bits for name in now}
-        while True:
-            reach, visit.reach = visit.reach, _LONGEST_LEAP
-            trips = self._leap(latch, head, group, strides, period, reach)
-            visit.leapt += trips * period
-            spent = self.machine.steps > limits.KERNEL_STEPS
-            if trips < reach or spent or self._long_by_assumption(latch, visit):
-                break
-        visit.history = [{name: group.registers.get(name, UNSET) for name in now}]
-        if trips < 8 and reach == _FIRST_LEAP:
-            visit.failures += 1
-            if visit.failures % len(PERIODS) == 0:
-                visit.history, visit.rest = [], 16 << 2 * (visit.failures // len(PERIODS))
-        visit.reach = _FIRST_LEAP
+        visit.pace.come_round(
+            lambda: {name: group.registers.get(name, UNSET) for name in self._carried[head]},
+            partial(self._leap, latch, head, group),
+            lambda: (
+                self.machine.steps > limits.KERNEL_STEPS or self._long_by_assumption(latch, visit)
+            ),
+        )
 
     def _leap(
         self,
         latch: BasicBlock,
         head: BasicBlock,
         group: ThreadGroup,
-        strides: dict[str, Words],
+        before: _Registers,
+        after: _Registers,
         period: int,
         reach: int,
     ) -> int:
-        """Runs up to `reach` times `period` trips, and says how many times."""
+        strides = {name: after[name].bits - before[name].bits for name in after}
         machine, state, trial = self.machine, self.state, group.part(group.threads)
         starts = {name: group.registers.get(name, UNSET) for name in strides}
         guesses = {n: _guess(starts[n], strides[n], group.threads, reach) for n in strides}
@@ -178,7 +146,7 @@ class LoopRunner:
         except TripsDiffer:
             trips = 0
         state.trips = 0
-        machine.steps = steps + (machine.steps - steps + 4) * _LEAP_WEIGHT
+        machine.steps = steps + (machine.steps - steps + 4) * LEAP_WEIGHT
         machine.recorder.end_trips(trips)
         return trips
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tilescope import limits
+from tilescope.kernels.leaps import TripsDiffer
 from tilescope.kernels.ptx.accesses import MemoryUnit
 from tilescope.kernels.ptx.arithmetic import operation
 from tilescope.kernels.ptx.barriers import OpenBarrier
@@ -17,7 +18,6 @@ from tilescope.kernels.ptx.state import UNSET, Doubt, Guard, ThreadGroup
 from tilescope.kernels.ptx.values import (
     RegisterValue,
     Taints,
-    TripsDiffer,
     add,
     apply,
     fitted,

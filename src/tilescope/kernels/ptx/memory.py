@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from tilescope.kernels.bugs import SharedCells
+from tilescope.kernels.leaps import TripsDiffer
 from tilescope.kernels.ptx.arguments import KernelArguments
 from tilescope.kernels.ptx.arithmetic import type_bits
 from tilescope.kernels.ptx.link import PlacedVariable, constant
@@ -12,7 +13,6 @@ from tilescope.kernels.ptx.state import BlockState
 from tilescope.kernels.ptx.values import (
     EVERYWHERE,
     RegisterValue,
-    TripsDiffer,
     Words,
     blend,
     marked,

@@ -8,16 +8,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from tilescope.kernels.leaps import TripsDiffer
 from tilescope.kernels.trace import Lanes
 
 Words = NDArray[np.int64]
 
 EVERYWHERE: Lanes = np.ones(1, np.bool_)
 _ZERO: Words = np.zeros(1, np.int64)
-
-
-class TripsDiffer(Exception):
-    """The trips of a leap cannot be run together."""
 
 
 class RegisterValue:
