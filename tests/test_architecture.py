@@ -100,7 +100,7 @@ def layer_of(path):
 
 
 def test_every_package_has_its_rule():
-    assert set(map(layer_of, MODULES)) <= MAY_IMPORT.keys() | PUBLIC_MODULES
+    assert set(map(layer_of, MODULES)) == MAY_IMPORT.keys() | PUBLIC_MODULES
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)

@@ -50,9 +50,10 @@ class Binder(Control):
             return False
         cell = yield from self.cell_of(node.value, self.memory.frozen(place))
         if not cell:
-            if "const" not in node.marks or tree.root(node.value) in self.effects.assigned:
-                cause = Error(f"{node.name} refers to a part of it", node.span)
-                yield self.lose(node.value, Touch.LEAKED, cause, place)
+            for part in _referred(node.value):
+                if "const" not in node.marks or tree.root(part) in self.effects.assigned:
+                    cause = Error(f"{node.name} refers to it, or to a part of it", node.span)
+                    yield self.lose(part, Touch.LEAKED, cause, place)
             return False
         if cell.constant or (node.type and not (yield from self.same_type(cell, node.type, place))):
             return False
@@ -184,6 +185,15 @@ class Binder(Control):
         if node.name == "*" and place.scope.names:
             error = Error("this import may replace any name", node.span)
             yield self.forget([tree.Unknown(node.span, error, None)], error, place)
+
+
+def _referred(value: Node) -> list[Node]:
+    """What a reference to `value` may be bound to."""
+    if isinstance(value, tree.Call) and tree.last_name(value.base) in ("min", "max", "clamp"):
+        return [part for each in value.arguments for part in _referred(each)]
+    if isinstance(value, tree.Operator) and value.symbol in ("?:", ","):
+        return [part for each in value.operands[1:] for part in _referred(each)]
+    return [value]
 
 
 def _together(earlier: Any, later: Any) -> Closure | Instance:

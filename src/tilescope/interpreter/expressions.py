@@ -24,7 +24,7 @@ from tilescope.interpreter.values import (
     unknowns,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import Scalar, cast, wide_enough
+from tilescope.syntax.arithmetic import Scalar, cast, promoted_enumerator
 from tilescope.syntax.tree import Node, Steps
 
 
@@ -325,9 +325,9 @@ class Evaluator(Names):
         lazy = self.library.tolerates and symbol not in ("unpack", "[]", "is", "is not")
         operands = yield from self.each(node.operands, place, lazy)
         operands = [Failed(value) if isinstance(value, Error) else value for value in operands]
-        if symbol == "enumerator":  # With no stated type, it is promoted to the first that fits.
+        if symbol == "enumerator":
             (value,) = operands
-            return cast(wide_enough(value, value), value) if isinstance(value, int) else value
+            return cast(promoted_enumerator(value), value) if isinstance(value, int) else value
         if symbol == "unpack":
             return _unpacked((yield self.sequence(operands[0], place)), *operands[1])
         if symbol == "[]":

@@ -92,6 +92,10 @@ class Structs(Functions):
             return (yield from self.read(cell, cell.name, place))
         if self.python:
             lineage = yield from self.lineage(kind)
+            for parent in lineage[1:]:
+                self.require_plain(parent.node)
+                if parent.scope and parent.scope.own("__init_subclass__"):
+                    raise Error("a base with __init_subclass__ is not followed", parent.node.span)
             after = lineage.index(base.after) + 1 if getattr(base, "after", None) in lineage else 0
             cells = [each.scope.own(name) for each in lineage[after:] if each.scope]
             cell = next((each for each in cells if each and each.at(place.now)), None)

@@ -144,6 +144,11 @@ def wide_enough(low: int, high: int) -> Scalar:
     return next((s for s in (INT, LONG) if holds(s, low, high)), SCALARS["int128_t"])
 
 
+def promoted_enumerator(value: int) -> Scalar:
+    """With no stated type, it is promoted to the first that fits."""
+    return next((s for s in (INT, SCALARS["unsigned"], LONG) if holds(s, value, value)), SIZE)
+
+
 def scalar_of(value: Any) -> Scalar | None:
     """The C type of a number, or of a dialect's own value that has a `scalar`."""
     if isinstance(scalar := getattr(value, "scalar", None), Scalar):

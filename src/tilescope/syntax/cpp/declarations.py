@@ -7,7 +7,7 @@ from tilescope import limits
 from tilescope.errors import Error
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, cast
-from tilescope.syntax.cpp.expressions import Expressions
+from tilescope.syntax.cpp.expressions import Expressions, let_out
 from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import CLOSERS, Token
 from tilescope.syntax.tree import Node, Parameter
@@ -204,7 +204,10 @@ class Declarations(Expressions, ABC):
         finally:
             self.owner, self.values = outer
         pattern = head.arguments if isinstance(head, tree.Template) else None
-        return [tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)]
+        if any(isinstance(node, tree.Bind) and "&" in node.marks for node in body):
+            self.holders.add(name)
+        struct = tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)
+        return [struct, *_changed_by_destructor(body)]
 
     def _enum(self, first: Token, name: str, bases: tuple[Node, ...], scoped: bool) -> list[Node]:
         cursor = self.cursor
@@ -427,9 +430,11 @@ class Declarations(Expressions, ABC):
         value = kind
         if cursor.accept("="):
             value = self._initializer()
+            if tree.last_name(kind) in self.holders or _is_declared_as_given(kind):
+                value = let_out(value)
         elif cursor.at("{", "("):
             arguments = self.arguments(CLOSERS[cursor.next().text])
-            value = tree.Call(cursor.span(first), kind, arguments)
+            value = self.call(first, kind, arguments)
             if len(arguments) == 1 and ("&" in marks or not _stated(kind)):
                 value = arguments[0]
         self.values.add(name)
@@ -464,9 +469,21 @@ def _return_references(body: tuple[Node, ...]) -> None:
             node.value = let_out(node.value)
 
 
-def let_out(node: Node) -> Node:
-    """`node`, to which a reference is kept: `(&node, node)`."""
-    return tree.Operator(node.span, ",", (tree.Operator(node.span, "&", (node,)), node))
+def _changed_by_destructor(members: tuple[Node, ...]) -> list[Node]:
+    """It runs where no call shows it, so what it assigns outside its struct is let out for good."""
+    own = {node.name for node in members if isinstance(node, tree.Bind)}
+    return [
+        let_out(tree.Name(node.span, name))
+        for node in members
+        if isinstance(node, tree.Unknown) and node.span.text[node.span.start] == "~"
+        for name in node.assigns
+        if name not in own
+    ]
+
+
+def _is_declared_as_given(kind: Node) -> bool:
+    """`decltype(auto)`, which may be a reference."""
+    return isinstance(kind, tree.Call) and not _stated(kind)
 
 
 def _is_macro(kind: Node) -> bool:

@@ -43,6 +43,8 @@ class Expressions:
         self.types = {"void"}
         self.references: set[str] = set()
         """The aliases of reference types."""
+        self.holders: set[str] = set()
+        """The structs that have a reference among their fields."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
         self._guesses: list[int] = []
 
@@ -257,7 +259,7 @@ class Expressions:
                 node = instance
             elif cursor.at("(") or (cursor.at("{") and not isinstance(node, tree.Constant)):
                 arguments = self.arguments(")" if cursor.next().text == "(" else "}")
-                node = tree.Call(cursor.span(first), node, arguments)
+                node = self.call(first, node, arguments)
             elif cursor.accept("["):
                 with cursor.nested():
                     index = self.full_expression()
@@ -276,6 +278,13 @@ class Expressions:
         arguments = self.arguments(")")
         call = tree.Call(cursor.span(first), kernel, arguments)
         return tree.Operator(call.span, "<<<", (call, *configuration))
+
+    def call(self, first: Token, callee: Node, arguments: tuple[Node, ...]) -> Node:
+        """A holder of a reference, and `f<int&>`, take addresses where no parameter shows it."""
+        given = callee.arguments if isinstance(callee, tree.Template) else ()
+        if tree.last_name(callee) in self.holders or any(map(_is_reference, given)):
+            arguments = tuple(map(let_out, arguments))
+        return tree.Call(self.cursor.span(first), callee, arguments)
 
     def arguments(self, closer: str) -> tuple[Node, ...]:
         cursor, items = self.cursor, []
@@ -383,6 +392,11 @@ class Expressions:
             if (symbol := cursor.next().text) not in _RESTRICTS:
                 node = tree.Derived(cursor.span(first), "*" if symbol == "*" else "&", node)
         return node
+
+
+def let_out(node: Node) -> Node:
+    """`node`, to which a reference is kept: `(&node, node)`."""
+    return tree.Operator(node.span, ",", (tree.Operator(node.span, "&", (node,)), node))
 
 
 def _is_reference(kind: Node) -> bool:

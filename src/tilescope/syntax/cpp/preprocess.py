@@ -109,6 +109,7 @@ class _Preprocessor:
         self.branches: list[str] = []  # For each open #if: "live", "waiting" or "done".
         self.expanded = self.depth = self.included = 0
         self.once: set[Header] = set()
+        self.pushed: dict[str, list[_Macro | None]] = {}
         self.files = [conditions.headers.main] if conditions.headers else []
         """The text, and each header that is open."""
 
@@ -164,6 +165,8 @@ class _Preprocessor:
             self.branches.pop()
         elif word == "pragma" and alive and rest and rest[0].text == "once":
             self.once.update(self.files[-1:])
+        elif word == "pragma" and alive and len(rest) == 4 and rest[0].text.endswith("_macro"):
+            self.stack(rest[0].text, rest[2].text.strip('"'))
         elif word == "undef" and alive and rest:
             self.macros.pop(rest[0].text, None)
             self.undefined.add(rest[0].text)
@@ -181,6 +184,14 @@ class _Preprocessor:
             elif not body:  # `#ifndef X` and then a bare `#define X` guards a header.
                 self.conditions.assumed.pop(name.text, None)
             self.macros[name.text] = _Macro(parameters, body)
+
+    def stack(self, pragma: str, name: str) -> None:
+        pushed = self.pushed.setdefault(name, [])
+        if pragma == "push_macro":
+            pushed.append(self.macros.get(name))
+        elif pragma == "pop_macro" and pushed:
+            self.macros.pop(name, None)
+            self.macros |= {name: macro} if (macro := pushed.pop()) else {}
 
     def branch(self, word: str, rest: list[Token]) -> str:
         if word == "else":

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
-from tilescope.syntax.cpp.declarations import Declarations, let_out
+from tilescope.syntax.cpp.declarations import Declarations
+from tilescope.syntax.cpp.expressions import let_out
 from tilescope.syntax.cpp.expressions import ASSIGNMENTS
 from tilescope.syntax.cpp.preprocess import Conditions, preprocess
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown

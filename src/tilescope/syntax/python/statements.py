@@ -113,11 +113,15 @@ class _Statements(PythonExpressions):
                 return [tree.Jump(span, "break" if isinstance(node, ast.Break) else "continue")]
             case ast.FunctionDef():
                 return [(yield from self.function(node))]
-            case ast.ClassDef(name, bases, _, body, decorators):
+            case ast.ClassDef(name, bases, keywords, body, decorators):
+                _mangle(name, body)
                 if any(getattr(mark, "attr", "") == "struct" for mark in decorators):
                     body = list(map(_as_its_type, body))
                 parents, members = (yield self.each(bases)), (yield self.block(body))
                 marks = yield self.each(decorators)
+                # A metaclass can make anything of a class, as a decorator can.
+                makers = yield self.each(k.value for k in keywords if k.arg == "metaclass")
+                marks += tuple(maker for maker in makers if tree.last_name(maker) != "ABCMeta")
                 for member in members if "Enum" in map(tree.last_name, parents) else ():
                     if isinstance(member, tree.Bind):  # It is equal to no number.
                         member.value = tree.Constant(member.span, f"{name}.{member.name}")
@@ -214,6 +218,18 @@ class _Statements(PythonExpressions):
 def _catches(manager: ast.withitem) -> bool:
     called = getattr(manager.context_expr, "func", None)
     return getattr(called, "id", getattr(called, "attr", "")) == "suppress"
+
+
+def _mangle(owner: str, body: list[ast.stmt]) -> None:
+    """Inside `class A`, `__n` is `_A__n`."""
+    pending: list[ast.AST] = list(body)
+    while pending:
+        if not isinstance(node := pending.pop(), ast.ClassDef):
+            pending += ast.iter_child_nodes(node)
+        for field in ("attr", "id", "name"):
+            name = getattr(node, field, None)
+            if isinstance(name, str) and name.startswith("__") and not name.endswith("__"):
+                setattr(node, field, f"_{owner.lstrip('_')}{name}")
 
 
 def _as_its_type(field: ast.stmt) -> ast.stmt:
