@@ -64,7 +64,7 @@ class Library:
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
         self.templates = {name for layer in self.layers for name in layer.templates}
-        self.traces = vocabulary.traces
+        self.traces, self.partial_tuples = vocabulary.traces, vocabulary.partial_tuples
         self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
         self.calls, self.pure = vocabulary.calls, vocabulary.pure
         self.tolerates = "tolerant" in getattr(self.hook, "__dict__", ())

@@ -1,11 +1,12 @@
 """Objects of Python classes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from tilescope.errors import Error
-from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.calls import ABSENT, Builtin
+from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object
 from tilescope.interpreter.overloads import Arguments
@@ -14,12 +15,14 @@ from tilescope.interpreter.records import Records
 from tilescope.interpreter.scopes import Binding, Place, settled
 from tilescope.interpreter.values import (
     Free,
+    is_number,
     require,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
 
 _BUILT_IN = {kind.__name__: kind for kind in (bool, int, float, str, tuple, list, dict)}
+_OURS = (Object, Instance, Closure, Builtin)
 
 
 class PythonClasses(Records):
@@ -40,6 +43,8 @@ class PythonClasses(Records):
     ) -> Steps[Any]:
         self.require_plain(kind.node)
         span = kind.node.span
+        if "struct" in decorators(kind.node):  # A view of memory, with its class's own fields.
+            return kind
         for name in ("__new__", "__getattribute__"):
             if (yield from self.in_struct(name, kind)):
                 raise Error(f"a class with {name} is not followed", span)
@@ -93,6 +98,11 @@ class PythonClasses(Records):
             return self._super(node, place)
         if name == "isinstance" and len(node.arguments) == 2 and name not in self.effects.bound:
             return self._is_instance(node, place)
+        if name not in self.effects.bound:
+            if (name, len(node.arguments)) in (("getattr", 2), ("setattr", 3)):
+                return self._by_name(node, place)
+            if name == "SimpleNamespace" and not node.arguments and "**" not in dict(node.keywords):
+                return self._namespace(node, place)
         is_partial = "partial" in (
             name,
             tree.root(node) == "functools" and tree.last_name(node.base),
@@ -100,6 +110,30 @@ class PythonClasses(Records):
         if is_partial and node.arguments and "partial" not in self.effects.bound:
             return self._partial(node, place)
         return self.mutating_call(node, place)
+
+    def _by_name(self, node: tree.Call, place: Place) -> Steps[Any]:
+        """`getattr` and `setattr`."""
+        owner, name, *value = node.arguments
+        require([word := (yield self.evaluate(name, place))])
+        if not isinstance(word, str) or not word.isidentifier() or word.startswith("__"):
+            raise Error("this is not the name of an attribute that is followed", name.span)
+        member, result = tree.Member(node.span, owner, ".", word), None
+        if value:
+            binding = yield self.lazy(word, node.span, value[0], place)
+            yield self.store(member, binding, place)
+        else:
+            result = yield self.evaluate(member, place)
+        self.complete(node)
+        return result
+
+    def _namespace(self, node: tree.Call, place: Place) -> Steps[Object]:
+        kind = Instance(tree.Struct(node.span, "SimpleNamespace", (), ()), place)
+        made = Object(kind, self.memory.scope("object", None, place))
+        for name, value in node.keywords:
+            binding = yield self.lazy(name, value.span, value, place)
+            self.memory.write(self.memory.declare(name, place.within(made.scope)), binding, place)
+        self.complete(node)
+        return made
 
     def _partial(self, node: tree.Call, place: Place) -> Steps[Closure]:
         closure = yield self.evaluate(node.arguments[0], place)
@@ -141,7 +175,8 @@ class PythonClasses(Records):
         answers = []
         for kind in kinds.items if isinstance(kinds, tree.Display) else [kinds]:
             name = kind.name if isinstance(kind, tree.Name) else ""
-            is_plain = value is None or type(value) in _BUILT_IN.values()
+            is_plain = value is None or type(value) in _BUILT_IN.values() or isinstance(value, int)
+            is_plain |= is_dataclass(value) and not (is_number(value) or isinstance(value, _OURS))
             if name in _BUILT_IN and name not in self.effects.bound and is_plain:
                 answers.append(isinstance(value, _BUILT_IN[name]))
                 continue

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -132,6 +132,10 @@ class Control(PythonClasses):
                     values = (yield then.steps()), (yield other.steps())
                     if values[0] is values[1]:
                         return values[0]
+                elif self.python:
+                    first = yield from attempt(then.steps())
+                    if _is_own_value(first) and first == (yield from attempt(other.steps())):
+                        return first
             return (yield self.choice(condition, then, other, before))
 
         doubtful = then.doubtful or other.doubtful
@@ -340,6 +344,11 @@ class Control(PythonClasses):
 
         yield fill(0)
         return self.display(node.kind, found, place)
+
+
+def _is_own_value(value: Any) -> bool:
+    """A vocabulary's value, such as a layout, for which to be equal is to be the same."""
+    return is_dataclass(value) and not isinstance(value, Error | Free)
 
 
 def _opening(span: Span) -> Span:

@@ -80,7 +80,7 @@ class Binder(Control):
             )
             if binding and cell.name and not binding.doubtful and not is_code:
                 frame.bindings.append(deferred(cell.name, binding.span, binding.steps))
-                frame.bindings[-1].node = binding.node
+                frame.bindings[-1].node, frame.bindings[-1].sources = binding.node, binding.sources
 
     def _value(self, node: tree.Bind, place: Place) -> Steps[Binding | None]:
         name, span, value, marks = node.name, node.span, node.value, node.marks

@@ -19,7 +19,7 @@ _SURE_WRITERS = ("swap", "tie", "exchange", "setattr", "shuffle")
 _CONSTRUCTORS = (tree.CONSTRUCTOR, "__post_init__")
 _UNEVALUATED = ("sizeof", "decltype")
 _BY_VALUE = re.compile(
-    r"print\w*|assert|isinstance|hasattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
+    r"print\w*|assert|isinstance|hasattr|getattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
     r"|cuTensorMapEncode\w+|CUTLASS_CUDA_DRIVER_WRAPPER_CALL"
     r"|__(shfl|syncthreads|syncwarp|ballot|ldg|builtin_amdgcn|builtin_assume|cvta)\w*|atomic[A-Z]\w+"
 )
@@ -127,6 +127,9 @@ class Effects:
             self._writes[expression] = any(self.sites(expression))
         return self._writes[expression]
 
+    def runs_own_code(self, expression: Node) -> bool:
+        return any(not isinstance(s, tree.Call) or self._run_by(s) for s in self.sites(expression))
+
     def sites(self, *roots: Node) -> Iterator[Node]:
         """The nodes that may write, or let something else write. Bodies of functions are none."""
         stack = [(node, False) for node in reversed(roots)]
@@ -214,7 +217,7 @@ class Effects:
         return [(node, touch) for (_, touch), node in found.items()]
 
     def stored(self, method: tree.Function) -> set[str] | None:
-        """The attributes of its `self` that a Python method could assign; None if any could be."""
+        """The attributes of its first parameter that Python could assign; None if any could be."""
         if method not in self._stored:
             functions, names = [method], set[str]()
             for function in functions:
@@ -223,7 +226,7 @@ class Effects:
                     self._stored[method] = None
                     return None
                 names.update(tree.last_name(target(site)) for site in nodes if _is_write(site))
-                own = (n.name for n in nodes if isinstance(n, tree.Member) and _is_self(n.base))
+                own = (member.name for member in _own_members(function, nodes))
                 reached = chain(*(self.functions.get(name, ()) for name in dict.fromkeys(own)))
                 functions += [other for other in reached if other not in functions]
             self._stored[method] = names
@@ -231,13 +234,13 @@ class Effects:
 
     def _lets_out(self, method: tree.Function, nodes: Sequence[Node]) -> bool:
         """Whether `self` is used other than for an attribute, or a method that the text has."""
-        members = [n for n in nodes if isinstance(n, tree.Member) and _is_self(n.base)]
+        members, first = _own_members(method, nodes), _first_name(method)
         called = {node.base for node in nodes if isinstance(node, tree.Call)}
         unknowns = [node for node in nodes if isinstance(node, tree.Unknown)]
         return (
-            [parameter.name for parameter in (method.parameters or ())[:1]] != ["self"]
-            or sum(map(_is_self, nodes)) > len(members)
-            or any(n.mentions is None or "self" in n.mentions for n in unknowns)
+            not first.isidentifier()
+            or sum(_is_self(node, first) for node in nodes) > len(members)
+            or any(n.mentions is None or first in n.mentions for n in unknowns)
             or any(
                 member.name == "__dict__" or (member in called and member.name not in self._members)
                 for member in members
@@ -381,9 +384,19 @@ def _is_write(node: Node) -> bool:
     return type(node) is tree.Store or (isinstance(node, tree.Operator) and node.symbol in WRITES)
 
 
-def _is_self(node: Node) -> bool:
+def _first_name(function: tree.Function) -> str:
+    first = next(iter(function.parameters or ()), None)
+    return first.name if first and not first.variadic else ""
+
+
+def _is_self(node: Node, name: str) -> bool:
     is_super = isinstance(node, tree.Call) and tree.last_name(node.base) == "super"
-    return is_super or (isinstance(node, tree.Name) and node.name == "self")
+    return is_super or (isinstance(node, tree.Name) and node.name == name)
+
+
+def _own_members(function: tree.Function, nodes: Sequence[Node]) -> list[tree.Member]:
+    name = _first_name(function)
+    return [n for n in nodes if isinstance(n, tree.Member) and _is_self(n.base, name)]
 
 
 def _is_item(node: Node | None) -> bool:

@@ -10,7 +10,7 @@ from tilescope.interpreter.calls import ABSENT, Builtin
 from tilescope.interpreter.effects import WRITES, is_address
 from tilescope.interpreter.names import LONGEST_KEY, Names, written
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.scopes import Place, Scope, attempt
+from tilescope.interpreter.scopes import Binding, Place, Scope, attempt
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
@@ -79,6 +79,8 @@ class Evaluator(Names):
                     return (yield from self._operator(node, place))
                 case tree.Display(kind="results"):  # One that fails leaves the others of use.
                     return tuple((yield from self.each(node.items, place, lazy=True)))
+                case tree.Display(kind="tuple") if self.library.partial_tuples:
+                    return (yield from self._partial_tuple(node, place))
                 case tree.Display():
                     return self.display(node.kind, (yield from self.each(node.items, place)), place)
                 case tree.Function():
@@ -101,6 +103,35 @@ class Evaluator(Names):
         except Error as error:
             error.span = error.span or node.span
             raise
+
+    def _partial_tuple(self, node: tree.Display, place: Place) -> Steps[tuple[Any, ...]]:
+        items: list[Any] = []
+        for item in node.items:
+            items += (found := (yield from self.each([item], place, lazy=True)))
+            if any(isinstance(value, Error) for value in found) and (
+                self.effects.runs_own_code(item) or (yield from self._may_be_none(item, place))
+            ):
+                require(items)
+        return tuple(items)
+
+    def _may_be_none(self, node: Node, place: Place) -> Steps[bool]:
+        """Whether the text shows that `node` could be None, or a tuple, and so not a number."""
+        pending: list[tuple[Any, Place]] = [(node, place)]
+        while pending:
+            self.library.spend(1)
+            each, where = pending.pop()
+            if isinstance(each, Binding):
+                pending += [(part, each.place or where) for part in each.sources]
+                pending += [(each.node, each.place)] if each.place else []
+            elif isinstance(each, tree.Name) and (cell := (yield from self.find(each.name, where))):
+                pending.append((cell.at(where.now), where))
+            elif isinstance(each, tree.Operator) and each.symbol in ("?:", "&&", "||"):
+                pending += [(part, where) for part in each.operands[each.symbol == "?:" :]]
+            elif isinstance(each, tree.Display) or (
+                isinstance(each, tree.Constant) and each.value is None
+            ):
+                return True
+        return False
 
     def display(self, kind: str, items: list[Any], place: Place) -> Any:
         if kind == "text":

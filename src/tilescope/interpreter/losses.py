@@ -63,7 +63,9 @@ class Losses(Writes):
             for node, touch in self.effects.touched(site):
                 if self.python and touch is Touch.CALLED:
                     node = yield from self._callee(site, node, place)
-                if not touches_all or (yield from self.find(tree.root(node), place)):
+                if self.python and (method := (yield from self._as_method(site, node, place))):
+                    yield from self._lose_objects([method], why, place)
+                elif not touches_all or (yield from self.find(tree.root(node), place)):
                     assigned += yield self.lose(node, touch, why, place)
             for node, touch in self.effects.reach(site):
                 found: list[Cell] = []
@@ -81,6 +83,17 @@ class Losses(Writes):
             return receiver
         value = yield from attempt(self.evaluate(method, self.memory.frozen(place)))
         return method if isinstance(value, Closure) else receiver
+
+    def _as_method(self, site: Node, argument: Node, place: Place) -> Steps[Closure | None]:
+        """`f(x)` can do to the object `x` what a method with that body could."""
+        if not (isinstance(site, tree.Call) and argument in site.arguments[:1]):
+            return None
+        if not all(isinstance(part, tree.Name) for part in (site.base, argument)):
+            return None
+        now = self.memory.frozen(place)
+        callee, value = yield from self.each([site.base, argument], now, lazy=True)
+        is_plain = isinstance(callee, Closure) and callee.receiver is None and not callee.leading
+        return replace(callee, receiver=value) if is_plain and isinstance(value, Object) else None
 
     def _lose_outer(
         self, cell: Cell, node: Node, touch: Touch, cause: Error, at: Place
@@ -173,7 +186,7 @@ class Losses(Writes):
 
         self.memory.write(cell, replace(unknown, compute=compute, doubtful=True), place)
 
-    def _lose_objects(self, nodes: Sequence[Node], cause: Error, place: Place) -> Steps[None]:
+    def _lose_objects(self, nodes: Sequence[Any], cause: Error, place: Place) -> Steps[None]:
         """Lose each Python list, dict and object that can be reached from `nodes`."""
         seen: dict[int, Any] = {}
         pending: list[tuple[Any, Place]] = [(node, self.memory.frozen(place)) for node in nodes]

@@ -60,6 +60,10 @@ class Names(ABC):
         if len(free.name) > 4 * LONGEST_KEY:
             raise TooLarge("this name is too long")
         paths = [path for name in free.spellings for path in self.library.unqualified(name)]
+        # An entry's parameter `arch` is not the vendor's `cute.arch`.
+        paths = [
+            path for path in paths if path in free.spellings or path not in self.defines.inputs
+        ]
         value = self.defines.value(place, *paths, meaning=free.meaning)
         for name in free.spellings:
             value = self.library.find(name) if value is ABSENT else value

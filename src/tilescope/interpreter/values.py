@@ -53,6 +53,8 @@ class Vocabulary:
     """Given Python's statements, those to run: a chance to put modules in place of imports."""
     traces: bool = False
     """Whether a Python function that an entry calls is listed as called. See `tracing`."""
+    partial_tuples: bool = False
+    """Whether an item of a Python tuple may be the error of a number that could not be had."""
     calls: Callable[[Call], Iterable[Call]] | None = None
     """The calls that a Python call stands for, such as a launch. It turns `callers` on."""
     pure: Collection[str] = ()
@@ -218,13 +220,16 @@ def require(values: Iterable[Any]) -> int:
     This also bounds them: `t = (t, t)`, a hundred times over, is small only until it is walked.
     """
     free: list[Free] = []
+    wanted: list[Missing] = []
     count, stack = 0, [iter(values)]
     while stack:
         for value in stack[-1]:
             count += 1
             if isinstance(value, Free):
                 free.append(value)
-            elif isinstance(value, Error):  # An item of a tuple that a function returned.
+            elif isinstance(value, Missing):
+                wanted.append(value)
+            elif isinstance(value, Error):  # An item of a tuple that failed alone.
                 raise value
             elif isinstance(value, tuple | list | dict | slice):
                 if isinstance(value, slice):
@@ -239,7 +244,9 @@ def require(values: Iterable[Any]) -> int:
         if value.given:
             raise Error(f"{value.name}, the value of a define, is not known", value.span)
     if free:
-        raise missing((value.name for value in free), free[0].span)
+        wanted.append(missing((value.name for value in free), free[0].span))
+    if wanted:
+        raise merged(wanted)
     return count
 
 

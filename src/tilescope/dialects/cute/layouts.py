@@ -24,6 +24,10 @@ _READ_IN_ELEMENTS = (
     "The DSL does not show whether a swizzle acts on elements or on bytes. It is read in "
     "elements; for a wgmma or tcgen05 shared-memory layout, add --swizzle bytes and --dtype."
 )
+_AT_ZERO = (
+    "This is the slice at 0 of what has no value here: {}. "
+    "Any other slice differs only by where it starts."
+)
 _COMPUTED_THREAD = "`thread` is the index that the text computes, which may not be threadIdx.x."
 
 
@@ -31,6 +35,8 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     strides = [stride for size, stride in domain_of(form).pairs if size > 1]
     dynamic = [s for s in strides if isinstance(s, int) and not isinstance(s, Static)]
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []
+    if isinstance(form, CuteTensor) and form.pointer.run_time:
+        notes.append(_AT_ZERO.format(", ".join(form.pointer.run_time)))
     own = dtype_of(form)
     share = form.pointer.share if isinstance(form, CuteTensor) else None
     tile = None if share else options.tile

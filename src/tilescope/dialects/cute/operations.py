@@ -97,6 +97,8 @@ def _element(tensor: CuteTensor, point: Any) -> Any:
     """Only a tensor of coordinates holds values that the text gives."""
     if tensor.pointer.start is None:
         raise Error("this is an element of a tensor, whose value is not known")
+    for index in tensor.pointer.run_time:
+        raise Error(f"this element depends on {index}, which has no value")
     for threads in tensor.pointer.threads:
         raise threads.unknown
     return modes.slice_of(tensor, point).pointer.start

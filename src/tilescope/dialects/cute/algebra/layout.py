@@ -220,6 +220,8 @@ class Pointer:
     start: Nested = None
     """For a tensor of coordinates or of counted integers: its first element."""
     share: Share | None = None
+    run_time: tuple[str, ...] = ()
+    """Indices with no value, which stand at 0. Each would only move all offsets by one amount."""
 
     @property
     def threads(self) -> tuple[Threads, ...]:
