@@ -91,3 +91,60 @@ class Tile(Base):
         staged = cute.make_layout((*self.shape, self.stages))
 """
     assert ts.parse(text, defines={"rows": 8}).in_sizes == (8, 4, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("class A: pass\na = A()\nfor k in 'x', 'y':\n  setattr(a, f'n_{k}', 5)\nn = a.n_y", 5),
+        ("class A:\n  rows = 6\nn = getattr(A(), 'ro' + 'ws')", 6),
+        ("p = SimpleNamespace(a=3, b=unknown())\np.a += 4\nn = p.a", 7),
+        ("n = 2 if isinstance(cute.size((4, 2)), int) else 3", 2),
+        ("n = 2 if isinstance(cute.make_layout(4), (int, tuple)) else 3", 3),
+    ],
+)
+def test_attributes_and_types_are_pythons(code, expected):
+    assert rows(code) == expected
+
+
+HANDED = """
+class Tile:
+    def __init__(self):
+        self.rows = 8
+def use(tile, k):
+    BODY
+t = Tile()
+for k in range(unknown()):
+    use(t, k)
+n = t.rows
+"""
+
+
+def test_a_function_that_only_reads_an_object_loses_nothing():
+    assert rows(HANDED.replace("BODY", "unknown(tile.rows)")) == 8
+
+
+@pytest.mark.parametrize("body", ["tile.rows = k", "unknown(tile)", "t.rows = k"])
+def test_a_function_that_may_write_an_object_loses_it(body):
+    with pytest.raises(ts.Error):
+        rows(HANDED.replace("BODY", body))
+
+
+BRANCHES = """import cutlass.cute as cute
+def kernel(warp):
+    if warp == 0:
+        tile = cute.make_layout(4)
+    else:
+        tile = cute.make_layout(SIZE)
+"""
+
+
+def test_branches_that_agree_need_no_condition():
+    assert ts.parse(BRANCHES.replace("SIZE", "2 * 2")).in_sizes == (4,)
+
+
+def test_branches_that_differ_are_listed_apart():
+    document = ts.read(BRANCHES.replace("SIZE", "8"))
+    assert [document.pick(name).in_sizes for name in ("tile@4", "tile@6")] == [(4,), (8,)]
+    with pytest.raises(ts.Error, match="warp has no value"):
+        document.pick("tile")

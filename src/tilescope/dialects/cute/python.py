@@ -1,5 +1,6 @@
 """What text written for the CuTe DSL, pycute or tensor-layouts may call."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,7 @@ from tilescope.dialects.cute.algebra.layout import (
     sliced,
     with_domain,
 )
-from tilescope.dialects.cute.algebra.operations import plain
+from tilescope.dialects.cute.algebra.operations import plain, right_inverse
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis
 from tilescope.dialects.cute.cpp import basis, measured, operate
 from tilescope.dialects.cute.dsl.values import from_python, pythonic, without_flag
@@ -111,6 +112,13 @@ def _flat_coordinate(layout: Any, index: int) -> Any:
     return tuple(flat_index(mode, index) for mode in plain(layout).modes)
 
 
+def _max_alignment(layout: CuteLayout) -> int:
+    """The longest run of elements that is contiguous, and starts at a multiple of its length."""
+    run = right_inverse(layout).size
+    others = (step for size, step in layout.integer_pairs if size > 1 and step * size > run)
+    return math.gcd(run, *others)
+
+
 def _coordinate(index: int, shape: Any) -> Any:
     """`idx2crd`. The last leaf runs on."""
     digits = []
@@ -184,7 +192,7 @@ PYTHON = Vocabulary(
         CuteTensor: {"[]": pythonic(operations.called)},
     },
     attributes={
-        CuteLayout: _ATTRIBUTES,
+        CuteLayout: {**_ATTRIBUTES, "max_alignment": _max_alignment},
         # The DSL calls the swizzle "inner", and the layout "outer".
         Composed: {
             **_ATTRIBUTES,

@@ -35,6 +35,8 @@ from tilescope.errors import Error
 from tilescope.interpreter.values import (
     describe,
     integer,
+    require,
+    symbolic,
     tolerant,
 )
 
@@ -78,8 +80,10 @@ def _tmem_op(
     return CopyOp(lambda dtype, _: tmem.register_copy(*form, dtype, bool(pack or unpack), store))
 
 
+@symbolic
 def _copy_atom(op: Any, copy_internal_type: Any, num_bits_per_copy: Any = 0, **_: Any) -> Any:
     """The other keywords are about caches and the order of memory."""
+    require([op, copy_internal_type, num_bits_per_copy])
     dtype = dtype_from(copy_internal_type)
     if isinstance(op, CopyOp):
         return op.make(dtype, integer(num_bits_per_copy, "num_bits_per_copy"))
@@ -124,7 +128,10 @@ FUNCTIONS: Functions = {
     "LdMatrix8x8x16bOp": partial(matrix_copy, "LDSM"),
     "StMatrix8x8x16bOp": partial(matrix_copy, "STSM"),
     "StMatrix16x8x8bOp": byte_matrix_store,
-    "CopyUniversalOp": lambda: CopyOp(partial(per_thread, "UniversalCopy")),
+    **dict.fromkeys(
+        [f"Copy{way}Op" for way in ("Universal", "G2R", "R2G", "S2R", "R2S")],
+        lambda: CopyOp(partial(per_thread, "UniversalCopy")),
+    ),
     "CopyG2SOp": tolerant(
         lambda cache_mode=None: CopyOp(partial(per_thread, "SM80_CP_ASYNC_CACHEALWAYS"))
     ),
@@ -133,6 +140,8 @@ FUNCTIONS: Functions = {
         for word in ("Ld", "St")
         for shape in _TMEM_SHAPES
     },
+    # It also reduces what it loads, into a register of its own.
+    "LdRed32x32bOp": symbolic(lambda repeat=1, **_: _tmem_op("32x32b", False, repeat)),
     "Cp4x32x128bOp": lambda cta_group: CopyOp(
         lambda dtype, _: tmem.broadcast_copy(expected(CtaGroup, cta_group).value, dtype)
     ),

@@ -193,6 +193,13 @@ def _allocated_columns(tmem_tensors: Any, rounding: Any = True, arch: Any = None
     return max(1 << (count - 1).bit_length(), 32) if rounding else count
 
 
+def _descriptors(atom: Any, smem_tensor: Any) -> CuteTensor:
+    """What a copy into tensor memory reads: offsets in units of 16 bytes."""
+    source = CuteTensor(Pointer(dtype=dtype_of(smem_tensor)), _layout_of(smem_tensor))
+    units = tensors.recast_tensor(source, dtype_named("u128")).layout
+    return CuteTensor(Pointer("UMMA::DescriptorIterator"), units)
+
+
 def _not_modelled(what: str, *values: Any, **named: Any) -> Any:
     raise CannotTell(f"{what} is not modelled")
 
@@ -224,12 +231,9 @@ FUNCTIONS: Functions = {
     "leading_dim": lambda shape, stride: _leading(static(shape), static(stride)),
     **{f"make_tiled_tma_atom{operand}": _tma for operand in ("", "_A", "_B")},
     "tma_partition": tolerant(partial(_not_modelled, "how TMA partitions a tensor")),
+    "get_s2t_smem_desc_tensor": _descriptors,
     "find_tmem_tensor_col_offset": _columns,
     "get_num_tmem_alloc_cols": _allocated_columns,
-}
-QUACK_LAYOUT: Functions = {
-    "select": lambda a, mode: modes.select(tensors.as_tensor(a), *mode),
-    "transpose_view": lambda a: modes.select(a, 1, 0, *range(2, domain_of(a).rank)),
 }
 METHODS: dict[type, Functions] = {
     Allocator: {
@@ -247,6 +251,7 @@ METHODS: dict[type, Functions] = {
     },
     MemRange: {
         "[]": _range_of,
+        "size_in_bytes": partial(_not_modelled, "the size of a struct"),
         "data_ptr": lambda field: Pointer(dtype=dtype_from(field.element)),
         "get_tensor": lambda field, layout, swizzle=None, dtype=None: _allocated(
             dtype or field.element, layout, swizzle

@@ -26,7 +26,9 @@ _IMPORT = re.compile(
 _BEARS_ON_LAYOUTS = re.compile(
     r"(?i)layout|tiled|atom|partition|tensor|tmem_copy|enum|(?:type|_op)$"
 )
-_KNOWN_PACKAGES = ("cutlass", "quack", "pycute", "tensor_layouts", "torch")
+_KNOWN_PACKAGES = re.compile(
+    r"(?:cutlass(?!\.utils\.(?:mixed_input|gemm\.sm100))|pycute|tensor_layouts|torch)\b"
+)
 _MOST_MODULES = 32
 
 
@@ -83,11 +85,11 @@ class Modules:
     def _follow(self, importer: _Module) -> None:
         bases = set(re.findall(r"\w+", " ".join(re.findall(r"\bclass \w+\((.*)", importer.text))))
         for alias, dotted in imported(importer.text).items():
-            if dotted.partition(".")[0] in _KNOWN_PACKAGES or "." in alias:
+            if _KNOWN_PACKAGES.match(dotted) or "." in alias:
                 continue
             for path, name in self._candidates(dotted, importer.folder):
                 used = {name} if name else set(re.findall(rf"\b{alias}\.(\w+)", importer.text))
-                wanted = {x for x in used if x in bases or _BEARS_ON_LAYOUTS.search(x)}
+                wanted = {x for x in used if x in bases or _BEARS_ON_LAYOUTS.search(x) or 1}
                 if wanted and (module := self._opened(path)):
                     module.wanted |= wanted
                     importer.links[alias] = module, name

@@ -33,6 +33,10 @@ class OperandMajorMode(Enum):
     MN = "MN"
 
 
+class MajorModes:
+    """The enumeration itself, which text may call with a name."""
+
+
 class LayoutEnum(Enum):
     """Which of a matrix's two modes is contiguous."""
 
@@ -63,10 +67,12 @@ _TYPE_NAMES = (
     "f16 bf16 tf32 f32 f64 i8 u8 i32 i64 e4m3 e5m2 e8m0 e2m1"
 )
 CONSTANTS: dict[str, Any] = {
+    "WARP_SIZE": 32,
+    "OperandMajorMode": MajorModes(),
     **{name: ElementType(dtype_named(name)) for name in _TYPE_NAMES.split()},
     **{
         f"{kind.__name__}.{member.name}": member
-        for kind in (OperandMajorMode, LayoutEnum, OperandSource, CtaGroup)
+        for kind in (LayoutEnum, OperandSource, CtaGroup)
         for member in kind
     },
 }

@@ -2,32 +2,42 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from tilescope.dialects.cute.algebra import tuples
-from tilescope.dialects.cute.algebra.layout import Pointer, domain_of
-from tilescope.dialects.cute.algebra.slicing import advanced
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+    Pointer,
+    domain_of,
+)
 from tilescope.dialects.cute.atoms.names import with_atoms
 from tilescope.dialects.cute.atoms.partition import with_partitions
 from tilescope.dialects.cute.dsl import (
     copies,
     epilogue,
+    machine,
     members,
     memory,
     mma,
     scales,
     shared,
+    slices,
     values,
+    views,
 )
 from tilescope.dialects.cute.dsl.modules import Modules, imported
 from tilescope.dialects.cute.dsl.values import ElementType, Functions, LayoutEnum, pythonic
 from tilescope.dialects.cute.python import PYTHON
 from tilescope.dialects.document import Options
-from tilescope.errors import CannotTell, Missing
+from tilescope.errors import CannotTell
 from tilescope.interpreter import standard
-from tilescope.interpreter.values import Free, Vocabulary, integer, symbolic, tolerant
+from tilescope.interpreter.calls import Builtin
+from tilescope.interpreter.values import Failed, Free, Vocabulary, symbolic, tolerant
+from tilescope.syntax.arithmetic import compute
 
 _SM90 = {**mma.SM90, **shared.SM90, **epilogue.SM90}
 _SM100 = {**mma.SM100, **shared.SM100, **epilogue.SM100}
@@ -42,7 +52,7 @@ _MODULES: dict[str, Functions] = {
 _QUACK: dict[str, Functions] = {
     "quack.copy_utils": copies.QUACK_COPY,
     "quack.sm90_utils": shared.QUACK_SM90,
-    "quack.layout_utils": memory.QUACK_LAYOUT,
+    "quack.layout_utils": views.QUACK,
 }
 _NAMESPACES = (
     *_MODULES,
@@ -57,19 +67,12 @@ _NAMESPACES = (
     "mma",
 )
 _OURS = re.compile(r"cutlass(?!.*experimental)|math|pycute|tensor_layouts")
-_BY_AXIS = {
-    "thread_idx": "threadIdx",
-    "block_idx": "blockIdx",
-    "block_dim": "blockDim",
-    "grid_dim": "gridDim",
-    "cluster_idx": "clusterIdx",
-    "cluster_dim": "clusterDim",
-    "block_in_cluster_idx": "blockInClusterIdx",
+_CLASSES = {
+    "Tensor": CuteTensor,
+    "Layout": CuteLayout,
+    "ComposedLayout": Composed,
+    "Pointer": Pointer,
 }
-_RUN_TIME = ("warp_idx", "lane_idx", "block_idx_in_cluster")
-_SHARED_KIB = {"sm_80": 164, "sm_86": 100, "sm_89": 100, "sm_120": 100} | dict.fromkeys(
-    ["sm_90", "sm_100", "sm_103"], 228
-)
 
 
 def _members(path: str) -> Functions:
@@ -113,46 +116,25 @@ def _imported_functions(text: str, known: Functions) -> Functions:
     return found
 
 
-@dataclass(frozen=True)
-class Arch:
-    """The GPU that is traced for. Whether its name ends in `a` or `f` is not known."""
-
-    number: int
-
-
-def _arch(options: Options) -> Arch:
-    if not options.target or not options.target.name.startswith("sm_"):
-        message = "this depends on which NVIDIA GPU it is for"
-        raise Missing(message, hint="name it, as in --target sm_100", option="target")
-    return Arch(int(options.target.name[3:]))
-
-
-def _capacity(options: Options, compute_capability: Any = None) -> int:
-    """The shared memory of a multiprocessor, less the KiB that the driver keeps."""
-    name = compute_capability or f"sm_{_arch(options).number}"
-    if name not in _SHARED_KIB:
-        raise CannotTell(f"the capacity of shared memory on {name} is not known")
-    return (_SHARED_KIB[name] - 1) * 1024
-
-
 def _size_in_bytes(dtype: Any, layout: Any) -> int:
     count = 0 if layout is None else domain_of(layout).cosize
     return -(-count * values.expected(ElementType, dtype).width // 8)
 
 
-def _index(options: Options, name: str) -> Any:
-    """`thread_idx()` and its kin. One that is not given is asked for where it matters."""
-    given = options.defines.get(name)
-    return given if isinstance(given, int) else Free((name,))
+def _is_instance(kind: Builtin, value: Any) -> bool:
+    if kind.name not in _CLASSES:
+        raise CannotTell(f"whether this is a {kind.name} is not followed")
+    return isinstance(value, _CLASSES[kind.name])
 
 
-def _indices(options: Options, name: str) -> tuple[Any, ...]:
-    return tuple(_index(options, f"{name}.{axis}") for axis in "xyz")
-
-
+@tolerant
 def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     if symbol == "+" and len(operands) == 2 and isinstance(operands[0], Pointer):
-        return advanced(operands[0], integer(operands[1], "an offset"))
+        return slices.moved(*operands)
+    if any(isinstance(operand, Failed | Free) for operand in operands):
+        return NotImplemented
+    if symbol in ("<", "<=", ">", ">=") and all(isinstance(x, machine.Arch) for x in operands):
+        return compute(symbol, tuple(arch.number for arch in operands), python=True)
     assert PYTHON.operate
     return PYTHON.operate(symbol, operands)
 
@@ -179,8 +161,11 @@ _FUNCTIONS: Functions = {
     **memory.FUNCTIONS,
     **scales.FUNCTIONS,
     **shared.FUNCTIONS,
+    **slices.FUNCTIONS,
     **{name: symbolic(lambda value: value) for name in ("const_expr", "make_warp_uniform")},
     "assume": symbolic(lambda src, divby=None: src),
+    **views.FUNCTIONS,
+    **{name: _elsewhere(name, "the DSL's compiler") for name in ("Tensor", "Pointer")},
     "size_in_bytes": _size_in_bytes,
     "range_constexpr": lambda *bounds: standard.PYTHON.functions["range"](*bounds),
     "is_major": pythonic(
@@ -193,29 +178,34 @@ _FUNCTIONS: Functions = {
 
 def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
     base, modules = with_atoms(PYTHON), Modules(text)
-    functions: Functions = {
-        **base.functions,
-        **_FUNCTIONS,
-        "get_smem_capacity_in_bytes": partial(_capacity, options),
-        **{f"{x}._get_dsl": partial(_arch, options) for x in ("BaseDSL", "CuTeDSL")},
-        **{call: partial(_indices, options, name) for call, name in _BY_AXIS.items()},
-        **{name: partial(_index, options, name) for name in _RUN_TIME},
-    }
+    functions = {**base.functions, **_FUNCTIONS, **machine.functions(options)}
     own_methods: dict[type, Functions] = {
         ElementType: {"()": values.number},
         LayoutEnum: _OF_ORDER,
-        Arch: {"get_arch_enum": lambda arch: arch},
+        values.MajorModes: {"()": lambda _, name: values.OperandMajorMode(name.upper())},
+        Builtin: {"__instancecheck__": _is_instance},
+        **machine.METHODS,
     }
     own_attributes: dict[type, Functions] = {
         ElementType: {"width": lambda kind: kind.width},
-        Arch: {"major": lambda arch: arch.number // 10, "minor": lambda arch: arch.number % 10},
+        **machine.ATTRIBUTES,
+        values.MajorModes: {
+            x.name: partial(lambda mode, _: mode, x) for x in values.OperandMajorMode
+        },
         scales.BasicChunk: {"layout": lambda chunk: chunk.layout},
     }
     whole = replace(
         base,
         functions=_by_imports(modules.texts, functions),
         constants={**values.CONSTANTS, **copies.CONSTANTS, **memory.CONSTANTS, **shared.CONSTANTS},
-        methods=_merged(base.methods, members.METHODS, copies.METHODS, memory.METHODS, own_methods),
+        methods=_merged(
+            base.methods,
+            members.METHODS,
+            copies.METHODS,
+            memory.METHODS,
+            slices.METHODS,
+            own_methods,
+        ),
         attributes=_merged(
             base.attributes,
             members.ATTRIBUTES,
@@ -224,8 +214,10 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
             own_attributes,
         ),
         namespaces={*base.namespaces, *_NAMESPACES},
+        fallback=machine.arch_named,
         operate=_operate,
         linked=modules.linked,
         traces=True,
+        partial_tuples=True,
     )
     return with_partitions(whole, pythonic)

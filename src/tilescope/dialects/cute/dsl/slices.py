@@ -1,0 +1,101 @@
+"""Slices at an index that only the running kernel knows, such as a pipeline's stage.
+
+The DSL compiles such a slice to one layout and a start that it leaves open. Here the start is that
+of index 0, and the tensor says so. An index that would change a swizzle's phase is still needed.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import CuteTensor, Pointer
+from tilescope.dialects.cute.algebra.slicing import advanced
+from tilescope.dialects.cute.dsl.values import Functions
+from tilescope.dialects.cute.python import PYTHON
+from tilescope.errors import Error, Missing
+from tilescope.interpreter.values import Failed, Free, integer, require, symbolic
+
+
+def _is_open(index: Any) -> bool:
+    return isinstance(index, Error) or (isinstance(index, Free) and not index.given)
+
+
+def _name(index: Free | Error) -> str:
+    if isinstance(index, Free):
+        return index.name
+    if isinstance(index, Missing) and index.names:
+        return ", ".join(index.names)
+    return f"an index that comes from {index.span.where if index.span else 'elsewhere'}"
+
+
+def _marked(pointer: Pointer, indices: list[Any]) -> Pointer:
+    names = dict.fromkeys([*pointer.run_time, *map(_name, indices)])
+    return replace(pointer, run_time=tuple(names))
+
+
+def _nested(value: Any) -> Any:
+    return tuple(map(_nested, value)) if isinstance(value, tuple | list) else value
+
+
+def _cut(cut: Callable[[Any, Any], Any], tensor: Any, coordinate: Any, *others: Any) -> Any:
+    """`cut(tensor, coordinate)`, whatever the coordinate's open indices are."""
+    require([tensor, *others])
+    coordinate = _nested(coordinate)
+    indices = list(filter(_is_open, tuples.leaves(coordinate)))
+    if not indices:
+        return cut(tensor, coordinate)
+
+    def filled(filler: Any) -> Any:
+        return tuples.map_leaves(lambda x: filler if _is_open(x) else x, coordinate)
+
+    def needs_them(form: Any) -> bool:
+        try:
+            cut(form, filled(Free(("index",))))
+        except Missing:
+            return True
+        return False
+
+    if not needs_them(tensor):
+        return cut(tensor, filled(0))
+    if not isinstance(tensor, CuteTensor) or needs_them(
+        CuteTensor(replace(tensor.pointer, share=None, start=None), tensor.layout)
+    ):
+        require(indices)
+    return cut(CuteTensor(_marked(tensor.pointer, indices), tensor.layout), filled(0))
+
+
+@symbolic
+def _item(tensor: CuteTensor, coordinate: Any) -> Any:
+    if None not in tuples.leaves(_nested(coordinate)):
+        require([coordinate])
+    return _cut(PYTHON.methods[CuteTensor]["[]"], tensor, coordinate)
+
+
+@symbolic
+def _local_tile(input: Any, tiler: Any, coord: Any, proj: Any = None) -> Any:
+    def cut(tensor: Any, at: Any) -> Any:
+        return PYTHON.functions["local_tile"](tensor, tiler, at, *[proj] * (proj is not None))
+
+    return _cut(cut, input, coord, tiler, proj)
+
+
+def moved(pointer: Pointer, count: Any) -> Pointer:
+    """`pointer + count`. Where it points matters only under a swizzle."""
+    count = count.error if isinstance(count, Failed) else count
+    if _is_open(count) and not (pointer.swizzle and pointer.swizzle.bits):
+        return _marked(pointer, [count]) if pointer.share or pointer.start is not None else pointer
+    require([count])
+    return advanced(pointer, integer(count, "an offset"))
+
+
+FUNCTIONS: Functions = {
+    "local_tile": _local_tile,
+    "slice_": symbolic(lambda src, coord: _cut(PYTHON.functions["slice_"], src, coord)),
+    "domain_offset": symbolic(
+        lambda coord, tensor: _cut(
+            lambda form, at: PYTHON.functions["domain_offset"](at, form), tensor, coord
+        )
+    ),
+}
+METHODS: dict[type, Functions] = {CuteTensor: {"[]": _item}}
