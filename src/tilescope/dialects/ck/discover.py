@@ -16,8 +16,12 @@ _MAKER = re.compile(
     r"|(transform_tensor|pad_tensor|make_naiv)\w*"
     r"|tile_distribution_encoding|TileDistributionEncoding|(Make|Get|Pad|Transform)\w*(Descriptor|Distribution)\w*"
     r"|get_(tensor|ys_to_d)_descriptor|get_static_tile_distribution_encoding|DstrEncode"
-    r"|(get_)?ps_ys_to_xs_adaptor"
+    r"|(get_)?ps_ys_to_xs_adaptor|(make_)?static_distributed_tensor|get_tile_distribution"
+    r"|[ABC]Warp(Dstr|DstrEncoding|Tensor)|Make\w*(Desc(_\w+)?|Dstr|Encode|Encoding|BlockTile)"
+    r"|TransposedDstrEncode|InputTileDistributionEncoding|make_transposed_distr_encode"
+    r"|tile_distribution_encoding_shuffle(_t)?"
 )
+_MAKER_BY_NAME = re.compile(r"Make\w*(Descriptor|Distribution|Encode|Encoding)(_\w+)?")
 _NOT_MAKER = re.compile(r"\w*(coordinate|buffer_view|window)\w*")
 _TRANSPARENT = re.compile(r"decltype|remove_\w+_t|decay_t|conditional(_t)?")
 
@@ -48,7 +52,7 @@ class Finder:
         if node not in self._known:
             self._known[node] = False
             sources = self._sources(node, scopes)
-            found = not sources and _makes_layout(node)
+            found = _is_called_a_maker(node) if sources else _makes_layout(node)
             for source, names in sources:
                 found = found or (yield self._search(source, names))
             self._known[node] = found
@@ -63,6 +67,8 @@ class Finder:
                 for depth, names in enumerate(scopes):
                     if node.name in names and not _is_forwarded(node):
                         return [(value, scopes[depth:]) for value in names[node.name]]
+                if isinstance(node, tree.Member) and node.name == "type":
+                    return [(node.base, scopes)]
             case tree.Call(base=base) | tree.Template(base=base):
                 named = isinstance(base, tree.Name | tree.Member) and base.name
                 sources = node.arguments if named and _TRANSPARENT.fullmatch(named) else [base]
@@ -74,6 +80,10 @@ class Finder:
                 returns = [n for n in tree.statements(node.body) if isinstance(n, tree.Return)]
                 return [(statement.value, inside) for statement in returns]
         return []
+
+
+def _is_called_a_maker(node: tree.Node) -> bool:
+    return isinstance(node, tree.Function) and bool(_MAKER_BY_NAME.fullmatch(node.name))
 
 
 def _is_forwarded(node: tree.Node) -> bool:

@@ -169,21 +169,32 @@ def make_tile_distribution_encoding(
     return encoding
 
 
-def _encoding(value: Any) -> TileDistribution:
+def as_encoding(value: Any) -> TileDistribution:
     if not isinstance(value, TileDistribution):
         raise Error("expected a tile_distribution_encoding")
     return value
 
 
 def make_static_tile_distribution(encoding: TileDistribution) -> TileDistribution:
-    return _encoding(encoding).checked()
+    return as_encoding(encoding).checked()
+
+
+def swapped(encoding: TileDistribution) -> TileDistribution:
+    """The same threads and registers, with the two X dimensions exchanged."""
+
+    def moved(factors: Iterable[Factor]) -> tuple[Factor, ...]:
+        return tuple(Factor(major and 3 - major, minor) for major, minor in factors)
+
+    copies, rows, columns = encoding.factors
+    ps = tuple(map(moved, encoding.ps))
+    return TileDistribution((copies, columns, rows), ps, moved(encoding.ys))
 
 
 def make_embed_tile_distribution_encoding(
     outer: TileDistribution, inner: TileDistribution
 ) -> TileDistribution:
     """Put a whole `inner` tile at each element of `outer`."""
-    if len(_encoding(outer).factors) != len(_encoding(inner).factors):
+    if len(as_encoding(outer).factors) != len(as_encoding(inner).factors):
         raise Error(
             f"the outer encoding has {len(outer.factors) - 1} X dimensions, "
             f"but the inner has {len(inner.factors) - 1}"
@@ -203,7 +214,7 @@ def make_reduce_tile_distribution_encoding(
     encoding: TileDistribution, reduce_dims: Lengths
 ) -> TileDistribution:
     """What is left after a reduction: the threads that shared a dimension now hold copies."""
-    majors = range(len(_encoding(encoding).factors))
+    majors = range(len(as_encoding(encoding).factors))
     gone = {dim + 1 for dim in wholes(reduce_dims, "the reduced dimensions")}
     if not gone <= set(majors[1:]):
         raise Error(f"the encoding has only the X dimensions 0 to {len(majors) - 2}")
@@ -238,24 +249,37 @@ class Pattern2D:
     rake: tuple[str, ...]
     rows: tuple[int, ...]
     columns: tuple[int, int]
+    grouped: bool = False
+    """The waves of one group all hold the same elements."""
 
     def distribution(self, shuffled: bool = False) -> TileDistribution:
-        row, column = (2, 1) if shuffled else (1, 2)
-        warp, lane, repeat = (Factor(row, self.rake.index(n)) for n in ("warp", "lane", "repeat"))
-        order = -1 if shuffled else 1
-        factors = ((1,), *(self.rows, self.columns)[::order])
-        ys = (repeat, Factor(column, 1))[::order]
-        return TileDistribution(factors, ((warp,), (lane, Factor(column, 0))), ys)
+        warp, lane, repeat = (Factor(1, self.rake.index(n)) for n in ("warp", "lane", "repeat"))
+        factors: tuple[tuple[int, ...], ...] = ((1,), self.rows, self.columns)
+        if self.grouped:
+            warp, lane, repeat = Factor(0, 0), Factor(1, 0), Factor(1, 1)
+            factors = (self.rows[:1], self.rows[1:], self.columns)
+        ys = (Factor(2, 1), repeat) if shuffled else (repeat, Factor(2, 1))
+        encoding = TileDistribution(factors, ((warp,), (lane, Factor(2, 0))), ys)
+        return swapped(encoding) if shuffled else encoding
 
 
 def pattern_2d(
-    threads: int, rows: int, columns: int, vector: int, rake: str, wave: int
+    wave: int, threads: int, rows: int, columns: int, vector: int, rake: str, groups: int = 1
 ) -> Pattern2D:
+    wholes((threads, rows, columns, vector, groups), "the sizes")
+    if rake not in RAKES:
+        raise Error(f"the patterns that are known are {', '.join(RAKES)}")
     if min(threads, rows, columns, vector) < 1 or threads % wave or columns % vector:
         raise Error(f"{threads} threads with vectors of {vector} cannot tile {rows}x{columns}")
-    vector = max(min(vector, rows * columns // threads), 1)
-    across, warps = columns // vector, threads // wave
+    groups = groups if rake == "thread_raked" else 1  # The others ignore it.
+    if groups < 1 or threads // wave % groups:
+        raise Error(f"{threads // wave} waves do not make {groups} groups")
+    vector = min(vector, rows * columns // threads)
+    if not vector:
+        raise Error(f"{rows}x{columns} has fewer elements than {threads} threads")
+    across, warps = columns // vector, threads // wave // groups
     if wave % across or rows % (warps * (wave // across)):
         raise Error(f"{warps} waves, {across} lanes to a row, do not cover {rows} rows evenly")
-    counts = {"warp": warps, "lane": wave // across, "repeat": rows * across // threads}
-    return Pattern2D(RAKES[rake], tuple(counts[name] for name in RAKES[rake]), (across, vector))
+    counts = {"warp": warps, "lane": wave // across, "repeat": rows * across // (warps * wave)}
+    lengths = tuple(counts[name] for name in RAKES[rake])
+    return Pattern2D(RAKES[rake], lengths, (across, vector), groups > 1)

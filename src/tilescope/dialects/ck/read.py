@@ -7,18 +7,23 @@ from functools import cache, partial
 from tilescope.core.axes import Role
 from tilescope.core.gpus import Target, target_named
 from tilescope.core.layout import Layout
+from tilescope.dialects.ck import warp_names
 from tilescope.dialects.ck.descriptor import TensorAdaptor
 from tilescope.dialects.ck.discover import Finder, Names, bound_names
 from tilescope.dialects.ck.distribution import TileDistribution
+from tilescope.dialects.ck.tiles import DistributedTensor
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
+from tilescope.dialects.ck.warp_gemm import WarpGemm
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.macros import reading_for
-from tilescope.errors import Error, Span, located
+from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.program import Binding, Program, describe, run
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.preprocess import Conditions
 
 _DEFAULT_TARGET = "gfx942"
+_CHIP_MACRO = re.compile(r"__(gfx(?:1[12]|9[\da]{2}|1\d{3}))__")
+_FAMILIES = {"gfx11": "gfx1100", "gfx12": "gfx1201"}
 _RESULT = "result"
 _PYTHON = re.compile(r"(?m)^[ \t]*(?:from [\w.]+ import|import \w|def \w)")
 _PYTHON_ARGUMENTS = re.compile(r"[(,=]\s*\[|\(\s*\(|\(\s*\w+\s*=|\b(?:number|sequence)\(")
@@ -27,7 +32,8 @@ _SPELLING = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)|\b(?:(Sequence|Number)|(sequ
 
 
 def read(text: str, options: Options) -> Document:
-    target = options.target or target_named(_DEFAULT_TARGET)
+    stated = options.target or _defined_target(options)
+    target = stated or target_named(_DEFAULT_TARGET)
     if _PYTHON.search(text) or (_PYTHON_ARGUMENTS.search(text) and not _CPP.search(text)):
         program = run(text, PYTHON_VOCABULARY, "python", options.defines)
     else:
@@ -36,11 +42,47 @@ def read(text: str, options: Options) -> Document:
         conditions = Conditions(chip.macros, chip.unset)
         program = run(text, vocabulary, "cpp", options.defines, conditions)
     bindings, main = _contents(program)
+    reader = _Reader(program, target, stated is None)
+    if gemm := _lone_warp_gemm(program, bindings, target):
+        operands = {name: partial(reader.operand, gemm, name) for name in "ABC"}
+        return Document(LazyLayouts(operands), matmul=True, b_is_n_by_k=True)
     if not bindings:
         raise _nothing_found(program, text)
-    reader = _Reader(program, target, options.target is None)
     builders = {name: partial(reader.layout, binding) for name, binding in bindings.items()}
     return Document(LazyLayouts(builders), main)
+
+
+def _defined_target(options: Options) -> Target | None:
+    """`-D __gfx950__=1` is how a compiler would say it."""
+    chips = (_CHIP_MACRO.fullmatch(name) for name, on in options.defines.items() if str(on) != "0")
+    name = next((found[1] for found in chips if found), None)
+    return target_named(_FAMILIES.get(name, name)) if name else None
+
+
+def _lone_warp_gemm(
+    program: Program, layouts: dict[str, Binding], target: Target
+) -> WarpGemm | None:
+    """What a text that makes no layout ends in, if that is a warp GEMM."""
+    last = program.result or next(reversed(program.variables.values()), None)
+    name = tree.last_name(_applied(last.node)) if last and last.node else ""
+    if layouts or not last or not name.startswith("WarpGemm"):
+        return None
+    try:
+        gemm = last.value()
+    except Missing as error:
+        if name not in error.names:
+            raise
+        gemm = None
+    if not isinstance(gemm, WarpGemm):
+        message = f"no such warp GEMM as {name} is known on {target.name}"
+        raise Error(message, last.span, warp_names.nearest(target, name))
+    return gemm
+
+
+def _applied(node: tree.Node) -> tree.Node:
+    while isinstance(node, tree.Call | tree.Template):
+        node = node.base
+    return node
 
 
 def _is_old(text: str) -> bool:
@@ -118,9 +160,14 @@ class _Reader:
             failed[0].hint = "CK would not compile this with these values"
             raise failed[0]
         with located(binding.span):
-            if not isinstance(form, TensorAdaptor | TileDistribution):
+            if not isinstance(form, TensorAdaptor | TileDistribution | DistributedTensor):
                 raise Error(f"{binding.name} is {describe(form)}, not a descriptor or distribution")
-            layout = form.layout()
+            return self._placed(form.layout())
+
+    def operand(self, gemm: WarpGemm, name: str) -> Layout:
+        return self._placed(gemm.encoding(name).layout())
+
+    def _placed(self, layout: Layout) -> Layout:
         lanes = next((axis.size for axis in layout.in_axes if axis.role is Role.LANE), None)
         # An encoding for 32 lanes was not written for the chip that we assume.
         target = None if self.target_assumed and lanes == 32 else self.target

@@ -10,12 +10,13 @@ from tilescope import limits
 from tilescope.core.gpus import Target
 from tilescope.dialects.ck import descriptor as ck
 from tilescope.dialects.ck import distribution as ck_distribution
-from tilescope.dialects.ck import transforms
+from tilescope.dialects.ck import tiles, transforms, warp_names
 from tilescope.dialects.ck.descriptor import TensorAdaptor, TensorDescriptor
 from tilescope.dialects.ck.distribution import RAKES, Pattern2D, TileDistribution
+from tilescope.dialects.ck.warp_gemm import FP4, I4
 from tilescope.errors import Error, TooLarge
-from tilescope.interpreter.program import Free, Scalar, Vocabulary, integer, integers, symbolic
-from tilescope.interpreter.values import Callback
+from tilescope.interpreter.program import Free, Vocabulary, integer, integers, symbolic
+from tilescope.interpreter.values import Callback, spread
 from tilescope.syntax.arithmetic import bounded, compute, truncated
 
 _TRANSFORMS = (
@@ -51,7 +52,7 @@ _BUILDERS = (
     ck_distribution.make_tile_distribution_encoding,
 )
 _MERGES = ("v1_carry_check", "v2_magic_division", "v3_division_mod", "v4_no_carry")
-_PACKED_TYPES = {"pk_int4_t": Scalar("pk_i4", 8), "pk_fp4_t": Scalar("pk_f4", 8)}
+_PACKED_TYPES = {"pk_int4_t": I4, "pk_fp4_t": FP4}
 _ENCODING_LISTS = (
     ("RsLengths", "rs_lengths_"),
     ("HsLengthss", "hs_lengthss_"),
@@ -128,18 +129,6 @@ def _xor(modulo: bool) -> Callback:
     return lambda lengths: transforms.XorTransform(lengths, modulo)
 
 
-def _pattern(wave: int) -> Callback:
-    def pattern(
-        threads: int, rows: int, columns: int, vector: int, rake: str, groups: int = 1
-    ) -> Any:
-        if rake not in RAKES or groups != 1:
-            raise Error(f"the patterns that are known are {', '.join(RAKES)}, with one wave group")
-        sizes = integers((threads, rows, columns, vector), "the sizes")
-        return ck_distribution.pattern_2d(sizes[0], sizes[1], sizes[2], sizes[3], rake, wave)
-
-    return pattern
-
-
 @symbolic
 def _traits(kind: Any) -> Any:
     if isinstance(kind, Free):
@@ -165,6 +154,7 @@ _FUNCTIONS: dict[str, Callback] = {
     **_SHARED,
     **{f"make_merge_transform_{variant}": transforms.MergeTransform for variant in _MERGES},
     **_VIEWS,
+    **tiles.FUNCTIONS,
     "make_unmerge_transform": lambda lengths, use_24_bits=False: transforms.UnmergeTransform(
         lengths
     ),
@@ -203,6 +193,7 @@ _FUNCTIONS: dict[str, Callback] = {
 }
 
 _TEMPLATES: dict[str, Callback] = {
+    **tiles.TEMPLATES,
     **dict.fromkeys(("number", "Number", "long_number", "LongNumber", "constant"), integer),
     **dict.fromkeys(("sequence", "Sequence"), lambda *items: integers(items, "the sequence")),
     **dict.fromkeys(("tuple", "Tuple"), _tuple),
@@ -234,9 +225,18 @@ _SEQUENCE_METHODS = _both_spellings(
         "front": lambda items: _item(items, 0),
         "back": lambda items: _item(items, len(items) - 1),
         "reverse": lambda items: items[::-1],
+        "pop_front": lambda items: tuple(items[1:]),
+        "pop_back": lambda items: tuple(items[:-1]),
+        "push_front": lambda items, *more: _joined(spread(more), items),
+        "push_back": lambda items, *more: _joined(items, spread(more)),
+        "extract": lambda items, *picked: tuple(_item(items, i) for i in spread(picked)),
+        "sum": lambda items: sum(integers(items)),
+        "product": lambda items: _reduce(items, _operation("*")),
     }
 )
 _METHODS: dict[type, dict[str, Callback]] = {
+    **tiles.METHODS,
+    **warp_names.METHODS,
     tuple: _SEQUENCE_METHODS,
     list: _SEQUENCE_METHODS,
     TensorAdaptor: _both_spellings(
@@ -257,6 +257,10 @@ _METHODS: dict[type, dict[str, Callback]] = {
     ),
     TileDistribution: {
         "get_lengths": TileDistribution.get_lengths,
+        "get_num_of_dimension_x": lambda encoding: len(encoding.factors) - 1,
+        "get_num_of_dimension_y": lambda encoding: len(encoding.ys),
+        "get_num_of_dimension_p": lambda encoding: len(encoding.ps),
+        "get_num_of_dimension_r": lambda encoding: len(encoding.factors[0]),
         "get_static_tile_distribution_encoding": lambda encoding: encoding,
         "get_ys_to_d_descriptor": lambda encoding: encoding.ys_to_d_descriptor,
         "get_ps_ys_to_xs_adaptor": lambda encoding: encoding.ps_ys_to_xs_adaptor,
@@ -269,6 +273,8 @@ _METHODS: dict[type, dict[str, Callback]] = {
     },
 }
 _ATTRIBUTES: dict[type, dict[str, Callable[[Any], Any]]] = {
+    **tiles.ATTRIBUTES,
+    **warp_names.ATTRIBUTES,
     dict: {"PackedSize": lambda traits: traits["PackedSize"]},
     Pattern2D: {
         **{f"Y{i}": partial(lambda i, pattern: pattern.rows[i], i) for i in range(3)},
@@ -278,6 +284,7 @@ _ATTRIBUTES: dict[type, dict[str, Callable[[Any], Any]]] = {
         "DstrEncode": lambda encoding: encoding,
         "ps_ys_to_xs_adaptor": lambda encoding: encoding.ps_ys_to_xs_adaptor,
         "NDimX": lambda encoding: len(encoding.factors) - 1,
+        "NDimR": lambda encoding: len(encoding.factors[0]),
         "NDimP": lambda encoding: len(encoding.ps),
         "NDimY": lambda encoding: len(encoding.ys),
         **{
@@ -289,10 +296,10 @@ _ATTRIBUTES: dict[type, dict[str, Callable[[Any], Any]]] = {
 }
 
 
-def _numbered(name: str) -> int | None:
-    """`I0`, `I1`...: every CK class declares them, so a pasted function lacks them."""
+def _spelled(target: Target, name: str) -> Any:
+    """A warp GEMM, or `I0`, `I1`...: every CK class declares those, so a paste lacks them."""
     found = _NUMBERED.fullmatch(name)
-    return int(found[1]) if found else None
+    return int(found[1]) if found else warp_names.named(target, name)
 
 
 def _named(value: Any, name: str) -> Any:
@@ -302,21 +309,24 @@ def _named(value: Any, name: str) -> Any:
 @cache
 def cpp_vocabulary(target: Target, old: bool) -> Vocabulary:
     """`old` is namespace `ck`, whose `make_xor_transform` has no modulo."""
-    wave, pattern = target.warp_size, _pattern(target.warp_size)
+    wave, pattern = target.warp_size, partial(ck_distribution.pattern_2d, target.warp_size)
     return Vocabulary(
         functions={
             **_FUNCTIONS,
             "make_xor_transform": _xor(modulo=not old),
             "get_warp_size": lambda: wave,
+            "get_smem_capacity": lambda: 1024 * (160 if target.name == "gfx950" else 64),
             "get_n_lds_banks": lambda: 64 if target.name == "gfx950" else 32,
         },
         templates={
             **_TEMPLATES,
+            **warp_names.templates(target),
             "tile_distribution_encoding_pattern_2d": pattern,
             "TileDistributionEncodingPattern2D": pattern,
         },
         constants={
             **_PACKED_TYPES,
+            **warp_names.CONSTANTS,
             **{rake: rake for rake in RAKES},
             **{order: order for order in ("RowMajor", "ColumnMajor")},
             "warpSize": wave,
@@ -327,7 +337,7 @@ def cpp_vocabulary(target: Target, old: bool) -> Vocabulary:
             *("ck", "ck_tile", "math", "detail", "impl"),
             *("tensor_layout", "gemm", "tile_distribution_pattern"),
         ),
-        fallback=_numbered,
+        fallback=partial(_spelled, target),
         named=_named,
         takes_pointer=_VIEWS,
     )
