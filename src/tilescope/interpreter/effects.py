@@ -17,6 +17,7 @@ IN_PLACE = ("+=", "*=", "|=")
 WRITES = ("=", "after", *IN_PLACE)
 _SURE_WRITERS = ("swap", "tie", "exchange", "setattr", "shuffle")
 _CONSTRUCTORS = (tree.CONSTRUCTOR, "__post_init__")
+_OPERATOR = re.compile(r"__(?!init__|call__|new__|setattr__)[a-z]+__")
 _UNEVALUATED = ("sizeof", "decltype")
 _BY_VALUE = re.compile(
     r"print\w*|assert|isinstance|hasattr|getattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
@@ -55,6 +56,7 @@ class Effects:
         self._summaries: dict[tree.Function, _Summary] = {}
         self._aliases: set[str] = set()
         self._stored: dict[tree.Function, set[str] | None] = {}
+        self._unseen: dict[tree.Struct, dict[str, Node]] = {}
         self._writes: dict[Node, bool] = {}
         for node in tree.walk(*statements):
             if isinstance(node, tree.Function):
@@ -113,7 +115,8 @@ class Effects:
             owner = tree.root(base)
             if library.python and owner in library.vendors and owner not in self.bound:
                 return True
-            if name in library.method_names and name not in self.callables:
+            is_module = library.python and owner == name and owner not in self.bound  # copy.copy
+            if name in library.method_names and name not in self.callables and not is_module:
                 return True
             if owner not in library.namespaces:
                 return False
@@ -231,6 +234,15 @@ class Effects:
                 functions += [other for other in reached if other not in functions]
             self._stored[method] = names
         return self._stored[method]
+
+    def stored_unseen(self, struct: tree.Struct) -> dict[str, Node]:
+        """The attributes that a Python class's operators and properties assign, and where."""
+        if struct not in self._unseen:
+            methods = (m for m in struct.body if isinstance(m, tree.Function) and _is_implicit(m))
+            sites = (site for m in methods for site in tree.walk(*m.body) if _is_write(site))
+            stores = (site for site in sites if isinstance(target(site), tree.Member))
+            self._unseen[struct] = {tree.last_name(target(site)): site for site in stores}
+        return self._unseen[struct]
 
     def _lets_out(self, method: tree.Function, nodes: Sequence[Node]) -> bool:
         """Whether `self` is used other than for an attribute, or a method that the text has."""
@@ -378,6 +390,17 @@ def callee(call: tree.Call) -> Node:
 def target(site: Node) -> Node:
     """What an assignment writes, or what a leak lets out."""
     return tree.children(site)[0] if _is_write(site) or is_address(site) else site
+
+
+def returns_this(overloads: Sequence[tree.Function]) -> bool:
+    """Whether a C++ member function gives out a reference to its object."""
+    returned = (n for f in overloads for n in tree.statements(f.body) if isinstance(n, tree.Return))
+    return any(is_address(n) and "this" in tree.names(n) for n in tree.walk(*returned))
+
+
+def _is_implicit(method: tree.Function) -> bool:
+    is_property = any("property" in tree.last_name(mark) for mark in method.decorators)
+    return is_property or bool(_OPERATOR.fullmatch(method.name))
 
 
 def _is_write(node: Node) -> bool:

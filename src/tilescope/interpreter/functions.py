@@ -130,9 +130,24 @@ class Functions(Overloads):
             is_kept = any("cache" in name for name in decorators(function))
             if is_kept and self.effects.mutates and type(result) in (list, dict):
                 raise Error(f"{function.name} keeps the list that it returns, which may change")
+            if is_kept and (name := (yield from self._changed_input(closure, function))):
+                raise Error(f"{function.name} keeps its first result, and {name} has changed")
             return result
         finally:
             self.calling.pop()
+
+    def _changed_input(self, closure: Closure, function: tree.Function) -> Steps[str]:
+        """A global, or an attribute of its object, that it reads and that has had two values."""
+        own = closure.receiver if isinstance(closure.receiver, Object) else None
+        for node in tree.walk(*function.body):
+            cells: list[Cell | None] = []
+            if isinstance(node, tree.Name):
+                cells = [(yield from self.find(node.name, closure.place))]
+            elif isinstance(node, tree.Member) and own:
+                cells = [own.scope.own(node.name), (yield from self.in_struct(node.name, own.kind))]
+            if sum(len(cell.versions) for cell in cells if cell) > 1:
+                return tree.last_name(node)
+        return ""
 
     def enter(
         self,

@@ -1,5 +1,6 @@
 """What is not followed makes unknown whatever it could touch."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,6 +25,9 @@ _SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
 
 
 class Losses(Writes):
+    @abstractmethod
+    def lineage(self, kind: Instance) -> Steps[list[Instance]]: ...
+
     def in_turn(self, node: Node, place: Place) -> Steps[Any]:
         """Evaluate now, and lose what was not followed. An error stands for the value."""
         sites = list(self.effects.sites(node))
@@ -224,12 +228,23 @@ class Losses(Writes):
             return parts[:1] if symbol else ()
         return parts if isinstance(node, tree.Display) or symbol in _SAME_OBJECT else ()
 
+    def _hide_class_values(self, own: Object, changed: set[str] | None, at: Place) -> Steps[None]:
+        """Whatever assigns to an object may give it a value of its own in place of its class's."""
+        for kind in (yield from self.lineage(own.kind)):
+            for name in kind.scope.names if kind.scope else ():
+                if not own.scope.own(name) and (changed is None or name in changed):
+                    is_data = name not in self.effects.callables and not name.startswith("$")
+                    if is_data:
+                        self.memory.declare(name, at.within(own.scope), Cell(name, own.scope.born))
+
     def _lose_object(self, value: Any, cause: Error, place: Place) -> Steps[Sequence[Any]]:
         """Returns what it held."""
         changed, given = None, []
         if isinstance(value, Closure):
             given = [*value.leading, *value.named.values()]
             changed, value = self.effects.stored(value.overloads[-1]), value.receiver
+        if isinstance(value, Object):
+            yield from self._hide_class_values(value, changed, place)
         if isinstance(value, Object | Instance) and value.scope:
             cells = [cell for named in value.scope.names.values() for _, cell in named]
             cells = [cell for cell in cells if cell.name not in self.effects.callables]

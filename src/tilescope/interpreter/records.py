@@ -22,7 +22,7 @@ from tilescope.syntax.arithmetic import INT, SIZE, Scalar, cast
 from tilescope.syntax.tree import Node, Steps
 
 _LARGEST_UNSET_ARRAY = 1024
-_IMPLICIT_CODE = re.compile(r"\boperator\s*=\s*\([^;{=]*\{|~\s*\w+\s*\(\s*\)\s*\{")
+_IMPLICIT_CODE = re.compile(r"\boperator\s*=\s*\([^;{=]*\{|~\s*\w+\s*\(\s*\)\s*\{|initializer_list")
 """Members that run where no call shows it."""
 
 

@@ -87,15 +87,14 @@ class Structs(Functions):
         self.require_plain(kind.node)
         if isinstance(base, Record) and name in base.fields:
             return (yield base.fields[name].steps())
+        if self.python:
+            for each in (yield from self.lineage(kind)):
+                self._require_in_sight(each, name, is_base=each is not kind)
         cell = base.scope.own(name) if isinstance(base, Object) and not base.after else None
         if cell and cell.at(place.now):
             return (yield from self.read(cell, cell.name, place))
         if self.python:
             lineage = yield from self.lineage(kind)
-            for parent in lineage[1:]:
-                self.require_plain(parent.node)
-                if parent.scope and parent.scope.own("__init_subclass__"):
-                    raise Error("a base with __init_subclass__ is not followed", parent.node.span)
             after = lineage.index(base.after) + 1 if getattr(base, "after", None) in lineage else 0
             cells = [each.scope.own(name) for each in lineage[after:] if each.scope]
             cell = next((each for each in cells if each and each.at(place.now)), None)
@@ -117,6 +116,14 @@ class Structs(Functions):
         if "property" in marks or "cached_property" in marks:
             return (yield self.call(method, Arguments(), place))
         return method
+
+    def _require_in_sight(self, kind: Instance, name: str, is_base: bool) -> None:
+        """Refuse an attribute that Python may change where no call or assignment shows it."""
+        self.require_plain(kind.node)
+        if is_base and kind.scope and kind.scope.own("__init_subclass__"):
+            raise Error("a base with __init_subclass__ is not followed", kind.node.span)
+        if site := self.effects.stored_unseen(kind.node).get(name):
+            raise Error(f"{name} is assigned in code that runs with no call to it", site.span)
 
     def _of_library_base(self, kind: Instance, name: str) -> Steps[Any]:
         """A member of a base such as `true_type`, or ABSENT."""
@@ -179,7 +186,10 @@ class Structs(Functions):
         if given.followed:
             if isinstance(record, Record):
                 new = self.snapshot(callee.receiver, at)
-                if new.fields != record.fields and not isinstance(holder, tree.Call):
+                if isinstance(result, Closure) or effects.returns_this(callee.overloads):
+                    cause = Error("the result of this call still refers to it", node.span)
+                    yield self.lose(holder, effects.Touch.LEAKED, cause, at)
+                elif new.fields != record.fields and not isinstance(holder, tree.Call):
                     yield self.store(holder, settled(tree.root(holder), node.span, new), at)
             self.complete(node)
         if isinstance(result, Error):

@@ -53,10 +53,11 @@ class Writes(Conversions):
         return scope.own(node.name) or self.memory.declare(node.name, place.within(scope), cell)
 
     def _intercepts(self, kind: Instance, name: str, place: Place) -> Steps[bool]:
-        """Whether a property or `__setattr__` decides what an assignment does."""
+        """Whether a property, a descriptor or `__setattr__` decides what an assignment does."""
         own = yield from self.in_struct(name, kind)
         node = own and own.first and own.first.node
         is_property = isinstance(node, tree.Function) and bool(node.decorators)
+        is_property |= bool(own) and "__set__" in self.effects.functions
         return is_property or bool((yield from self.in_struct("__setattr__", kind)))
 
     def assignment(self, node: tree.Operator, place: Place) -> Steps[Any]:

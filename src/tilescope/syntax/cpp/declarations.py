@@ -107,8 +107,13 @@ class Declarations(Expressions, ABC):
                 raise cursor.expected("a declaration")
         if not (cursor.at("operator") or (certain and not cursor.at("(")) or "static" in marks):
             return None
+        is_arithmetic = ahead[0] == "operator" and ahead[1] in "+-*/%&|^~"
         skip_statement(cursor)
-        return []
+        # An enumerator is held as a number, so an operator of its own would go unseen.
+        taken = (token.text for token in cursor.since(start) if is_arithmetic)
+        lost = tuple(name for word in taken for name in self.enums.get(word, ()))
+        error = Error("an enum with an operator of its own is not followed", cursor.span(first))
+        return [tree.Unknown(cursor.span(first), error, declares=lost)] * bool(lost)
 
     def qualifiers(self) -> set[str]:
         cursor, marks = self.cursor, set()
@@ -227,6 +232,7 @@ class Declarations(Expressions, ABC):
         cursor.expect("{")
         cursor.separated(enumerator, "}")
         read: list[Node] = [tree.Struct(cursor.span(first), name, bases, (*members,), is_enum=True)]
+        self.enums[name] = (name, *(member.name for member in members if not scoped))
         for member in () if scoped else members:
             self.values.add(member.name)
             value = tree.Member(member.span, tree.Name(member.span, name), "::", member.name)
@@ -341,6 +347,8 @@ class Declarations(Expressions, ABC):
                 if cursor.accept("->"):
                     result = self.type()
                 elif name == tree.CONSTRUCTOR and cursor.accept(":", ","):
+                    if cursor.at(outer[1]):
+                        raise Error("a delegating constructor is not followed", cursor.span())
                     opening.append(self._member_initializer())
                 else:
                     cursor.skip()

@@ -43,6 +43,8 @@ class Expressions:
         self.types = {"void"}
         self.references: set[str] = set()
         """The aliases of reference types."""
+        self.enums: dict[str, tuple[str, ...]] = {}
+        """The names that each enum declares."""
         self.holders: set[str] = set()
         """The structs that have a reference among their fields."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}

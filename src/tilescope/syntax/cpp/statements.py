@@ -14,8 +14,7 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.declarations import Declarations
-from tilescope.syntax.cpp.expressions import let_out
-from tilescope.syntax.cpp.expressions import ASSIGNMENTS
+from tilescope.syntax.cpp.expressions import ASSIGNMENTS, let_out
 from tilescope.syntax.cpp.preprocess import Conditions, preprocess
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import Cursor, Token
@@ -95,7 +94,7 @@ class _Statements(Declarations):
         if (read := self.declaration(first)) is None:
             cursor.position = start
             read = tree.as_statements(self.full_expression())
-            if any(token.text == "cin" for token in cursor.since(start)[:3]):
+            if any(isinstance(node, tree.Operator) and node.symbol == ">>" for node in read):
                 raise Error("it is read from a stream", cursor.span(first))
             self.end()
         return read

@@ -181,6 +181,8 @@ class PythonExpressions:
                 return tree.Name(span, name)
             case ast.Attribute(value, name):
                 return tree.Member(span, (yield self.expression(value)), ".", name)
+            case ast.Call(ast.Name("vars"), [owner]):
+                return tree.Member(span, (yield self.expression(owner)), ".", "__dict__")
             case ast.Call(ast.Name(name)) if name in _SEE_ALL_NAMES:
                 return tree.Unknown(span, Error(f"{name} is not followed", span), None)
             case ast.Call(ast.Name(name), arguments) if name in self.defined and any(

@@ -17,6 +17,7 @@ from tilescope.syntax.python.expressions import SYMBOLS, USED_UP, PythonExpressi
 from tilescope.syntax.tokens import check_length
 from tilescope.syntax.tree import Node, Steps
 
+_CHANGE_MEANINGS = ("__class__", "__bases__", "__code__", "__defaults__", "__kwdefaults__")
 _CHANGE = re.compile(r"\] ?[-+*|^&]?=[^=]|\.(?:append|extend|insert|pop|sort|reverse|update)\(")
 _PARSING = threading.Lock()  # Neither `ast.parse` nor the warnings filter is safe in threads.
 _INDENTED = re.compile(r"(?:[ \t]*(?:#[^\r\n]*)?(?:\r\n?|\n))*+[ \t]")
@@ -176,6 +177,8 @@ class _Statements(PythonExpressions):
         bound: list[Node] = []
         whole = yield self.expression(value)
         first = targets[0]
+        if isinstance(first, ast.Attribute) and first.attr in _CHANGE_MEANINGS:
+            return [tree.Unknown(span, Error(f"a new {first.attr} is not followed", span), None)]
         if isinstance(first, ast.Name) and self.is_used_up(first.id, value):
             whole = tree.Unreadable(span, Error(USED_UP, span))
         if len(targets) > 1 and not isinstance(first, ast.Name):
