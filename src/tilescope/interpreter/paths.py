@@ -42,6 +42,8 @@ class Frame:
     """The namespaces of those bindings that are in one, as `a::b::`."""
     places: dict[Node, Place] = field(default_factory=dict)
     """Where each statement that was reached stands."""
+    guards: dict[Node, Any] = field(default_factory=dict)
+    """The condition under which each is reached."""
 
 
 def negated(condition: Any, library: Library) -> Any:

@@ -113,6 +113,8 @@ class Station(NamedTuple):
     statement: tree.Node
     place: Place
     function: str = ""
+    guard: Any = None
+    """The condition under which it is reached: None for always, a value, or an `Error`."""
 
 
 class Program:
@@ -235,17 +237,26 @@ class Program:
                     found[node] = self._shown(replace(value, node=node), place)
         return found
 
-    def stations(self, enters: Callable[[tree.Function], bool]) -> Iterator[Station]:
-        """Those outside functions, and those in the functions that it `enters`."""
+    def stations(
+        self, enters: Callable[[tree.Function], bool | tree.Node | None]
+    ) -> Iterator[Station]:
+        """Those outside functions, and those in the functions that it `enters`.
+
+        If that gives a statement of the body, the function need be run no further.
+        """
         for statement, place in self._frames[0].places.items():
             if _is_listed(statement):
-                yield Station(statement, place)
+                yield Station(statement, place, "", self._frames[0].guards.get(statement))
         for name, entry in self._entries.items():
-            for at, (frame, end) in enumerate(
-                self._within(entry) if enters(entry.function) else ()
-            ):
-                yield from (Station(*each, name) for each in list(frame.places.items()))
-                yield from [Station(entry.function, end, name)] * (at == 0)
+            function, last = entry.function, enters(entry.function)
+            if isinstance(last, tree.Node) and function not in self._entered:
+                self.launches.bind(function)
+                body = function.body[: function.body.index(last) + 1]
+                entry = entry._replace(function=replace(function, body=body))
+            for at, (frame, end) in enumerate(self._within(entry) if last else ()):
+                for statement, place in list(frame.places.items()):
+                    yield Station(statement, place, name, frame.guards.get(statement))
+                yield from [Station(function, end, name)] * (at == 0)
 
     def at(self, expression: tree.Node, station: Station) -> Binding:
         """Any expression, as if it stood there."""

@@ -68,6 +68,7 @@ class Machine(Binder):
             self.library.spend(1)
             if frame.listed:
                 frame.places |= dict.fromkeys([node, *others], self.memory.frozen(place))
+                frame.guards |= dict.fromkeys([node, *others], frame.condition)
             if isinstance(node, tree.Bind):
                 yield from self.bind(
                     [n for n in (node, *others) if isinstance(n, tree.Bind)], place, frame
