@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tilescope.errors import Error, Missing
+from tilescope.errors import Error, Missing, Span
 from tilescope.interpreter import standard
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.memory import deferred
@@ -44,6 +44,7 @@ class _Site(NamedTuple):
     is_launch: bool = True
     """As opposed to a plain call of a function that launches."""
     block: Node | None = None
+    shared_bytes: Node | None = None
 
 
 class Launches:
@@ -83,9 +84,28 @@ class Launches:
 
     def block(self, kernel: Node | None) -> tuple[int, ...] | None:
         """The threads of a block along x, y and z, if all launches give the same."""
-        reached = self._reached.get(kernel, ()) if isinstance(kernel, tree.Function) else ()
-        found = {tree.finish(self._block(site.block, place)) for site, place in reached}
+        found = {tree.finish(self._block(site.block, at)) for site, at in self._of(kernel)}
         return found.pop() if len(found) == 1 else None
+
+    def shared_bytes(self, kernel: Node | None) -> int | None:
+        """The dynamic shared memory that all launches give. None if they do not tell."""
+        reached = self._of(kernel)
+        nodes = [(site.shared_bytes, place) for site, place in reached if site.shared_bytes]
+        if not nodes or len(nodes) < len(reached):
+            return None
+        sizes = [tree.finish(attempt(self._machine.evaluate(*each))) for each in nodes]
+        if not all(isinstance(size, int) for size in sizes):
+            return None
+        assert isinstance(kernel, tree.Function)
+        if len(set(sizes)) > 1:
+            if len(_lines(reached)) == 1:
+                return None
+            raise _disagreement(kernel, reached, "its shared memory", kernel.span)
+        self._used[f"{kernel.name} as launched on {_where(reached)}"] = None
+        return int(sizes[0])
+
+    def _of(self, kernel: Node | None) -> list[tuple[_Site, Place]]:
+        return self._reached.get(kernel, []) if isinstance(kernel, tree.Function) else []
 
     def _block(self, node: Node | None, place: Place) -> Steps[tuple[int, ...] | None]:
         if node is None:
@@ -122,7 +142,10 @@ class Launches:
         for host in (None, *functions):
             body = host.body if host else self._statements
             for name, site in _sites_in(list(tree.walk(*body, functions=bool(host))), host):
-                if len(fitting := [f for f in by_name.get(name, ()) if _fits(f, site)]) == 1:
+                fitting = [f for f in by_name.get(name, ()) if _fits(f, site)]
+                if len(fitting) > 1:  # A kernel may share its name with its launcher.
+                    fitting = [f for f in fitting if _is_kernel(f) == site.is_launch]
+                if len(fitting) == 1:
                     found[fitting[0]].append(site)
         wanted = [f for f, sites in found.items() if any(site.is_launch for site in sites)]
         for function in wanted:
@@ -146,22 +169,14 @@ class Launches:
         known = [value for value in values if not isinstance(value, Error | Free)]
         if all(isinstance(value, Missing) for value in values):
             raise merged(values)
-        lines = list(dict.fromkeys(site.node.span.line for site, _ in reached))
-        where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:6]))}"
         is_launch = reached[0][0].is_launch
         if len(known) == len(values) and all(_alike(known[0], value) for value in known):
-            self._used[f"{function.name} as {'launched' if is_launch else 'called'} on {where}"] = (
-                None
-            )
+            how = "launched" if is_launch else "called"
+            self._used[f"{function.name} as {how} on {_where(reached)}"] = None
             return known[0]
-        if known and is_launch and len(lines) > 1:
-            raise Missing(
-                f"the launches of {function.name} ({where}) do not agree on {parameter.name}",
-                parameter.span,
-                f"pick one with -D {CHOICE}={lines[0]}, or give -D {parameter.name}=?",
-                option="defines",
-                names=[CHOICE],
-            )
+        if known and is_launch and len(_lines(reached)) > 1:
+            other = f", or give -D {parameter.name}=?"
+            raise _disagreement(function, reached, parameter.name, parameter.span, other)
         return Free((parameter.name,), parameter.span)
 
     def _passed(
@@ -192,6 +207,31 @@ class Launches:
         return unknown if typed or not parameter.default else ABSENT
 
 
+def _lines(reached: Sequence[tuple[_Site, Place]]) -> list[int]:
+    return list(dict.fromkeys(site.node.span.line for site, _ in reached))
+
+
+def _where(reached: Sequence[tuple[_Site, Place]]) -> str:
+    lines = _lines(reached)
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:6]))}"
+
+
+def _disagreement(
+    kernel: tree.Function,
+    reached: Sequence[tuple[_Site, Place]],
+    what: str,
+    span: Span,
+    other: str = "",
+) -> Missing:
+    return Missing(
+        f"the launches of {kernel.name} ({_where(reached)}) do not agree on {what}",
+        span,
+        f"pick one with -D {CHOICE}={_lines(reached)[0]}{other}",
+        option="defines",
+        names=[CHOICE],
+    )
+
+
 def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
     """Each launch and call, with the name of what it runs."""
     bound = defaultdict(list)
@@ -200,20 +240,22 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
             bound[node.name].append(node.value)
     launched = set()
     for node in nodes:
-        block, is_launch = None, True
+        sizes: Sequence[Node] = ()
+        is_launch = True
         if isinstance(node, tree.Unknown):
             is_launch = "<<<" in node.span.text[node.span.start : node.span.end]
             for name in node.mentions or () if is_launch else ():
                 yield name, _Site(node, host)
             continue
         if isinstance(node, tree.Operator) and node.symbol == "<<<":
-            call, block = node.operands[0], next(iter(node.operands[2:]), None)
+            call, sizes = node.operands[0], node.operands[2:4]
             launched.add(call)
             callee, *arguments = tree.children(call)
         elif not isinstance(node, tree.Call) or node in launched:
             continue
         elif (at := _LAUNCHING.get(tree.last_name(node.base))) and node.arguments[at[0] :]:
             callee, arguments = node.arguments[at[0]], list(node.arguments[at[1] :])
+            sizes = node.arguments[at[0] + 2 : at[1] - 1]
         else:
             callee, arguments, is_launch = node.base, list(node.arguments), False
         callee = _bare(callee)
@@ -222,7 +264,7 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
             template = kernel.arguments if isinstance(kernel, tree.Template) else ()
             # Its names are looked up at the launch, where they must still mean the same.
             is_sure = not held or all(len(bound.get(n, ())) < 2 for n in tree.names(*template))
-            site = _Site(node, host, template, arguments if is_sure else None, is_launch, block)
+            site = _Site(node, host, template, arguments if is_sure else None, is_launch, *sizes)
             yield tree.last_name(kernel), site
 
 
@@ -252,6 +294,11 @@ def _pointee(kind: Node | None) -> str:
         symbols.append(kind.symbol)
         kind = kind.base
     return kind.name if isinstance(kind, tree.Name) and symbols.count("*") == 1 else ""
+
+
+def _is_kernel(function: tree.Function) -> bool:
+    text, start, end = function.span
+    return "__global__" in text[start:end].partition("{")[0]
 
 
 def _fits(function: tree.Function, site: _Site) -> bool:

@@ -182,7 +182,7 @@ class Arithmetic:
     def _finished(self, value: Masked, scalar: Scalar | None) -> Any:
         if scalar and scalar.name[0] == "u":
             value = _converted(value, scalar)
-        elif scalar and _converted(value, scalar) is not value:
+        elif scalar and _converted(value, scalar) != value:
             note = f"this may overflow a {scalar.bits}-bit integer; exact values are shown"
             self.notes[note], scalar = None, None
         return _result(value, scalar)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from tilescope.core.axes import Axis, coordinate_axes, shape_text
-from tilescope.core.compare import same_function
+from tilescope.core.axes import Axis, Role, role_named, shape_text
 from tilescope.core.layout import Layout, output_axes
 from tilescope.dialects.document import Options
+from tilescope.dialects.expression.accesses import access
 from tilescope.dialects.expression.arrays import SharedArrays
 from tilescope.dialects.expression.header import axis_named, read_axes
 from tilescope.dialects.expression.numbers import Arithmetic, Varying, as_masked
+from tilescope.dialects.expression.subscripts import Subscript
 from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.launches import CHOICE
 from tilescope.interpreter.program import Binding, Program, run
@@ -22,13 +23,17 @@ from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import UNSIGNED, cast
 
 _PYTHON = re.compile(r"\bdef |\blambda\b|\bint\(|\belse\b|//")
-_UNGUARDED = "every thread makes the access: conditions around it are not applied"
+_THREADS = (Role.THREAD, Role.LANE)
+_WARP = 32
 _BUILT_IN = re.compile(r"(thread|block)Idx\.([xyz])")
 
 
 class IndexSource:
-    def __init__(self, text: str, options: Options, *, is_c: bool, truncates: bool) -> None:
-        self.text, self.options, self.is_c = text, options, is_c
+    def __init__(
+        self, text: str, options: Options, *, is_c: bool, truncates: bool, is_block: bool = True
+    ) -> None:
+        """With `is_block`, the range of `threadIdx` is the whole block's, and gives `blockDim`."""
+        self.text, self.options, self.is_c, self._is_block = text, options, is_c, is_block
         self.arithmetic = Arithmetic(is_c, truncates, not truncates and bool(_PYTHON.search(text)))
         self.axes = {axis.name: axis for axis in read_axes(text, "inputs")}
         for name, size in options.ranges.items():
@@ -52,40 +57,55 @@ class IndexSource:
 
     def _with_arrays(self, shared: SharedArrays) -> dict[str, Callable[[], Layout]]:
         """The arrays; and indices too, once there is a range for them to run over."""
+        if subscript := Subscript.ending(self.text, shared):
+            self.arrays = ["load"]
+            return {
+                use + f"@{line}" * bool(line): partial(self._access, subscript, use, line)
+                for use in ("load", "store", "address")
+                for line in (None, *subscript.lines)
+            }
         self.arrays = list(shared.by_name)
-        if subscript := shared.subscript(self.text):
-            self.arrays = ["index"]
-            return {"index": partial(self._coordinates, shared, *subscript)}
-        builders: dict[str, Callable[[], Layout]]
-        builders = {name: partial(shared.layout, name) for name in self.arrays}
-        plain = {array.node.name for array in shared.by_name.values()}
-        indices = self._found() if self.axes and builders else ()
-        return builders | {name: build for name, build in indices if name not in plain}
+        plain = {array.name for array in shared.by_name.values()}
+        indices = self._found() if self.axes and self.arrays else ()
+        return shared.builders | {name: build for name, build in indices if name not in plain}
 
-    def _coordinates(self, shared: SharedArrays, array: str, uses: list[Binding]) -> Layout:
-        block = shared.block(array)
-        if block and not any(name.startswith("threadIdx") for name in self.axes):
-            return self._as_launched(block)
-        first, *others = (self._layout(use, list(self.axes)) for use in uses)
-        sizes = shared.layout(array).in_sizes
-        if (count := len(first.expressions)) != len(sizes):
-            raise Error(f"{array} takes {len(sizes)} subscripts, not {count}")
-        for use, other in zip(uses[1:], others, strict=True):
-            if same_function(first, other).status != "proved":
-                raise Error(
-                    f"this subscript means something else on line {uses[0].span.line}",
-                    use.span,
-                    "paste only the lines around one of the two",
-                )
-        needed = zip(coordinate_axes(sizes), first.out_axes, strict=True)
-        axes = tuple(axis._replace(size=max(axis.size, least.size)) for axis, least in needed)
-        return replace(first.derived(out_axes=axes), notes=(*first.notes, _UNGUARDED))
+    def _access(self, subscript: Subscript, direction: str, line: int | None) -> Layout:
+        """Over the threads that are given, or launched; failing both, over one warp."""
+        key = direction + f"@{line}" * bool(line)
+        if any(axis.role in _THREADS for axis in self.axes.values()):
+            return access(subscript, direction, line, partial(self._layout, names=list(self.axes)))
+        kernel = subscript.shared.kernel(subscript.array)
+        if block := self.program.launches.block(kernel):
+            threads = {f"threadIdx.{axis}": size for axis, size in zip("xyz", block, strict=True)}
+            return self._over(
+                threads, key, f"the block is {shape_text(block)} threads, as launched"
+            )
+        text, start, end = kernel.span if kernel else (self.text, 0, None)
+        lacking: tuple[str, ...] = ()
+        try:
+            access(subscript, direction, line, partial(self._layout, names=list(self.axes)))
+        except Error as error:
+            lacking = error.names if isinstance(error, Missing) else ()
+        names = [name for name in lacking if role_named(name) in _THREADS]
+        if all(map(_BUILT_IN.fullmatch, names)):  # A block of two dimensions has to be stated.
+            names = sorted({*names, *re.findall(r"\bthreadIdx\.[xyz]\b", text[start:end])})
+        if len(names) > 1:
+            raise _missing_ranges(names, None)
+        (name,) = names or ["threadIdx.x"]
+        lanes = self.options.target.warp_size if self.options.target else _WARP
+        try:
+            return self._over({name: lanes}, key, f"{name} runs from 0 to {lanes - 1}", False)
+        except Missing as error:
+            if "blockDim.x" not in error.names:
+                raise
+            raise _missing_ranges([name], error.span) from None
 
-    def _as_launched(self, block: tuple[int, ...]) -> Layout:
-        threads = {f"threadIdx.{axis}": size for axis, size in zip("xyz", block, strict=True)}
+    def _over(self, threads: dict[str, int], key: str, note: str, is_block: bool = True) -> Layout:
+        if fixed := [name for name in threads if name in self.options.defines]:
+            raise Error(f"{fixed[0]} has a value, and a cost needs all threads")
         options = replace(self.options, ranges={**threads, **self.options.ranges})
-        layout = IndexSource(self.text, options, is_c=True, truncates=True).builders["index"]()
-        note = f"the block is {shape_text(block)} threads, as launched"
+        source = IndexSource(self.text, options, is_c=True, truncates=True, is_block=is_block)
+        layout = source.builders[key]()
         return replace(layout, notes=(*layout.notes, note))
 
     def _run(self) -> Program:
@@ -93,7 +113,7 @@ class IndexSource:
         target = self.options.target
         constants: dict[str, Any] = {"warpSize": target.warp_size} if target else {}
         for name, axis in self.axes.items():
-            if found := _BUILT_IN.fullmatch(name):
+            if (found := _BUILT_IN.fullmatch(name)) and (self._is_block or found[1] == "block"):
                 whole = "blockDim" if found[1] == "thread" else "gridDim"
                 constants[f"{whole}.{found[2]}"] = cast(UNSIGNED, axis.size)
         vocabulary = self.arithmetic.vocabulary(constants, inputs)

@@ -13,6 +13,7 @@ from tilescope.core.layout import Layout
 from tilescope.core.views import kind_of
 from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error, Missing
+from tilescope.jobs.check.subscripts import Subscripted
 
 _BARE_TUPLE = re.compile(r"[\w\s,.()]{1,200}")
 _THREAD_ROLES = (Role.THREAD, Role.LANE)
@@ -41,6 +42,9 @@ class Given:
         self.lacks: Missing | None = None
 
     def read(self, options: Options) -> Layout:
+        if isinstance(self.thing, Subscripted):
+            self.written_in = "c"
+            return self.thing.layout(self.op or "load", options)
         if not isinstance(self.thing, str):
             return dialects.as_layout(self.thing, options)
         text, name = self.thing, self.name
@@ -118,7 +122,8 @@ class Given:
         """The one thread variable whose range the text lacks, if that is what stops it."""
         names = self.lacks.names if self.lacks and self.lacks.option == "ranges" else ()
         counters = [name for name in names if role_named(name) in _THREAD_ROLES]
-        return counters[0] if len(counters) == 1 else None
+        is_lent = len(counters) == 1 and not isinstance(self.thing, Subscripted)
+        return counters[0] if is_lent else None
 
     @property
     def is_access(self) -> bool:

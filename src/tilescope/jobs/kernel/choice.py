@@ -60,7 +60,8 @@ def _about_tiles(asked: Asked) -> bool:
 def _declares_its_layout(asked: Asked) -> bool:
     if dialects.detect(asked.content) in (None, "expression"):
         return False
-    return not dialects.read(asked.content, asked.options).main_is_a_guess
+    document = dialects.read(asked.content, asked.options)
+    return document.dialect != "c" and not document.main_is_a_guess
 
 
 def kernel_advice(source: object, name: str = "") -> str | None:
