@@ -65,6 +65,9 @@ def read(text: str, options: Options) -> Document:
     reading = replace(reading_for(options.target), headers=headers_of(given, text, options))
     reading.folders = folders_of(given, options)
     if options.dialect:
+        only_launches = options.dialect == "c" and "<<<" in text and "__shared__" not in text
+        if reading.headers and only_launches:
+            reading.headers.list_layouts()
         return _read_as(options.dialect, text, options, reading)
     code = _code(text)
     first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
@@ -73,9 +76,12 @@ def read(text: str, options: Options) -> Document:
     if (headers := reading.headers) and not has_own:
         if "<<<" in code or ";" not in code:
             headers.list_layouts()
+        first = "expression" if "__shared__" in headers.code and headers.are_listed else first
         first = next(_signed(_code(headers.code), IN_HEADERS), first)
     second = next(_signed(code, (d for d in DETECTED if DIALECTS[d].yields)), None)
-    if first and second:
+    # Arrays do not hide what else a CUDA file has: they are listed beside it.
+    is_beside = first == "expression" and "__shared__" in code and not options.ranges
+    if first and second and not (is_beside and DIALECTS[second].in_cuda):
         note = f"the text also has signs of {DIALECTS[second].title}: try --dialect {second}"
         with suppress(Error):
             if _gives_something(document := _read_as(first, text, options, reading, (note,))):
@@ -137,12 +143,22 @@ def _read_as(
 ) -> Document:
     how = _Reading(dialect, text, options, replace(reading, reports=[], programs=[]))
     with how.explained(), how.shared.current():
-        document: Document = part(dialect, "read").read(text, options)
+        reader = part(dialect, "read").read
+        if DIALECTS[dialect].in_cuda and not options.dialect and _has_arrays(text, reading):
+            from tilescope.dialects.shared_arrays import read_with_arrays
+
+            reader = partial(read_with_arrays, reader, shared=how.shared)
+        document: Document = reader(text, options)
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
     builders = {key: partial(_finished, document, how, notes, key) for key in document.layouts}
     return replace(document, layouts=LazyLayouts(builders))
+
+
+def _has_arrays(text: str, reading: SharedReading) -> bool:
+    headers = reading.headers
+    return "__shared__" in text + (headers.code if headers and headers.are_listed else "")
 
 
 def _finished(document: Document, how: _Reading, notes: tuple[str, ...], name: str) -> Layout:

@@ -33,6 +33,8 @@ class Dialect(NamedTuple):
     """`--dialect` takes it."""
     yields: bool = False
     """Its text comes amid logs and code of other dialects, which keep whatever they can read."""
+    in_cuda: bool = False
+    """Its text comes in CUDA or HIP files, whose `__shared__` arrays are listed with it."""
 
 
 # In the order that help texts and menus show.
@@ -43,14 +45,17 @@ DIALECTS = {dialect.name: dialect for dialect in (
             aligns_vectors=False),
     Dialect("spec", "Spec", 40, writes=True, uses=("triton",)),
     Dialect("cute", "CuTe", 70, writes=True, styles={"cpp": "CuTe C++ type"},
-            live=("pycute", "tensor_layouts", "cutlass")),
-    Dialect("cutlass", "CUTLASS", 80, answers_in="cute"),
-    Dialect("ck", "Composable Kernel", 50, writes=True, vendor="amd", uses=("amd",)),
-    Dialect("amd", "AMD matrix instruction", 60, answers_in="ck", vendor="amd", by_name=False),
+            live=("pycute", "tensor_layouts", "cutlass"), in_cuda=True),
+    Dialect("cutlass", "CUTLASS", 80, answers_in="cute", in_cuda=True),
+    Dialect("ck", "Composable Kernel", 50, writes=True, vendor="amd", uses=("amd",),
+            in_cuda=True),
+    Dialect("amd", "AMD matrix instruction", 60, answers_in="ck", vendor="amd", by_name=False,
+            in_cuda=True),
     Dialect("strided", "Strided view", 90, writes=True, live=("numpy", "torch")),
     Dialect("uop", "UOp tree", 10, writes=True, plain=True, live=("tinygrad",), uses=("strided",)),
     Dialect("tilelang", "TileLang", 130, writes=True, live=("tilelang",), yields=True),
-    Dialect("tma", "TMA descriptor", 120, answers_in="cute", vendor="nvidia", yields=True),
+    Dialect("tma", "TMA descriptor", 120, answers_in="cute", vendor="nvidia", yields=True,
+            in_cuda=True),
     Dialect("xla", "XLA", 140, answers_in="python", yields=True),
     Dialect("iree", "IREE", 110, yields=True),
     Dialect("expression", "Index expression", 100, answers_in="python", by_name=False),
