@@ -152,7 +152,8 @@ class Control(PythonClasses):
                 (yield from self.speculate(other.steps())),
             ]
             wanted = [outcome for outcome in outcomes if isinstance(outcome, Missing)]
-            raise merged([condition, *wanted, *unknowns(outcomes)])
+            values = [outcome for outcome in outcomes if not isinstance(outcome, Error)]
+            raise merged([condition, *wanted, *unknowns(values)])
         if isinstance(condition, Error):
             raise condition
         if is_decided(condition):

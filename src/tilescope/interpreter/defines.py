@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tilescope.errors import Error, quoted
+from tilescope.errors import Error, Missing, quoted
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.scopes import Place
 from tilescope.interpreter.values import Free, key
@@ -60,6 +60,9 @@ class Defines:
             if len(nodes) != 1 or len(self._reading) > _LONGEST_CHAIN:
                 raise Error("it is not one plain expression")
             value = self._evaluate(nodes[0], place)
+        except Missing as error:
+            error.span = None  # It lies in the define, and the place that wants it is of more use.
+            raise
         except Error as error:
             raise Error(f"cannot read {name}={quoted(text)}: {error.message}") from None
         finally:

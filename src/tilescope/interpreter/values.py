@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callback)
 T = TypeVar("T")
 
 _CONSTANT = (str, tuple, list, dict)
-_PLAIN_PATH = re.compile(r"(sizeof\()?[\w:.]+\)?")
+_PLAIN_PATH = re.compile(r"(sizeof\()?[\w:.]+\)?|[\w:]+::(at|get)\(\d+\)")
 _IGNORED_IN_KEYS = re.compile(r"\b(?:typename|template)\b|\s+")
 
 
