@@ -87,3 +87,25 @@ def test_a_bad_line_of_the_file_is_named(line, tmp_path, capsys):
     (path := tmp_path / "values.txt").write_text(f"a = 1\n{line}")
     assert main(["show", POLICY, "-D", f"@{path}"]) == 2
     assert "values.txt, line 2" in capsys.readouterr().err
+
+
+def test_a_sequence_is_offered_whole_and_not_by_the_locals_that_take_its_items():
+    text = """
+        constexpr int rows = Shape::WarpTile::at(number<0>{}), k = Shape::WarpTile::at(I2);
+        return make_naive_tensor_descriptor_packed(make_tuple(rows, k));"""
+    assert "  -D 'Shape::WarpTile=sequence<32,32,16>'\n" in str(asked(text))
+    assert ts.parse(text, defines={"rows": 4, "k": 2}).inputs == {"dim0": 4, "dim1": 2}
+
+
+PACK = """template <class P> constexpr int pack() {
+  if constexpr (std::is_same_v<typename P::T, half_t>) return 8;
+  else if constexpr (std::is_same_v<typename P::T, float>) return 4; }
+"""
+
+
+def test_a_branch_that_would_fail_does_not_hide_what_decides_it():
+    assert asked(PACK + "using Tile = Layout<Int<pack<P>()>>;").names == ("P::T",)
+
+
+def test_the_value_of_a_define_may_itself_need_values():
+    assert asked(PACK + TILE, defines={"width": "pack<P>()"}).names == ("P::T",)

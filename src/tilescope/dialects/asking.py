@@ -31,10 +31,10 @@ _USUAL_VALUES = (
     (r"(?i)(n(um)?_?warps|:?MWarps?|WarpPerBlock_M)$", "4 2 1"),
     (r"(NWarp|WarpPerBlock_N|Repeat_[MN]|Vector_M|ThreadPerWarp_M|WaveGroups)$", "1 2 4"),
     (r"ThreadPerWarp_N$", "64"),
-    (r"(Warp\w*|WG)::kK$|WarpTile::at\(\w*2\)$", "16 8"),
-    (r"(Warp\w*|WG)::k[MN]$|PerX[Dd][Ll]$|WarpTile::at\(\w*[01]\)$", "32 16"),
-    (r"Warps::at\(\w*0\)$", "4 2"),
-    (r"Warps::at\(\w*[12]\)$", "1 2"),
+    (r"(Warp\w*|WG)::kK$", "16 8"),
+    (r"(Warp\w*|WG)::k[MN]$|PerX[Dd][Ll]$", "32 16"),
+    (r"WarpTile$", "sequence<32,32,16> sequence<16,16,32>"),
+    (r"BlockWarps$", "sequence<4,1,1> sequence<1,4,1> sequence<2,2,1>"),
     (r"(?i)(pack\w?|vector(size|_)\w?|alignment\w*|splits)$", "8 4"),
     (r"(?i)stages?$", "2 3"),
     (r"(?i)head_?dim\w?$", "128 64"),
@@ -42,6 +42,8 @@ _USUAL_VALUES = (
     (r"(?i)(^|:|\.)(k[MN]\d?|k?[MN]+PerBlock|b[MN]|k?(block|tile)_?[MN])$", "128 64"),
     (r"(?i)^([mnk]|ld[a-d])$", "1024"),
 )
+_ITEM = re.compile(r"(?:(?<=WarpTile)|(?<=BlockWarps))::(?:at|get)\([0-2]\)$")
+"""Of a sequence whose usual value is offered whole."""
 _MOST_READINGS = 24
 _MOST_WORK = 3_000_000
 """Of all the readings together, in characters. Some three seconds."""
@@ -87,7 +89,8 @@ class _Trial:
     def followed(self, outcome: Error | None) -> Error | None:
         """What is left once each name that is asked for has its likeliest value."""
         while isinstance(outcome, Missing) and outcome.option == "defines":
-            new = [name for name in outcome.names if name not in self.candidates]
+            names = (_ITEM.sub("", name) for name in outcome.names)
+            new = [name for name in names if name not in self.candidates]
             self.candidates |= {name: self._candidates(name) for name in new}
             values = {name: next(iter(found)) for name in new if (found := self.candidates[name])}
             if not values:
