@@ -61,6 +61,7 @@ class Library:
     def __init__(self, vocabulary: Vocabulary, python: bool, characters: int) -> None:
         self.python, self.hook, self.fallback = python, vocabulary.operate, vocabulary.fallback
         self.named, self.takes_pointer = vocabulary.named, vocabulary.takes_pointer
+        self.unset = vocabulary.unset
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
         self.templates = {name for layer in self.layers for name in layer.templates}

@@ -85,6 +85,9 @@ class Conversions(Evaluator):
             if isinstance(value, Record) and value.kind != target:
                 raise Error(f"the conversion to {target.node.name} is not followed")
             return value
+        is_whole = type(target) is type(value) is tuple and len(target) == len(value)
+        if is_whole and (construct := self.library.method(target, "()")):
+            return self.library.call(construct, value, {})
         is_empty = type(value) is tuple and not value  # `S s = {}`, and a type is its one value.
         return target if is_empty and target is not None else value
 

@@ -113,6 +113,7 @@ class Binder(Control):
         if (
             isinstance(kind, Instance | Scalar | ArrayOf | PointerTo | None)
             or node.value is not node.type
+            or (self.library.unset and not isinstance(kind, Free))
         ):
             return (yield self.unset(node.name, node.span, node.type, place))
         return kind

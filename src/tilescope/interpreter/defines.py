@@ -35,6 +35,10 @@ class Defines:
     def __contains__(self, name: str) -> bool:
         return name in self.given and name not in self._reading and name not in self.inputs
 
+    @property
+    def is_reading(self) -> bool:
+        return bool(self._reading)
+
     def value(self, place: Place, *spellings: str, meaning: str = "") -> Any:
         """The value given for the first of `spellings` that has one, or ABSENT."""
         for name in spellings:

@@ -10,7 +10,7 @@ from tilescope.interpreter.calls import ABSENT, Builtin
 from tilescope.interpreter.effects import WRITES, is_address
 from tilescope.interpreter.names import LONGEST_KEY, Names, written
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.scopes import Binding, Place, Scope, attempt
+from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
@@ -24,8 +24,10 @@ from tilescope.interpreter.values import (
     unknowns,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import Scalar, cast, promoted_enumerator
+from tilescope.syntax.arithmetic import SCALARS, Scalar, cast, promoted_enumerator
 from tilescope.syntax.tree import Node, Steps
+
+_ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
 class Evaluator(Names):
@@ -260,7 +262,11 @@ class Evaluator(Names):
         for at, value in enumerate(values if tolerates else ()):
             if isinstance(value, Error):
                 first = nodes[at] if len(nodes) == len(values) else None
-                values[at] = Failed(value, first and (yield self._base_of(first, place)))
+                values[at] = Failed(
+                    value,
+                    first and (yield self._base_of(first, place)),
+                    bool(first and (yield self._is_number(first, place))),
+                )
         arguments = values[: len(values) - len(keywords)]
         named: dict[str, Any] = {}
         for (name, _), value in zip(keywords, values[len(arguments) :], strict=True):
@@ -283,13 +289,43 @@ class Evaluator(Names):
 
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
         """What a sum that failed adds to, or None. A variable declared as a pointer is a base."""
-        if isinstance((yield self.stated_type(node, place)), PointerTo):
-            return Free((written(node),), node.span)
+        if isinstance(kind := (yield self.stated_type(node, place)), PointerTo):
+            return Free((written(node),), node.span, kind=kind)
         if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
             return None
         before = self.memory.frozen(place)
         value = yield from self.speculate(self.evaluate(node.operands[0], before))
         return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
+
+    def _is_number(self, node: Node, place: Place) -> Steps[bool]:
+        self.library.spend(1)
+        if isinstance((yield self.stated_type(node, place)), Scalar):
+            return True
+        if isinstance(node, tree.Operator) and node.symbol == "?:":
+            first, second = node.operands[1:]
+            return bool(
+                (yield self._is_number(first, place)) or (yield self._is_number(second, place))
+            )
+        if isinstance(node, tree.Name) and (cell := (yield from self.find(node.name, place))):
+            origin = cell.first  # A C++ variable keeps the type of its first value.
+            if origin and origin.node and origin.place and origin.place.line < place.line:
+                return not self.python and bool((yield self._is_number(origin.node, origin.place)))
+        if isinstance(node, tree.Member) and isinstance(node.base, tree.Name):
+            owner = yield from self._declared((yield from self.find(node.base.name, place)))
+            if isinstance(owner, Instance):
+                member = yield from attempt(self.in_struct(node.name, owner))
+                return isinstance((yield from self._declared(member)), Scalar)
+        if isinstance(node, tree.Call):
+            return tree.last_name(node.base) in SCALARS
+        if isinstance(node, tree.Constant):
+            return is_number(node.value)
+        is_binary = isinstance(node, tree.Operator) and len(node.operands) == 2
+        return is_binary and not self.python and getattr(node, "symbol", "") in _ARITHMETIC
+
+    def _declared(self, cell: Cell | Error | None) -> Steps[Any]:
+        if isinstance(cell, Cell) and cell.type and cell.home:
+            return (yield from attempt(self.evaluate(cell.type, cell.home)))
+        return None
 
     @abstractmethod
     def stated_type(self, node: Node, place: Place) -> Steps[Any]: ...
@@ -311,6 +347,9 @@ class Evaluator(Names):
     ) -> Steps[Any]:
         """`Get<Problem>()` or `Tile::at(0)` is one more unknown, for `defines` to name."""
         spelled, simple = [], not self.python
+        is_local = isinstance(node.base, tree.Name) and (
+            yield from self.find(node.base.name, place)
+        )
         for argument in () if self.python else node.arguments:
             value = yield from attempt(self.evaluate(argument, place))
             known = isinstance(value, int | Free | Scalar)
@@ -319,6 +358,7 @@ class Evaluator(Names):
             spelled.append(word if len(word) < LONGEST_KEY // 2 else "...")
         member = self.library.unqualified(base.name)[-1] != base.last.rpartition(".")[2]
         if not simple or (spelled and isinstance(node, tree.Call) and not member):
+            require([base] if is_local and not self.python else [])
             message = f"{quoted(base.name)} is not a known function"
             raise Error(message, node.base.span, self.library.nearest(base.name))
         inside = ",".join(spelled)[:LONGEST_KEY]

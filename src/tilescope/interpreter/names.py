@@ -77,7 +77,9 @@ class Names(ABC):
             return self._find_in_python(name, place)
         before, usings = place.now, list[Scope]()
         for scope in place.scope.outwards():
-            if cell := scope.own(name, END_OF_TIME if scope.kind == "struct" else before):
+            cell = scope.own(name, END_OF_TIME if scope.kind == "struct" else before)
+            # In `using Atom = Atom<T>;` the member is not declared yet.
+            if cell and not (cell.first and cell.first.place == place):
                 return cell
             if scope.bases and (cell := (yield from self._inherited(name, scope, False))):
                 return cell
@@ -147,7 +149,10 @@ class Names(ABC):
 
     def name(self, name: str, span: Span, place: Place) -> Steps[Any]:
         if cell := (yield from self.find(name, place)):
-            return (yield from self.read(cell, name, place))
+            value = yield from self.read(cell, name, place)
+            # In a define, `Layout` is the library's, and not a template parameter without a value.
+            is_hidden = self.defines.is_reading and isinstance(value, Free)
+            return value if not is_hidden or (own := self.library.find(name)) is ABSENT else own
         if name == tree.GLOBAL:
             return self.top
         if name.startswith("$"):

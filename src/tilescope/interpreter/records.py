@@ -16,6 +16,7 @@ from tilescope.interpreter.structs import Structs
 from tilescope.interpreter.values import (
     ArrayOf,
     Free,
+    PointerTo,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SIZE, Scalar, cast
@@ -113,7 +114,21 @@ class Records(Structs):
                     for field, (_, cell) in fields.items()
                 }
                 return Record(target, made)
-        return Free((name,), span)
+        return self._unset_of(target, Free((name,), span), place)
+
+    def _unset_of(self, kind: Any, unknown: Free, place: Place) -> Any:
+        if isinstance(kind, PointerTo):
+            return replace(unknown, kind=kind)
+        hook = self.library.unset
+        if not hook or isinstance(kind, Instance | Scalar | ArrayOf | Free | Error | None):
+            return unknown
+        if type(kind) is not tuple:
+            return hook(kind, unknown)
+        items = []
+        for at, part in enumerate(kind):
+            item = self.resolve(Free((f"{unknown.name}[{at}]",), unknown.span), place)
+            items.append(self._unset_of(part, item, place) if isinstance(item, Free) else item)
+        return tuple(items)
 
     def _unset_field(self, name: str, span: Span, cell: Cell, place: Place) -> Steps[Any]:
         value = self.resolve(Free((name,), span), place)

@@ -45,6 +45,8 @@ class Vocabulary:
     """
     named: Callable[[Any, str], Any] | None = None
     """Given a variable's value and name, the value to keep: a chance to label it."""
+    unset: Callable[[Any, "Free"], Any] | None = None
+    """Given a C++ type of its own and the unknown: a parameter or field that nothing has set."""
     takes_pointer: Collection[str] = ()
     """Functions whose template arguments and first argument are dropped without being evaluated."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -113,6 +115,8 @@ class Free:
     """Whether it came from the value of a define, as `RowMajor` does in `-D ALayout=RowMajor`."""
     is_absent: bool = field(default=False, compare=False)
     """It is a member that a struct of the text is known not to have."""
+    kind: Any = field(default=None, compare=False)
+    """Its declared type, if that is a pointer."""
 
     @property
     def meaning(self) -> str:
@@ -133,7 +137,7 @@ class Free:
             spellings = (*self.spellings, name)
         else:
             spellings = (name, *self.spellings)
-        return Free(tuple(dict.fromkeys(spellings))[:8], self.span, self.given)
+        return Free(tuple(dict.fromkeys(spellings))[:8], self.span, self.given, kind=self.kind)
 
 
 def symbolic(function: F) -> F:
@@ -155,6 +159,8 @@ class Failed:
     error: Error
     base: Any = None
     """For `p + i - j`, the value of `p` if it has one: a pointer is of use without its address."""
+    is_number: bool = False
+    """Whether the way that it is written or declared shows it to be one."""
 
 
 def is_decided(condition: Any) -> bool:

@@ -99,7 +99,7 @@ class Declarations(Expressions, ABC):
             if ahead[1] == "(" and self._is_prototype():
                 certain = True
             elif ahead[1] in ("=", "{", "(", ";", ",", "["):
-                if not certain and whole is not kind and ahead[1] != "=":
+                if not (certain or "const" in marks) and whole is not kind and ahead[1] != "=":
                     return None
                 cursor.position = start
                 return self._variables(first, kind, marks, template)
