@@ -105,6 +105,7 @@ def toy_access(chance):
 
 
 @pytest.mark.parametrize(("size", "banks"), [(4, 4), (4, 2), (2, 2)])
+@pytest.mark.slow
 def test_what_is_claimed_holds_for_every_layout(size, banks):
     groups = [(1, 2)[: (4 * banks // width).bit_length() - 1] for width in (4, 8, 8)]
     rules = tuple(Rule(lanes, "documented", banks) for lanes in groups)

@@ -227,6 +227,7 @@ def test_runaway_input_is_refused(read, text):
         read(text)
 
 
+@pytest.mark.slow
 def test_long_chains_need_no_recursion():
     assert cpp("1" + " + 1" * 10_000) == 10_001
     assert python("x = 0\n" + "x = x + 1\n" * 10_000) == 10_000

@@ -127,6 +127,7 @@ def test_a_divisor_that_can_be_zero_is_refused():
         var("x", 4) // var("y", 2)
 
 
+@pytest.mark.slow
 def test_depth_ten_thousand():
     x, y = var("x", 8), var("y", 8)
     node, value = x, 3

@@ -8,6 +8,7 @@ from tilescope.jobs.catalog import KINDS, entries, find
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "target"])
+@pytest.mark.slow
 def test_every_entry_opens_and_covers_its_tile(kind):
     for entry in find(kind):
         for layout in ts.read(entry.source, **entry.options).layouts.values():
@@ -66,6 +67,7 @@ def test_a_word_that_matches_nothing_is_refused_with_a_hint(cli):
         ("SM120_16x8x32_TN", "120"),
     ],
 )
+@pytest.mark.slow
 def test_an_instruction_is_found_under_each_gpu_that_has_it(name, gpus):
     """The targets are those of the PTX ISA."""
     every = (70, 75, 80, 86, 89, 90, 100, 103, 120)

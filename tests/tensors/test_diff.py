@@ -162,6 +162,7 @@ def test_rounding_is_told_from_a_fault():
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5, 8, 20, 300])
+@pytest.mark.slow
 def test_random_faults_get_no_pattern(count):
     for seed in range(30):
         rng = np.random.default_rng([count, seed])

@@ -112,6 +112,7 @@ def assert_agrees(bench, number, layout, expected=root_of, seen=tuple):
     ("way", "name"),
     [("view", name) for name in LAYOUTS] + [("offline", name) for name in ("chain", "atom")],
 )
+@pytest.mark.browser
 def test_it_agrees_with_where(name, way, request):
     text, options = LAYOUTS[name]
     bench = request.getfixturevalue(way)(text, **options)

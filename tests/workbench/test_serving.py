@@ -214,6 +214,7 @@ def interrupted(child):
     return child.communicate(timeout=60)[1], child.returncode
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_command_cleanly(python):
     child, url = python(
         "from tilescope.cli.main import main; raise SystemExit(main(['view', '--no-browser']))"
@@ -222,6 +223,7 @@ def test_ctrl_c_ends_the_command_cleanly(python):
     assert interrupted(child) == ("", 0)
 
 
+@pytest.mark.slow
 def test_keep_alive_serves_after_the_script_has_ended(python):
     child, url = python(
         f"import atexit, tilescope as ts; ts.visualize_layout({SWIZZLE!r}, open_browser=False)\n"
@@ -233,6 +235,7 @@ def test_keep_alive_serves_after_the_script_has_ended(python):
     assert interrupted(child) == ("", 0)
 
 
+@pytest.mark.slow
 def test_without_keep_alive_the_script_just_ends(python):
     child, _ = python(f"import tilescope as ts; ts.visualize_layout({SWIZZLE!r}, **{QUIET})")
     assert child.wait(timeout=60) == 0

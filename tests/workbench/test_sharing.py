@@ -162,6 +162,7 @@ def test_a_large_swizzle_is_a_small_file():
     assert len(ts.draw("Sw<3,3,3> o (4096,4096):(4096,1)", dtype="f16").html().encode()) < 300_000
 
 
+@pytest.mark.slow
 def test_the_tour_runs():
     names = {}
     cells = json.loads(example("tour.ipynb"))["cells"]

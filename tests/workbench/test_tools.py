@@ -23,6 +23,7 @@ def ringed(bench, title):
 
 
 @pytest.mark.parametrize("way", ["view", "offline"])
+@pytest.mark.browser
 def test_step_through_a_conflict_and_fix_it(way, request):
     bench = request.getfixturevalue(way)(ROW_MAJOR, dtype="f32")
     bench.tool("Banks")

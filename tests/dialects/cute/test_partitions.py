@@ -25,6 +25,7 @@ def read(*lines, **defines):
 
 
 @pytest.mark.parametrize("number", range(len(CASES)))
+@pytest.mark.slow
 def test_each_thread_gets_what_cpp_gives_it(number):
     assert not mismatch(json.loads(CASES[number]))
 

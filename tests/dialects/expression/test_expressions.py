@@ -119,6 +119,7 @@ def test_what_is_no_index_is_refused_with_its_place(text):
 
 
 @pytest.mark.parametrize("seed", range(80))
+@pytest.mark.slow
 def test_generated_python_runs_and_both_languages_read_back(seed, tmp_path):
     layout, want = layout_and_rows(random.Random(seed))
     script = tmp_path / "generated.py"

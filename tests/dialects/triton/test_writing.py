@@ -22,6 +22,7 @@ def test_an_attribute_goes_out_as_triton_printed_it(row):
 
 
 @each_row("encodings", has_one_offset)
+@pytest.mark.slow
 def test_bases_alone_are_written_in_each_dialect(row):
     """`convert` proves what it writes, so what is left to check is that a name is found."""
     layout = ts.linear(row["bases"], {f"dim{dim}": size for dim, size in enumerate(row["out"])})

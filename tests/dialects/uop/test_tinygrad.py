@@ -113,6 +113,7 @@ def test_render_text_asks_for_all_its_ranges():
 
 
 @pytest.mark.parametrize("space", ["", " "])
+@pytest.mark.slow
 def test_depth_is_no_limit(space):
     head = f"UOp(Ops.ADD, dtypes.weakint, arg=None, src{space}=(\n"
     leaf = "x0:=UOp(Ops.RANGE, dtypes.weakint, arg=(0, AxisType.WEAK), src=(\n"
