@@ -285,6 +285,7 @@ PYTHON = Vocabulary(
         "len": symbolic(lambda items: len(_items(items))),
         "list": symbolic(lambda items=(): list(_items(items))),
         "tuple": symbolic(lambda items=(): tuple(_items(items))),
+        "next": symbolic(lambda items, *default: [*_items(items), *default][0]),
         "reversed": symbolic(lambda items: list(reversed(_items(items)))),
         "sorted": lambda items, reverse=False: sorted(constants(items), reverse=constants(reverse)),
         "sum": lambda values, start=0: sum(_numbers((values,)), *_numbers((start,))),

@@ -28,6 +28,7 @@ _LANDMARK = re.compile(
 )
 _ANGLES = re.compile(r"->|[<>]")
 _SHAPE = re.compile(r"<\s*+((?:(?:\d{1,30}|\?)x)*+)\s*+(!tt\.ptr<\s*+)?([\w.!]*+)(?(2)[^<>]*+>)")
+_SIZES = re.compile(r"\d++x")
 _VALUE = re.compile(r"%[\w$.-]++(?:#\d+)?")
 _PLACE = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?(:\d+(?::\d+)?)?|(#[\w$]+)')
 _LIBRARY = re.compile(r"triton[/\\](?:\w+[/\\]+){0,2}language[/\\]|(?:^|[/\\])standard\.py:")
@@ -101,7 +102,7 @@ class Module:
             return found.end()
         if found["alias"]:
             return self._define(found["alias"], found.end())
-        if found["type"] == "" and not self.text[found.end()].isdigit():
+        if found["type"] == "" and not _SIZES.match(self.text, found.end()):
             return found.end()
         span = Span(self.text, found.start(), self._closing(found.end() - 1))
         if found["attribute"]:

@@ -41,7 +41,7 @@ SYMBOLS: dict[type, str] = {
     ast.In: "in",
     ast.NotIn: "not in",
 }
-_ITERATORS = ("zip", "enumerate", "reversed", "keys", "values", "items")
+_ITERATORS = ("zip", "enumerate", "reversed", "map", "keys", "values", "items")
 USED_UP = "an iterator that is kept for later is not followed; make a list of it"
 _SEE_ALL_NAMES = ("globals", "locals", "exec", "eval")
 
@@ -188,6 +188,8 @@ class PythonExpressions:
             case ast.Call(ast.Name(name), arguments) if name in self.defined and any(
                 is_iterator(argument) for argument in arguments
             ):
+                return tree.Unknown(span, Error(USED_UP, span), self.unknown(node).mentions)
+            case ast.Call(ast.Name("next"), [source, *_]) if not is_iterator(source):
                 return tree.Unknown(span, Error(USED_UP, span), self.unknown(node).mentions)
             case ast.Call(function, arguments, keywords):
                 names = [keyword.arg or "**" for keyword in keywords]

@@ -29,16 +29,17 @@ from tilescope.dialects.cute.dsl import (
     values,
     views,
 )
-from tilescope.dialects.cute.dsl.modules import Modules, imported
 from tilescope.dialects.cute.dsl.values import ElementType, Functions, LayoutEnum, pythonic
 from tilescope.dialects.cute.python import PYTHON
 from tilescope.dialects.document import Options
 from tilescope.errors import CannotTell
 from tilescope.interpreter import standard
 from tilescope.interpreter.calls import Builtin
+from tilescope.interpreter.modules import Modules, imported
 from tilescope.interpreter.values import Failed, Free, Vocabulary, symbolic, tolerant
 from tilescope.syntax.arithmetic import compute
 
+_MODELLED = r"(?:cutlass(?!\.utils\.(?:mixed_input|gemm\.sm100))|pycute|tensor_layouts|torch)\b"
 _SM90 = {**mma.SM90, **shared.SM90, **epilogue.SM90}
 _SM100 = {**mma.SM100, **shared.SM100, **epilogue.SM100}
 # By the last word of a module's name, or what people import it as.
@@ -177,7 +178,7 @@ _FUNCTIONS: Functions = {
 
 
 def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
-    base, modules = with_atoms(PYTHON), Modules(text)
+    base, modules = with_atoms(PYTHON), Modules(text, _MODELLED)
     functions = {**base.functions, **_FUNCTIONS, **machine.functions(options)}
     own_methods: dict[type, Functions] = {
         ElementType: {"()": values.number},

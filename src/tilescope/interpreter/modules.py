@@ -26,9 +26,6 @@ _IMPORT = re.compile(
 _BEARS_ON_LAYOUTS = re.compile(
     r"(?i)layout|tiled|atom|partition|tensor|tmem_copy|enum|(?:type|_op)$"
 )
-_KNOWN_PACKAGES = re.compile(
-    r"(?:cutlass(?!\.utils\.(?:mixed_input|gemm\.sm100))|pycute|tensor_layouts|torch)\b"
-)
 _MOST_MODULES = 32
 
 
@@ -54,7 +51,9 @@ class _Module:
 
 
 class Modules:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, known: str) -> None:
+        """`known` is a pattern for the packages that the vocabulary models, which are not read."""
+        self._known = re.compile(known)
         reading = READING.get()
         own, *others = reading.folders if reading else [None]
         self._folders = [folder for folder in others if folder]
@@ -85,7 +84,7 @@ class Modules:
     def _follow(self, importer: _Module) -> None:
         bases = set(re.findall(r"\w+", " ".join(re.findall(r"\bclass \w+\((.*)", importer.text))))
         for alias, dotted in imported(importer.text).items():
-            if _KNOWN_PACKAGES.match(dotted) or "." in alias:
+            if self._known.match(dotted) or "." in alias:
                 continue
             for path, name in self._candidates(dotted, importer.folder):
                 used = {name} if name else set(re.findall(rf"\b{alias}\.(\w+)", importer.text))
