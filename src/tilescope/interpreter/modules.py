@@ -1,7 +1,6 @@
 """Follow Python's imports to the modules beside a file, or under -I.
 
-Only what may bear on a layout is taken: a base class, an enumeration, a helper that is named for
-layouts, and whatever those use.
+Of a module, only what the importer names is run, with whatever that uses.
 
 >>> modules = imported("import cutlass.utils.hopper_helpers as h\\nfrom quack import (a, b as c)")
 >>> modules["h"], modules["c"]
@@ -10,7 +9,6 @@ layouts, and whatever those use.
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from tilescope import limits
@@ -22,9 +20,6 @@ from tilescope.syntax.python.statements import parse
 _IMPORT = re.compile(
     r"^[ \t]*(?:from[ \t]+(?P<package>[\w.]+)[ \t]+)?import[ \t]+(?P<names>\([^()]*\)|[^\n;]*)",
     re.M,
-)
-_BEARS_ON_LAYOUTS = re.compile(
-    r"(?i)layout|tiled|atom|partition|tensor|tmem_copy|enum|(?:type|_op)$"
 )
 _MOST_MODULES = 32
 
@@ -82,15 +77,13 @@ class Modules:
         return (*spaces, *_with_links(self._main, statements))
 
     def _follow(self, importer: _Module) -> None:
-        bases = set(re.findall(r"\w+", " ".join(re.findall(r"\bclass \w+\((.*)", importer.text))))
         for alias, dotted in imported(importer.text).items():
             if self._known.match(dotted) or "." in alias:
                 continue
             for path, name in self._candidates(dotted, importer.folder):
                 used = {name} if name else set(re.findall(rf"\b{alias}\.(\w+)", importer.text))
-                wanted = {x for x in used if x in bases or _BEARS_ON_LAYOUTS.search(x) or 1}
-                if wanted and (module := self._opened(path)):
-                    module.wanted |= wanted
+                if used and (module := self._opened(path)):
+                    module.wanted |= used
                     importer.links[alias] = module, name
                     break
 
@@ -124,14 +117,24 @@ class Modules:
 
 
 def _with_links(module: _Module, statements: tuple[tree.Node, ...]) -> tuple[tree.Node, ...]:
-    """Each import that is followed is an assignment: first and, to outlast a `try`, last."""
-    links = []
-    for alias, (source, name) in module.links.items() if statements else ():
-        span = statements[0].span._replace()  # Statements that share a span are one assignment.
+    """Each import that is followed is an assignment: in its place, or after its `try`."""
+
+    def link(alias: str, at: tree.Node) -> tree.Bind:
+        span = at.span._replace()  # Statements that share a span are one assignment.
+        source, name = module.links[alias]
         value: tree.Node = tree.Name(span, source.variable)
-        links.append(tree.Bind(span, alias, tree.Member(span, value, ".", name) if name else value))
-    rest = (x for x in statements if not (type(x) is tree.Namespace and x.name in module.links))
-    return (*links, *rest, *map(replace, links))
+        return tree.Bind(span, alias, tree.Member(span, value, ".", name) if name else value)
+
+    # All come first too, for the imports inside functions.
+    linked: list[tree.Node] = [link(alias, x) for x in statements[:1] for alias in module.links]
+    for each in statements:
+        is_link = isinstance(each, tree.Namespace) and each.name in module.links
+        linked.append(link(getattr(each, "name", ""), each) if is_link else each)
+        text, start, end = each.span
+        if isinstance(each, tree.Unknown) and text.startswith("try", start):
+            statement = text[start : max(end, text.find("except", start))]
+            linked += [link(alias, each) for alias in imported(statement) if alias in module.links]
+    return tuple(linked)
 
 
 def _needed(statements: tuple[tree.Node, ...], wanted: set[str]) -> tuple[tree.Node, ...]:
