@@ -7,9 +7,10 @@ for is not opened at all.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tilescope import limits
 from tilescope.errors import Error, HeaderText, quoted
@@ -85,11 +86,30 @@ class Header:
         self.is_opaque |= bool(hides or _DECLARES_UNSEEN.search(outermost))
 
 
+class Kept(NamedTuple):
+    """The headers that one text led to. They can be read again with no look at the disk."""
+
+    file: Path | None
+    folders: Sequence[Path]
+    real_paths: Mapping[Path, str]
+    texts: Mapping[str, str | Error]
+    """By their real paths."""
+
+
 class Headers:
     def __init__(
-        self, text: str, file: Path | None, folders: Sequence[Path], names: Iterable[str] = ()
+        self,
+        text: str,
+        file: Path | None,
+        folders: Sequence[Path],
+        names: Iterable[str] = (),
+        only: Kept | None = None,
     ) -> None:
-        """`names` are wanted though `text` does not use them."""
+        """`names` are wanted though `text` does not use them. With `only`, no file is opened."""
+        self._is_sealed = only is not None
+        self._real_paths = dict(only.real_paths if only else {})
+        self._texts = dict(only.texts if only else {})
+        self.kept = Kept(file, folders, self._real_paths, self._texts)
         self.folders, self.main = folders, Header(text, file and file.parent)
         self.absent: dict[str, None] = {}
         """Headers in quotes that are in none of the places searched."""
@@ -103,8 +123,8 @@ class Headers:
         self._by_path: dict[str, Header | None] = {}
         self._found: dict[tuple[Path | None, str], Header | None] = {}
         self._skimmed, self._all = 0, [self.main]
-        if file:
-            self._by_path[os.path.realpath(file)] = self.main
+        if file and (real := self._real(file)):
+            self._by_path[real] = self.main
         self._wanted = {word for name in names for word in _WORD.findall(name)}
         self._choose()
 
@@ -122,7 +142,7 @@ class Headers:
             self._found[key] = None
             if not _SPELLED_AS_KNOWN.match(name):
                 paths = (folder / name for folder in filter(None, [beside, *self.folders]))
-                if path := next(filter(os.path.isfile, paths), None):
+                if path := next(filter(self._real, paths), None):
                     self._found[key] = self._opened(path)
                 elif found[1]:
                     self.absent[name] = None
@@ -151,29 +171,28 @@ class Headers:
         if names and line not in (error.hint or ""):
             error.hint = "\n".join(filter(None, [error.hint, line]))
 
+    def _real(self, path: Path) -> str | None:
+        if not self._is_sealed and os.path.isfile(path):  # noqa: PTH113 (it never raises)
+            self._real_paths[path] = os.path.realpath(path)
+        return self._real_paths.get(path)
+
     def _opened(self, path: Path) -> Header | None:
-        real, name = os.path.realpath(path), os.path.normpath(path)
+        real, name = self._real_paths[path], os.path.normpath(path)
         if real in self._by_path or _LIES_AMONG_KNOWN.search(Path(real).as_posix()):
             return self._by_path.get(real)
         self._by_path[real] = None
-        try:
-            if len(self._all) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
-                raise Error(f"the limit is {limits.HEADERS:,} headers, of 16 MiB in all")
-            with path.open("rb") as file:
-                data = file.read(limits.CODE_CHARACTERS + 1)
-            if len(data) > limits.CODE_CHARACTERS:
-                raise Error(f"it is past the limit of {limits.CODE_CHARACTERS:,} characters")
-            text = data.decode() if data.isascii() and b"\0" not in data else decoded(data)
-        except OSError as error:
-            self.unread[name] = error.strerror or str(error)
-        except Error as error:
-            self.unread[name] = error.message
-        else:
-            self._skimmed += len(text)
-            text = re.sub("\r+\n?", "\n", text.removeprefix("\ufeff"))
-            self._by_path[real] = header = Header(HeaderText(text, name), path.parent)
-            self._all.append(header)
-        return self._by_path[real]
+        if len(self._all) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
+            self.unread[name] = f"the limit is {limits.HEADERS:,} headers, of 16 MiB in all"
+            return None
+        if not self._is_sealed:
+            self._texts[real] = _content(path)
+        if isinstance(text := self._texts.get(real, Error("it was not read at the start")), Error):
+            self.unread[name] = text.message
+            return None
+        self._skimmed += len(text)
+        self._by_path[real] = header = Header(HeaderText(text, name), path.parent)
+        self._all.append(header)
+        return header
 
     def _choose(self) -> None:
         """The nearest first, so that it is the farthest which the limit leaves out."""
@@ -203,6 +222,20 @@ class Headers:
 
     def _is_needed(self, header: Header) -> bool:
         return header.is_opaque or not header.declares.isdisjoint(self._wanted)
+
+
+def _content(path: Path) -> str | Error:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.CODE_CHARACTERS + 1)
+        if len(data) > limits.CODE_CHARACTERS:
+            raise Error(f"it is past the limit of {limits.CODE_CHARACTERS:,} characters")
+        text = data.decode() if data.isascii() and b"\0" not in data else decoded(data)
+    except OSError as error:
+        return Error(error.strerror or str(error))
+    except Error as error:
+        return error
+    return re.sub("\r+\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def without_known(body: Iterable[tree.Node], knows: Callable[[str], bool]) -> tuple[tree.Node, ...]:
