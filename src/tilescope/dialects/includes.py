@@ -10,10 +10,21 @@ from tilescope.dialects.document import FileText, Options
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from tilescope.syntax.cpp.headers import Headers
+    from tilescope.syntax.cpp.headers import Headers, Kept
 
 IN_HEADERS = ("ck", "cute")
 """The dialects that a text is read in if only its headers have their signs."""
+
+
+class KeptText(str):
+    """A text that may include the headers that were kept from another, and no others."""
+
+    kept: Kept
+
+    def __new__(cls, text: str, kept: Kept) -> KeptText:
+        made = super().__new__(cls, text)
+        made.kept = kept
+        return made
 
 
 def folders_of(given: str, options: Options) -> tuple[Path | None, ...]:
@@ -24,9 +35,11 @@ def folders_of(given: str, options: Options) -> tuple[Path | None, ...]:
 def headers_of(given: str, text: str, options: Options) -> Headers | None:
     """`text` is what was `given`, cleaned."""
     file = given.path if isinstance(given, FileText) else None
-    if not (file or options.include) or not re.search(r"#[ \t]*include\b|__has_include", text):
+    kept = given.kept if isinstance(given, KeptText) else None
+    file, folders = (kept.file, kept.folders) if kept else (file, options.include)
+    if not (file or folders) or not re.search(r"#[ \t]*include\b|__has_include", text):
         return None
     from tilescope.syntax.cpp.headers import Headers
 
     # `-D Problem=MyProblem` can name what only a header declares.
-    return Headers(text, file, options.include, map(str, options.defines.values()))
+    return Headers(text, file, folders, map(str, options.defines.values()), kept)

@@ -51,7 +51,7 @@ DIALECTS = {dialect.name: dialect for dialect in (
             in_cuda=True),
     Dialect("amd", "AMD matrix instruction", 60, answers_in="ck", vendor="amd", by_name=False,
             in_cuda=True),
-    Dialect("strided", "Strided view", 90, writes=True, live=("numpy", "torch")),
+    Dialect("strided", "Strided view", 90, writes=True, live=("numpy", "torch"), in_cuda=True),
     Dialect("uop", "UOp tree", 10, writes=True, plain=True, live=("tinygrad",), uses=("strided",)),
     Dialect("tilelang", "TileLang", 130, writes=True, live=("tilelang",), yields=True),
     Dialect("tma", "TMA descriptor", 120, answers_in="cute", vendor="nvidia", yields=True,
