@@ -1,5 +1,7 @@
 """`#include`: what is read, from where, and by whom."""
 
+from unittest.mock import Mock
+
 import pytest
 
 import tilescope as ts
@@ -132,3 +134,37 @@ def test_a_vendors_headers_do_not_shadow_the_vocabulary(project):
 def test_a_header_past_the_limit_is_named_and_not_read(project):
     path = project('#include "a.h"\n#define kRows 4\n' + TILE, a=" " * (limits.CODE_CHARACTERS + 1))
     assert "a.h was not read" in ts.parse(path).notes[0]
+
+
+def test_headers_past_the_count_are_named_and_not_read(project, monkeypatch):
+    monkeypatch.setattr(limits, "HEADERS", 1)
+    path = project('#include "a.h"\n' + TILE, a='#include "b.h"\nint kRows = n;', b="int n = 4;")
+    with pytest.raises(Missing, match=r"not read: 'b\.h'"):
+        rows(path)
+
+
+def test_a_syntax_error_in_a_header_names_it(project):
+    with pytest.raises(Error, match=r"a\.h, line 2"):
+        rows(project('#include "a.h"\n' + TILE, a="\nconstexpr int kRows = 4 +* /;"))
+
+
+def test_the_server_keeps_the_headers_of_its_command_line_and_opens_no_other(project, monkeypatch):
+    text = '#include "a.h"\n#ifdef MORE\n#include MORE\n#endif\n' + TILE
+    path = project(text, a="#define kRows (2 * n)", b="#define n 3")
+    served = []
+    monkeypatch.setattr("tilescope.api.viewer.launch", lambda *a, **_: served.extend(a) or Mock())
+    assert main(["view", str(path)]) == 0
+    (tab,), given, _ = served
+    path.with_name("a.h").write_text("#define kRows 1")
+
+    def edited(text, **defines):
+        source = {**tab["source"], "given": None, "text": text, "options": {"defines": defines}}
+        return Reader(given).subject(source_from(source)).layout.in_sizes
+
+    assert edited(text, n=4) == (8, 8)
+    assert edited(text.replace("_8", "_2"), n=3) == (6, 2)
+    for other in ("b.h", path.with_name("b.h").absolute()):
+        with pytest.raises(Missing):
+            edited(text, MORE=f'"{other}"')
+        with pytest.raises(Missing):
+            edited(f'#include "{other}"\n{text}')

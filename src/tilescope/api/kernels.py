@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tilescope.dialects.options import checked_options
+from tilescope.api.options import Defines, reading_options
 from tilescope.jobs import check as job
 from tilescope.jobs.check import Asked, Report
 from tilescope.jobs.files import is_file_name
@@ -23,7 +23,7 @@ def check(
     args: Mapping[Any, int | float] | None = None,
     shared_bytes: int | None = None,
     target: Any = None,
-    defines: Mapping[str, int | str] | None = None,
+    defines: Defines = None,
     include: Folders = (),
 ) -> Report:
     """Bank conflicts, wasted sectors and shared-memory bugs, line by line, with no GPU.
@@ -41,5 +41,5 @@ def asked_about(
     if isinstance(source, os.PathLike) or (isinstance(source, str) and is_file_name(source)):
         source = Path(source)
     given = checked_kernel_options(*launch, **named)
-    options = checked_options(target=target, defines=defines, include=given.include)
+    options = reading_options(target=target, defines=defines, include=given.include)
     return Asked(source, options=options, launch=given)

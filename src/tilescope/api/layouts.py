@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from tilescope import dialects
+from tilescope.api.options import Defines, reading_options
 from tilescope.core import inverse as inversion
 from tilescope.core import views
 from tilescope.core.gpus import target_named
 from tilescope.core.layout import Layout
 from tilescope.dialects import as_layout
 from tilescope.dialects.document import Document
-from tilescope.dialects.options import checked_options
 from tilescope.jobs.files import file_text
 
 ShapeOption = Sequence[int] | str | None
@@ -24,7 +24,7 @@ def read(
     shape: ShapeOption = None,
     dtype: Any = None,
     tile: ShapeOption = None,
-    defines: Mapping[str, int | str] | None = None,
+    defines: Defines = None,
     ranges: Mapping[str, int] | None = None,
     swizzle: str | None = None,
     target: str | None = None,
@@ -34,8 +34,9 @@ def read(
     """Every layout, conversion and graph in `text`. The dialect is detected unless named.
 
     A `Path` is opened, and so are the headers beside it. `include` gives more folders of headers.
+    `defines` may be the `Path` of a file of values, or a list of such files and dicts.
     """
-    options = checked_options(
+    options = reading_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
         target=target, dialect=dialect, include=include,
     )  # fmt: skip
@@ -48,7 +49,7 @@ def parse(
     shape: ShapeOption = None,
     dtype: Any = None,
     tile: ShapeOption = None,
-    defines: Mapping[str, int | str] | None = None,
+    defines: Defines = None,
     ranges: Mapping[str, int] | None = None,
     swizzle: str | None = None,
     target: str | None = None,
@@ -56,7 +57,7 @@ def parse(
     include: Iterable[str | os.PathLike[str]] = (),
 ) -> Layout:
     """The main layout of `text`, or the layout of a vendor's live object."""
-    options = checked_options(
+    options = reading_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
         target=target, dialect=dialect, include=include,
     )  # fmt: skip

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from tilescope.dialects.options import OPTION_NAMES, checked_options
+from tilescope.api.options import reading_options
+from tilescope.dialects.options import OPTION_NAMES
 from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 from tilescope.jobs.draw.pages import entries_page
 from tilescope.jobs.draw.style import Style
@@ -106,4 +107,4 @@ def draw(
         hint = did_you_mean(option, [*OPTION_NAMES, *Style._fields])
         raise Error(f"{quoted(option)} is not an option of draw", hint=hint)
     style = Style(name, input_name, color_axes, color_ranges, palette, highlight, window, spaces)
-    return Picture(entries_page(things, style, checked_options(**reading)))
+    return Picture(entries_page(things, style, reading_options(**reading)))

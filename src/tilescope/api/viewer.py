@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from tilescope import dialects
+from tilescope.api.options import reading_options
 from tilescope.core.layout import Layout
 from tilescope.dialects.convert import convert
 from tilescope.dialects.document import Document, Options
-from tilescope.dialects.options import checked_options
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.jobs.draw.pages import entries_of, entries_page
 from tilescope.jobs.draw.style import Style
@@ -101,7 +101,7 @@ def _options(reading: Mapping[str, Any]) -> Options:
     for option in reading.keys() - known:
         hint = did_you_mean(option, [*known, *visualize_layout.__annotations__])
         raise Error(f"{quoted(option)} is not an option of the viewer", hint=hint)
-    return checked_options(**reading)
+    return reading_options(**reading)
 
 
 def _checked_view(view: Any) -> Json:

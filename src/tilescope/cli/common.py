@@ -84,12 +84,14 @@ def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
 
 def _defines(given: Sequence[str]) -> dict[str, str]:
     """Those of each `@FILE`, under those on the command line."""
-    from_files: dict[str, str] = {}
-    for word in (word for word in given if word.startswith("@")):
-        from tilescope.jobs.value_files import values_in
+    flags = assignments((word for word in given if not word.startswith("@")), "-D")
+    if files := [word[1:] for word in given if word.startswith("@")]:
+        from pathlib import Path
 
-        from_files |= values_in(word[1:])
-    return from_files | assignments((word for word in given if not word.startswith("@")), "-D")
+        from tilescope.jobs.value_files import gathered
+
+        return gathered([*map(Path, files), flags])
+    return flags
 
 
 def last_of(values: Sequence[str], what: str) -> str:

@@ -1,28 +1,46 @@
 """`tilescope list`: what can be opened by name."""
 
+from __future__ import annotations
+
 import shlex
+from collections import Counter
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import click
 
-from tilescope.cli.common import json_option, say, say_json
+from tilescope.cli.common import Reading, json_option, reading_options, say, say_json, warn
 from tilescope.errors import Error, did_you_mean, quoted
 from tilescope.wording import aligned
+
+if TYPE_CHECKING:
+    from tilescope.dialects.document import Document
+
+_WIDEST = 60
 
 
 @click.command()
 @click.argument("words", metavar="[WORD]...", nargs=-1)
 @json_option
-def command(words: tuple[str, ...], as_json: bool) -> int:
-    """List known instructions, atoms, named layouts, swizzles and targets.
+@reading_options
+def command(words: tuple[str, ...], as_json: bool, reading: Reading) -> int:
+    """List known instructions, atoms, named layouts, swizzles and targets; or a file's layouts.
 
     A WORD is a kind (mma, copy, cutlass, swizzle, targets), a GPU, or any part of a name or
-    description. With several, an entry must match them all.
+    description. With several, an entry must match them all. Given a FILE, it lists every layout
+    that the file names, read or with its reason.
 
     \b
-    Example:
+    Examples:
       tilescope list mma gfx942 bf16
+      tilescope list examples/ck_policy.hpp -D Problem::kM=64
     """
+    from tilescope.dialects.document import Options
+
+    if len(words) == 1 and _is_file(words[0]):
+        return _list_file(reading.document(words[0]), reading.name, as_json)
+    if reading.options != Options() or reading.name:
+        raise Error("the reading options are for one FILE", hint="give a GPU or a type as a WORD")
     from tilescope.jobs.catalog import KINDS, entries, find
 
     query = " ".join(words)
@@ -42,4 +60,32 @@ def command(words: tuple[str, ...], as_json: bool) -> int:
     if first := next((entry for entry in found if entry.source), None):
         flags = [word for key, value in first.options.items() for word in (f"--{key}", value)]
         say(f"\nTo open one: tilescope show {shlex.join([first.source, *flags])}")
+    return 0
+
+
+def _is_file(word: str) -> bool:
+    """A word of the catalogue stays one, even beside a file of that name."""
+    from tilescope.jobs.catalog import find
+    from tilescope.jobs.files import is_file_name
+
+    return word == "-" or (is_file_name(word) and not find(word))
+
+
+def _list_file(document: Document, name: str | None, as_json: bool) -> int:
+    from tilescope.jobs.draw.pages import listed_names
+    from tilescope.jobs.listing import entry
+
+    names = [document.resolve(name)] if name else listed_names(document)
+    entries = [entry(document, each, placed=True) for each in names]
+    read = [document.layouts[each.name] for each in entries if each.status == "read"]
+    warn(warning for layout in read for warning in layout.warnings)
+    if as_json:
+        say_json({"layouts": [each._asdict() for each in entries]})
+        return 0
+    counts = Counter(each.status for each in entries)
+    shares = ", ".join(f"{status}: {count:,}" for status, count in counts.most_common())
+    say(f"{len(entries):,} layout{'s' * (len(entries) != 1)}" + f" ({shares})" * bool(entries))
+    column = max((len(each.name) for each in entries if len(each.name) <= _WIDEST), default=0)
+    for each in entries:
+        say(f"  {each.name:{column}}  {each.summary}")
     return 0

@@ -20,7 +20,7 @@ from tilescope.cli.common import (
     wants_unicode,
     warn,
 )
-from tilescope.errors import Error, Missing
+from tilescope.errors import Missing
 
 if TYPE_CHECKING:
     from tilescope.api.pictures import Picture
@@ -107,8 +107,9 @@ def command(
 
 def _listing(document: Document, scenes: Sequence[Scene], width: int) -> list[str]:
     """A line for each layout, the drawn ones first: its name, and what it is if there is room."""
-    from tilescope.jobs.draw.layouts import describe, other_side
+    from tilescope.jobs.draw.layouts import other_side
     from tilescope.jobs.draw.pages import listed_names
+    from tilescope.jobs.listing import entry
 
     drawn = [scene.layout for scene in scenes]
     names = listed_names(document)
@@ -116,20 +117,17 @@ def _listing(document: Document, scenes: Sequence[Scene], width: int) -> list[st
     column = max(len(name) for name in shown if len(name) <= width // 2 or name is shown[0])
     legend = "* is drawn; " if scenes else ""
     lines = [f"{len(names):,} layouts ({legend}pick one with --name):"]
+    is_cut = len(shown) < len(names)
     for name in shown:
-        try:
-            layout = document.layouts[name]
-            mark, details = (
-                " *"[any(layout is d for d in drawn)],
-                [describe(layout), other_side(layout)],
-            )
-        except Missing as missing:
-            wanted = ", ".join(missing.names) or f"--{missing.option}"
-            mark, details = " ", [f"needs {wanted}", "needs values"]
-        except Error as error:
-            mark, details = " ", [f"not read: {error.message.splitlines()[0]}", "not read"]
+        found = entry(document, name)
+        layout = document.layouts[name] if found.status == "read" else None
+        mark = " *"[layout is not None and any(layout is d for d in drawn)]
+        details = [found.summary, other_side(layout) if layout else found.status]
         fuller = [f"{mark} {name:{column}}  {detail}" for detail in details]
         lines.append(next((line for line in fuller if len(line) <= width), f"{mark} {name}"))
+        is_cut |= not layout and lines[-1] != fuller[0]
     if len(shown) < len(names):
         lines.append(f"  and {len(names) - len(shown):,} more")
+    if is_cut:
+        lines.append("`tilescope list FILE` has them all, with every reason")
     return [line if len(line) <= width else line[: width - 3] + "..." for line in lines]

@@ -72,6 +72,7 @@ def _tab(
 ) -> dict[str, Any]:
     """A text that cannot be read still gets its tab, which shows what is wrong."""
     from tilescope import dialects
+    from tilescope.dialects.includes import headers_of
     from tilescope.jobs.check import Asked
     from tilescope.jobs.files import source_of
     from tilescope.jobs.kernel.choice import is_whole_kernel, kernel_advice, kernel_input
@@ -93,7 +94,10 @@ def _tab(
     source = {"text": text, "options": option_fields(reading.options), "name": picked}
     has_neighbours = asked.path and re.search(r'#[ \t]*include[ \t]*"|\bimport ', text)
     if reading.options.include or has_neighbours:
-        # No request may read another file, so this is read now. An edit leaves only the text.
+        # No request may read another file, so this is read now. An edit keeps only C++ headers.
+        if headers := headers_of(text, text, reading.options):
+            key = secrets.token_hex(6)
+            given[key], source["headers"] = headers.kept, key
         with suppress(Error):
             key = secrets.token_hex(6)
             given[key], source["given"] = dialects.read(text, reading.options), key

@@ -1,9 +1,11 @@
 """Values for `-D`, kept in a file."""
 
+import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from tilescope.errors import Error, HeaderText, Span
 from tilescope.jobs.files import file_text
@@ -13,9 +15,21 @@ _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(.+)")
 _REMARK = re.compile(r"(?:^|\s)(?://|#(?!\s*define\b)).*")
 
 
-def values_in(name: str) -> dict[str, str]:
-    """Each line is `NAME = VALUE`, `#define NAME VALUE`, or `-D` flags. The last value counts."""
-    text, values = HeaderText(cleaned(file_text(Path(name).expanduser())), name), {}
+def gathered(parts: Iterable[Any]) -> dict[str, Any]:
+    """The values of mappings and of files together. The last for a name counts."""
+    values: dict[str, Any] = {}
+    for part in parts:
+        if isinstance(part, os.PathLike):
+            part = values_in(file_text(Path(part).expanduser()), os.fspath(part))
+        if not isinstance(part, Mapping):
+            raise Error("defines must map names to values, such as {'kM': 64}, or be a file's Path")
+        values |= part
+    return values
+
+
+def values_in(content: str, file: str) -> dict[str, str]:
+    """Each line is `NAME = VALUE`, `#define NAME VALUE`, or `-D` flags."""
+    text, values = HeaderText(cleaned(content), file), {}
     for line in re.finditer(".+", text):
         try:
             for key, value in _pairs(_REMARK.sub("", line[0]).rstrip(" \t\\;").strip()):

@@ -55,6 +55,20 @@ def options(reader: Reader, request: Json) -> Json:
     return {"options": kept}
 
 
+def values(reader: Reader, request: Json) -> Json:
+    """The values in a file that the user picked in the browser, which sends its text."""
+    from tilescope.jobs.value_files import values_in
+
+    text, name = request.get("text"), str(request.get("name"))
+    if not isinstance(text, str):
+        raise Error("the request has no text")
+    try:
+        return {"defines": values_in(text, name)}
+    except Error as error:
+        where = f" ({error.span.where})" if error.span else ""
+        raise Error(error.message + where, hint=error.hint) from None
+
+
 def _mentioned(values: Json, text: str) -> Json:
     words = set(re.findall(r"\w+", text))
     return {

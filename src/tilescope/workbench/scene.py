@@ -6,9 +6,9 @@ from dataclasses import replace
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.views import kind_of, tensor_shape
 from tilescope.dialects.document import Document, Options
-from tilescope.errors import Error, Missing, quoted
-from tilescope.jobs.draw.layouts import describe
+from tilescope.errors import Error, quoted
 from tilescope.jobs.draw.pages import is_product, listed_names
+from tilescope.jobs.listing import entry
 from tilescope.kernels.inputs.kinds import kind_of as kind_of_text
 from tilescope.workbench.following import Gone, followed
 from tilescope.workbench.page_data import page_json
@@ -109,12 +109,7 @@ def listing(document: Document) -> list[Json]:
 
 
 def _summary(document: Document, name: str) -> str:
-    try:
-        return describe(document.layouts[name])
-    except Missing as missing:
-        return f"needs {', '.join(missing.names) or f'a {missing.option}'}"
-    except Error as error:
-        return f"not read: {error.message.splitlines()[0]}"
+    return entry(document, name).summary
 
 
 def require_picture(reader: Reader, source: Json) -> None:

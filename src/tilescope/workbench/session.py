@@ -29,6 +29,7 @@ def _about_a_kernel(question: str, reader: Reader, request: Json) -> Json:
 _QUESTIONS: dict[str, Callable[[Reader, Json], Json]] = {
     "scene": scene.scene,
     "options": following.options,
+    "values": following.values,
     "explain": explain.explain,
     "copy": explain.copy,
     "banks": banks.banks,

@@ -10,6 +10,7 @@ from tilescope import dialects
 from tilescope.core.axes import shape_text
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, Options
+from tilescope.dialects.includes import KeptText
 from tilescope.dialects.options import NAMED_OPTIONS, PLAIN_OPTIONS, checked_options
 from tilescope.errors import Error, Missing, Span
 from tilescope.ir.node import toposort
@@ -17,13 +18,14 @@ from tilescope.jobs.draw.pages import document_page, graph_diagram, is_product, 
 from tilescope.jobs.draw.style import Style
 from tilescope.kernels.inputs.kinds import kind_of
 from tilescope.render.scene import Page, Scene
+from tilescope.syntax.cpp.headers import Kept
 from tilescope.syntax.paste import cleaned
 
 if TYPE_CHECKING:
     from tilescope.workbench.kernel.watching import WatchedKernel
 
 Json = dict[str, Any]
-Given = Mapping[str, "Document | Page | WatchedKernel"]
+Given = Mapping[str, "Document | Page | WatchedKernel | Kept"]
 """Objects by the keys that stand for them in the page."""
 
 KERNEL_KEY = "kernel "
@@ -44,6 +46,8 @@ class Source(NamedTuple):
     input_name: str = ""
     launch: tuple[tuple[str, str], ...] = ()
     """The fields that only pasted PTX or assembly has."""
+    headers: str | None = None
+    """The key of those that the command line's file led to."""
 
     @property
     def is_kernel(self) -> bool:
@@ -60,6 +64,7 @@ class Source(NamedTuple):
 def source_from(sent: Any) -> Source:
     """The source in a request, which is checked like any other input."""
     kinds = {"text": str, "options": dict, "name": str, "given": str, "input_name": str}
+    kinds["headers"] = str
     if not isinstance(sent, dict):
         raise Error("the request has no source")
     fields = {key: sent[key] for key in kinds if sent.get(key) is not None}
@@ -109,13 +114,18 @@ class Reader:
 
     def __init__(self, given: Given) -> None:
         self.given = given
-        self._read = lru_cache(maxsize=4)(_read)
+        self._read = lru_cache(maxsize=4)(self._document)
         self.subject = lru_cache(maxsize=16)(self._subject)
 
     def document(self, source: Source) -> Document:
         if (thing := self.given.get(source.given or "")) is not None:
             return thing if isinstance(thing, Document) else Document()
-        return self._read(Source(source.text, source.options))
+        return self._read(Source(source.text, source.options, headers=source.headers))
+
+    def _document(self, source: Source) -> Document:
+        kept = self.given.get(source.headers or "")
+        text = KeptText(source.text, kept) if isinstance(kept, Kept) else source.text
+        return dialects.read(text, source.reading)
 
     def _subject(self, source: Source) -> Subject:
         document = self.document(source)
@@ -138,10 +148,6 @@ def opening_page(document: Document, picked: str | None, style: Style) -> Page:
     if document.graph and len(toposort([document.graph])) <= _DRAWN_NODES:
         return page._replace(diagrams=(graph_diagram(document.graph),))
     return page
-
-
-def _read(source: Source) -> Document:
-    return dialects.read(source.text, source.reading)
 
 
 def picked_in(document: Document, name: str | None) -> str | None:
@@ -186,7 +192,12 @@ def error_json(error: Error, text: str) -> Json:
     """`span` is a range of `text` in UTF-16 units, as a browser counts."""
     if isinstance(error, OtherError):
         return {**error_json(error.cause, error.text), "in_other": True}
-    missing = isinstance(error, Missing) and {"option": error.option, "names": error.names}
+    missing: Json = {}
+    if isinstance(error, Missing):
+        error = error.completed
+        missing = {"option": error.option, "names": error.names}
+        if likely := {name: offer._asdict() for name, offer in error.likely.items()}:
+            missing["likely"] = likely
     span = _place(error.span, text) if error.span else None
     return {"message": error.message, "hint": error.hint, "span": span, "missing": missing or None}
 

@@ -8,7 +8,14 @@ import { bytesOf } from "./evaluate.js";
 const VERSION = 1;
 const LONGEST_LINK = 500_000;
 
-export const newSource = () => ({ text: "", options: {}, name: null, given: null, input_name: "" });
+export const newSource = () => ({
+  text: "",
+  options: {},
+  name: null,
+  given: null,
+  headers: null,
+  input_name: "",
+});
 
 export const newView = () => ({
   hidden: {},

@@ -100,7 +100,7 @@ export class Editor {
     const replacesAll = !old.slice(0, step.caret[0]).trim() && !old.slice(step.caret[1]).trim();
     step.rewrite = replacesAll && isRewrite(old, text);
     memoryOf(source).edits.record(step, inputType);
-    Object.assign(source, { text }, step.rewrite && { name: null, input_name: "" });
+    Object.assign(source, { text }, step.rewrite && { name: null, input_name: "", headers: null });
     Object.assign(this, { before: null, isNewText: this.isNewText || step.rewrite });
     this.textChanged(step.rewrite);
   }
@@ -196,7 +196,8 @@ export class Editor {
     const hint = this.editable
       ? "Fill in the marked fields."
       : "A saved page reads no new values. Paste the text into `tilescope view`.";
-    fill(this.trouble, error && problem(error.missing ? { ...error, hint } : error));
+    const offers = this.editable && error?.missing?.option === "defines" && this.offers(error);
+    fill(this.trouble, error && problem(error.missing ? { ...error, hint } : error), offers);
     this.element.classList.toggle("asking", Boolean(error?.missing));
     this.area.setAttribute("aria-invalid", Boolean(error));
     if (!error?.span) return this.mirror.replaceChildren();
@@ -209,6 +210,29 @@ export class Editor {
       this.area.scrollTo(Math.min(past, mark.offsetLeft - 24), mark.offsetTop - height / 2);
     }
     this.mirror.scrollTo(this.area.scrollLeft, this.area.scrollTop);
+  }
+
+  /** Two ways to fill many fields at once. A likely value is never used unasked. */
+  offers(error) {
+    const setAll = (pairs) => this.putBack(pairs.map(([name, value]) => ["defines", value, name]));
+    const likely = Object.entries(error.missing.likely ?? {});
+    const title = likely.map(([name, { value, reason }]) => `${name} = ${value}: ${reason}`);
+    const useLikely = () => setAll(likely.map(([name, { value }]) => [name, value]));
+    const load = async ({ target }) => {
+      const [file] = target.files;
+      const reply = await post("values", { text: await file.text(), name: file.name });
+      if (reply.error) fill(this.trouble, problem(reply.error), this.offers(error));
+      else setAll(Object.entries(reply.defines));
+    };
+    const picker = h("input", { type: "file", hidden: true, onchange: load });
+    return h(
+      "p.offers",
+      {},
+      likely.length > 0 &&
+        h("button.link", { onclick: useLikely, title: title.join("\n") }, "Use likely values"),
+      h("button.link", { onclick: () => picker.click() }, "Load values from a file"),
+      picker,
+    );
   }
 
   renderFields(missing, dialects, found) {
@@ -238,6 +262,7 @@ export class Editor {
       const wanted = missing?.option === option && (!name || missing.names.includes(name));
       input.classList.toggle("wanted", wanted);
       if (!name) input.placeholder = wanted ? `${examples[option]}?` : (found[option] ?? "");
+      else if (missing?.likely?.[name]) input.placeholder = `${missing.likely[name].value}?`;
       else if (option === "defines") input.placeholder = this.guessed.includes(name) ? "not set" : "value";
     }
   }
