@@ -2,7 +2,8 @@
 
 A parameter has a value only if every call that is reached gives it the same one. Objects of one
 class are compared field by field, as they are at the call. A function that is also used in some
-other way may have callers that we do not see, and gets nothing. A define always wins.
+other way may have callers that we do not see, and gets nothing. Nor does it get a default that
+the text may override. A define always wins.
 """
 
 from bisect import bisect_left
@@ -20,7 +21,7 @@ from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object
 from tilescope.interpreter.paths import Frame
-from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt
+from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt, settled
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import Free, merged
 from tilescope.syntax import tree
@@ -87,9 +88,10 @@ class Callers:
         earlier = bisect_left(self._starts, self._machine.site.line, key=itemgetter(0))
         function = self._starts[earlier - 1][1] if earlier else None
         found = tree.finish(self._settings(name, function, set()))
-        for value in found:
-            if isinstance(value, Error):
-                raise value
+        if errors := [value for value in found if isinstance(value, Error)]:
+            if _can_be_asked(errors):
+                raise errors[0]
+            return ABSENT
         return found[0] if found and all(value == found[0] for value in found) else ABSENT
 
     def _settings(self, name: str, function: Any, seen: set[Node]) -> Steps[list[Any]]:
@@ -139,13 +141,14 @@ class Callers:
         self._reached[definition] = None
         sites, hidden = self._uses
         is_wrapped = not set(decorators(definition)).isdisjoint(_MAY_PASS_ARGUMENTS)
-        if definition.name in hidden or is_wrapped or len(self._running) > _LONGEST_CHAIN:
-            return
         own, parameters = sites.get(definition.name, []), _parameters(definition)
         # A method that rebuilds its object has no say in the fields that it copies.
         copies = [s for s in own if s.host in definition.body and _takes_self(s.host)]
         own = [site for site in own if site not in copies]
-        if any(site.host in self._running for site in own):
+        is_cut = len(self._running) > _LONGEST_CHAIN or any(s.host in self._running for s in own)
+        if definition.name in hidden or is_wrapped or is_cut:
+            for p in self._overridden(definition, parameters, is_wrapped):
+                self._machine.launched[p] = settled(p.name, p.span, Free((p.name,), p.span))
             return
         self._reached[definition] = reached = [
             (site, frame.places[site.statement])
@@ -159,6 +162,31 @@ class Callers:
             if all(_is_copied(site.call, definition, parameters, at) for site in copies):
                 agreed = deferred(p.name, p.span, self._agreed, definition, parameters, at)
                 self._machine.launched[p] = agreed
+
+    def _overridden(self, definition: Definition, own: Sequence[Slot], tuned: bool) -> list[Slot]:
+        """Those with a default that some call, or an autotuner's table, may give a value."""
+        if not any(map(_default, own)):
+            return []
+        mentioned, most, calls = set[object](), 0, self._machine.library.calls
+        for node in self._nodes:
+            if isinstance(node, tree.Constant) and tuned:
+                mentioned.add(node.value)
+            if not isinstance(node, tree.Call):
+                continue
+            for call in calls(node) if calls else ():
+                is_handed = definition.name in map(tree.last_name, call.arguments)  # As to partial.
+                if tuned or is_handed or tree.last_name(call.base) == definition.name:
+                    mentioned.update(dict(call.keywords))
+                if is_handed or tree.last_name(call.base) == definition.name:
+                    is_spread = any(getattr(a, "symbol", "") == "..." for a in call.arguments)
+                    is_open = is_spread or "**" in dict(call.keywords)
+                    most = max(most, len(own) if is_open else len(call.arguments) - is_handed)
+        most += bool(own) and own[0].name in ("self", "cls")
+        return [p for at, p in enumerate(own) if _default(p) and (at < most or p.name in mentioned)]
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return [n for n in tree.walk(*self._statements) if isinstance(n, tree.Call | tree.Constant)]
 
     def _agreed(self, definition: Definition, parameters: Sequence[Slot], at: int) -> Steps[Any]:
         """The one value; or ABSENT for the default; or a `Free` if the calls do not tell."""
@@ -213,8 +241,7 @@ class Callers:
             values.append((yield from attempt(machine.memory.items(value, place))))
         first, places = values[0], [place for _, place in seen]
         if wanted := [value for value in values if isinstance(value, Missing)]:
-            # What the callers lack is asked for, if that is as plain as the parameter itself.
-            if all(each.isidentifier() for error in wanted for each in error.names):
+            if _can_be_asked(wanted):
                 raise merged(wanted)
             return unknown
         if depth and isinstance(first, Free) and first.name.isidentifier():
@@ -250,7 +277,8 @@ class Callers:
                 parts.append(
                     ((yield from attempt(binding.steps())) if binding else _UNKNOWN, place)
                 )
-            if len(errors := [part for part, _ in parts if isinstance(part, Error)]) == len(parts):
+            errors = [part for part, _ in parts if isinstance(part, Error)]
+            if len(errors) == len(parts) and all(_is_own(e, seen[0][0].kind.node) for e in errors):
                 raise errors[0]
             return (yield self._common(parts, f"{label}.{name}", span, depth + 1))
 
@@ -260,6 +288,22 @@ class Callers:
             cell.add((), deferred(name, span, field, name))
             scope.names[name] = [((), cell)]
         return Object(seen[0][0].kind, scope, label)
+
+
+def _can_be_asked(errors: Iterable[Error]) -> bool:
+    """What the callers lack is asked for, if that is as plain as the parameter itself."""
+    return all(isinstance(e, Missing) and all(map(str.isidentifier, e.names)) for e in errors)
+
+
+def _is_own(error: Error, struct: tree.Struct) -> bool:
+    """Whether it says more than "give this field": the fault is the class's, not a caller's."""
+    text, start, end = struct.span
+    is_inside = error.span and error.span.text is text and start <= error.span.start < end
+    return isinstance(error, Missing) or bool(is_inside)
+
+
+def _default(slot: Slot) -> Node | None:
+    return slot.default if isinstance(slot, tree.Parameter) else slot.value
 
 
 def _takes_self(function: tree.Function | None) -> bool:

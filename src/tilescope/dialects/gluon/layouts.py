@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tilescope.core.dtypes import DType
-from tilescope.dialects.gluon.values import MadeLayout, Shaped, encoding_of, is_layout
+from tilescope.dialects.gluon.values import MadeLayout, Shaped, encoding_of, is_layout, known
 from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, construct
 from tilescope.dialects.triton.encodings.derived import Pinned, linear, require_known
 from tilescope.dialects.triton.encodings.encoding import (
@@ -55,6 +55,11 @@ def is_instance(kind: LayoutClass, value: Any) -> bool:
 
 def _listed(value: Any) -> Any:
     return list(map(_listed, value)) if isinstance(value, tuple | list) else value
+
+
+def are_alike(a: Any, b: Any) -> bool:
+    """Equal, if lists and tuples are not told apart."""
+    return bool(_listed(known(a)) == _listed(known(b)))
 
 
 def fields(encoding: Encoding) -> dict[str, Any]:

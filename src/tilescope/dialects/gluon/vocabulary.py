@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial, wraps
 from typing import Any
 
-from tilescope.core.dtypes import DType, find_dtype
-from tilescope.dialects.gluon import buffers, layouts, tensors
+from tilescope.core.dtypes import DType
+from tilescope.dialects.gluon import buffers, elements, layouts, tensors
 from tilescope.dialects.gluon.layouts import LayoutClass
 from tilescope.dialects.gluon.values import (
     Allocated,
@@ -47,9 +47,10 @@ LAUNCH_DEFAULTS = {"num_warps": 4, "num_ctas": 1}
 _LANGUAGE = re.compile(r"\blanguage as (\w+)")
 _CHANGED_DESCRIPTOR = re.compile(r"(?<!\bself)\.(?:layout|block_shape) *=(?!=)")
 _CHANGED_FIELD = re.compile(
-    r"(?<!\bself)\.(?:\w{3,6}_bases|size_per_thread|threads_per_warp|warps_per_cta)"
+    r"(?<!\w)(\w*+)(?<!\bself)\.(?:\w{3,6}_bases|size_per_thread|threads_per_warp|warps_per_cta)"
     r"(?:(?:\[[^]\n]*+\])++ *+[-+*/]{0,2}=(?!=)|\.(?:append|extend|insert|pop|reverse|sort)\()"
 )
+_DEEP_COPY = re.compile(r"\b(\w++) *+= *+(?:copy\.)?deepcopy\(")
 _ON_TENSORS = ("+", "-", "*", "/", "//", "%", "&", "|", "^", "~", "<<", ">>", "<", "<=", ">", ">=")
 
 
@@ -57,7 +58,8 @@ def vocabulary(
     text: str, dtype: DType | None, defined: Collection[str], setting: buffers.Setting
 ) -> Vocabulary:
     # A deep copy is not followed either, so nothing that is made of one is read.
-    found = None if "deepcopy(" in text else _CHANGED_FIELD.search(text)
+    copies = set(_DEEP_COPY.findall(text))
+    found = next((f for f in _CHANGED_FIELD.finditer(text) if f[1] not in copies), None)
     changed = found and Span(text, *found.span())
 
     def called(kind: LayoutClass, /, *positional: Any, **keywords: Any) -> Encoding:
@@ -93,8 +95,14 @@ def vocabulary(
             "next_power_of_2": lambda n: 1 << bit_count(n) if integer(n) > 0 else 0,
             "map": lambda function, *lists: list(map(function, *lists)),
             "static_range": _counted,
+            "str": elements.printed,
+            "getattr": elements.from_module,
         },
-        constants={name: LayoutClass(name) for name in classes},
+        constants={
+            **{name: LayoutClass(name) for name in classes},
+            "pointer_type": elements.TypeClass(),
+            "__name__": "__main__",
+        },
         methods={
             LayoutClass: {
                 "()": called,
@@ -103,13 +111,11 @@ def vocabulary(
             },
             Distributed: _tolerating({**tensors.VIEWS, **tensors.KEEPERS, "[]": tensors.indexed}),
             Allocated: _tolerating(buffers.VIEWS | buffers.loads(setting)),
-            DType: {name: partial(_is_of_kind, kind) for name, kind in _KINDS_OF_TYPE.items()},
+            **elements.METHODS,
         },
         attributes=_ATTRIBUTES,
         namespaces=NAMESPACES,
-        fallback=lambda name: (
-            find_dtype(name) if re.fullmatch(r"(b?float|u?int)\d\w*", name) else None
-        ),
+        fallback=elements.element_type,
         operate=_operate,
         calls=partial(_implied_calls, defined),
         pure=("jit",),
@@ -144,22 +150,6 @@ def _changed_descriptor(*_: Any, **__: Any) -> None:
     )
 
 
-_KINDS_OF_TYPE = {
-    "is_fp8": "f8.*", "is_fp16": "f16", "is_bf16": "bf16", "is_fp32": "f32", "is_fp64": "f64",
-    "is_floating": "b?f.*", "is_int": "[iu].*",
-}  # fmt: skip
-
-
-def _named(dtype: DType) -> str:
-    if re.fullmatch(r"b\d+", dtype.name):
-        raise CannotTell(f"only the width of this element type is known: {dtype.bits} bits")
-    return dtype.name
-
-
-def _is_of_kind(pattern: str, dtype: DType) -> bool:
-    return bool(re.fullmatch(pattern, _named(dtype)))
-
-
 @tolerant
 def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     if any(isinstance(each, Distributed) for each in operands):
@@ -167,9 +157,14 @@ def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
         return tensors.operated(symbol, operands) if is_known else NotImplemented
     if symbol == "+" and {type(each) for each in operands} == {list, tuple}:
         return [*operands[0], *operands[1]]  # In a kernel, both are Triton's tuple.
+    if any(isinstance(each, elements.TypeName) for each in operands):
+        raise Error("the letters of a type's name are not followed; compare the types")
     if symbol in ("==", "!="):
+        if {type(each) for each in operands} == {list, tuple} and layouts.are_alike(*operands):
+            hint = "write both as tuples"
+            raise CannotTell("a list equals a tuple in a kernel, but not in Python", hint=hint)
         if all(isinstance(each, DType) for each in operands):
-            return (_named(operands[0]) == _named(operands[1])) == (symbol == "==")
+            return (len(set(map(elements.full_name, operands))) == 1) == (symbol == "==")
         if any(map(is_layout, operands)) and not any(map(why_unknown, operands)):
             return layouts.are_equal(*operands) == (symbol == "==")
     return NotImplemented
@@ -228,11 +223,7 @@ _OF_A_BLOCK: dict[str, Callable[[Any], Any]] = {
 _ATTRIBUTES: dict[type, Mapping[str, Callback]] = {
     **{kind: {"value": _itself} for kind in (int, float, str, list, tuple)},
     **dict.fromkeys((Encoding, TakenLayout, MadeLayout), _OF_A_LAYOUT),
-    DType: {
-        "primitive_bitwidth": lambda dtype: dtype.bits,
-        "itemsize": lambda dtype: dtype.bits // 8,
-        "value": _itself,
-    },
+    **elements.ATTRIBUTES,
     Distributed: {**_OF_A_BLOCK, "T": lambda value: tensors.VIEWS["trans"](value)},
     Allocated: _OF_A_BLOCK,
     Descriptor: {
