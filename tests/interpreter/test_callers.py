@@ -78,3 +78,32 @@ def test_a_define_may_be_a_string():
 def test_a_module_is_itself_though_its_import_has_a_fallback():
     text = "try:\n    import math as m\nexcept ImportError:\n    m = None\n"
     assert local(text + HELPER.replace("2 * n", "m.gcd(4, 6)")) == 2
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "later = lambda: helper(4)",
+        "all = [helper(n=i) for i in (1, 2)]",
+        "later = lambda: helper(**options)",
+        "later = partial(helper, n=4)",
+        "helper(unknown())",
+    ],
+)
+def test_a_default_is_not_assumed_where_a_call_may_override_it(calls):
+    text = HELPER.replace("(n)", "(n=3)")
+    assert local(text + "later = lambda: helper()") == 6
+    with pytest.raises(Missing):
+        local(text + calls)
+
+
+def test_a_default_is_not_assumed_where_an_autotuner_has_a_value():
+    text = "@triton.autotune(table)\n" + HELPER.replace("(n)", "(n=3)")
+    assert local(text) == 6
+    with pytest.raises(Missing):
+        local("table = [Config({'n': 4})]\n" + text)
+
+
+def test_a_field_that_a_caller_cannot_tell_is_asked_for():
+    with pytest.raises(Missing, match=r"config\.rows"):
+        local(CONFIG + "helper(Config(unknown(), 8))")

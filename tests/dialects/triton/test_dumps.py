@@ -236,3 +236,8 @@ def test_a_part_that_is_wrong_on_purpose_hides_no_other():
 def test_a_key_that_triton_lets_one_omit_takes_its_default(text, optional):
     short, whole = (f"#ttg.{text.replace('@', key)}" for key in ("", optional))
     assert ts.parse(short, shape=(32, 32)) == ts.parse(whole, shape=(32, 32))
+
+
+def test_angle_brackets_that_hold_no_shape_are_no_type():
+    text = f"#b = {BLOCKED}\n%s = x.segment %t : tensor<8x4xf16, #b> -> <1024, #smem, warp>"
+    assert list(ts.read(text).layouts) == ["tensor<8x4xf16, #b>"]

@@ -7,10 +7,10 @@ from functools import partial
 from typing import Any
 
 from tilescope.core.dtypes import DType, find_dtype
-from tilescope.dialects.gluon.values import known
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Callback, Free, describe, symbolic
+from tilescope.interpreter.values import Callback, describe
 
+_WORDS = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
 _KINDS = {
     "is_fp8": "f8.*", "is_fp16": "f16", "is_bf16": "bf16", "is_fp32": "f32", "is_fp64": "f64",
     "is_floating": "b?f.*", "is_int": "[iu].*",
@@ -29,10 +29,9 @@ class TypeClass:
 
 @dataclass(frozen=True)
 class TypeName:
-    """`str(dtype)` or its last word. Each library prints its own, so the letters are not known."""
+    """`str(dtype)`. Each library prints its own, so the letters are not known."""
 
     dtype: DType
-    is_whole: bool = True
 
 
 def element_type(name: str) -> DType | None:
@@ -53,23 +52,12 @@ def printed(value: Any) -> TypeName | str:
     return str(value)
 
 
-def _split(name: TypeName, separator: str) -> tuple[Any, ...]:
-    """`torch.float16`. Gluon's own types have no dot, and the idiom fails on them."""
-    if separator != "." or not name.is_whole:
-        raise Error("a type's name is followed only as str(dtype).split('.')")
-    return "torch", TypeName(name.dtype, is_whole=False)
-
-
-@symbolic
-def from_module(module: Any, name: Any) -> DType:
-    """`getattr(gl, name)`."""
-    if isinstance(module, Free) and module.name in ("gl", "ttgl", "tl", "language"):
-        known(name)
-        if isinstance(name, TypeName) and not name.is_whole:
-            return name.dtype
-        if isinstance(name, str) and (dtype := element_type(name)):
-            return dtype
-    raise Error("getattr is followed only for an element type of gl")
+def _split(name: TypeName, separator: str) -> tuple[str, str]:
+    """Of `torch.float16`. Gluon's own types have no dot to split at."""
+    found = re.fullmatch(r"(b?f|i|u)(\d+)", full_name(name.dtype))
+    if separator != "." or not found:
+        raise Error("a type's name is followed only as str(dtype).split('.'), and not for fp8")
+    return "torch", _WORDS[found[1]] + found[2]
 
 
 def _is_of_kind(pattern: str, dtype: DType) -> bool:

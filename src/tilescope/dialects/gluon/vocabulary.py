@@ -24,6 +24,7 @@ from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDEC
 from tilescope.dialects.triton.encodings.encoding import Encoding
 from tilescope.errors import CannotTell, Error, Span
 from tilescope.interpreter.callers import SETTING
+from tilescope.interpreter.modules import Modules
 from tilescope.interpreter.standard import PYTHON
 from tilescope.interpreter.values import (
     Callback,
@@ -38,12 +39,14 @@ from tilescope.syntax import tree
 NAMESPACES = (
     "gl", "ttgl", "tl", "triton", "experimental", "gluon", "language", "amd", "nvidia", "ampere",
     "hopper", "blackwell", "rubin", "cdna3", "cdna4", "cdna5", "rdna3", "rdna4", "gfx1250",
-    "mbarrier", "tma", "tdm", "async_copy",
+    "mbarrier", "tma", "tdm", "async_copy", "torch",
 )  # fmt: skip
 TRANSPARENT = ("constexpr", "static_print", "print")
 DESCRIPTORS = ("TensorDescriptor", "TensorDescriptorIm2Col")
 LAUNCH_DEFAULTS = {"num_warps": 4, "num_ctas": 1}
 
+_MODELLED = r"(?:triton|torch)\b|.*\.strip_annotate$"
+"""Imports that are not opened. The last is a decorator that is known to change nothing."""
 _LANGUAGE = re.compile(r"\blanguage as (\w+)")
 _CHANGED_DESCRIPTOR = re.compile(r"(?<!\bself)\.(?:layout|block_shape) *=(?!=)")
 _CHANGED_FIELD = re.compile(
@@ -57,10 +60,8 @@ _ON_TENSORS = ("+", "-", "*", "/", "//", "%", "&", "|", "^", "~", "<<", ">>", "<
 def vocabulary(
     text: str, dtype: DType | None, defined: Collection[str], setting: buffers.Setting
 ) -> Vocabulary:
-    # A deep copy is not followed either, so nothing that is made of one is read.
-    copies = set(_DEEP_COPY.findall(text))
-    found = next((f for f in _CHANGED_FIELD.finditer(text) if f[1] not in copies), None)
-    changed = found and Span(text, *found.span())
+    modules = Modules(text, _MODELLED)
+    changed = next(filter(None, map(_changed_field, modules.texts)), None)
 
     def called(kind: LayoutClass, /, *positional: Any, **keywords: Any) -> Encoding:
         if kind.name in layouts.FAMILIES:
@@ -77,10 +78,10 @@ def vocabulary(
         "range": _counted,
         "tuple": symbolic(lambda items: tuple(items)),
     }
-    prefixes = {"gl", "ttgl", "tl", *_LANGUAGE.findall(text)}
+    prefixes = {"gl", "ttgl", "tl", *_LANGUAGE.findall("\n".join(modules.texts))}
     hosts: dict[str, Callback] = dict.fromkeys(DESCRIPTORS, buffers.descriptor)
     hosts |= {f"{name}.from_tensor": buffers.from_tensor for name in DESCRIPTORS}
-    if _CHANGED_DESCRIPTOR.search(text):
+    if any(map(_CHANGED_DESCRIPTOR.search, modules.texts)):
         hosts = dict.fromkeys(hosts, _changed_descriptor)
     classes = (*CONSTRUCTORS, *UNDECIDED, *layouts.FAMILIES)
     return Vocabulary(
@@ -96,7 +97,6 @@ def vocabulary(
             "map": lambda function, *lists: list(map(function, *lists)),
             "static_range": _counted,
             "str": elements.printed,
-            "getattr": elements.from_module,
         },
         constants={
             **{name: LayoutClass(name) for name in classes},
@@ -119,7 +119,14 @@ def vocabulary(
         operate=_operate,
         calls=partial(_implied_calls, defined),
         pure=("jit",),
+        linked=modules.linked,
     )
+
+
+def _changed_field(text: str) -> Span | None:
+    copies = set(_DEEP_COPY.findall(text))  # Those are not followed, so nothing is made of one.
+    changes = (found for found in _CHANGED_FIELD.finditer(text) if found[1] not in copies)
+    return next((Span(text, *found.span()) for found in changes), None)
 
 
 def _tolerating(functions: Mapping[str, Callback]) -> dict[str, Callback]:
