@@ -18,12 +18,12 @@ from tilescope.syntax.tree import Node, Steps
 
 _EAGER = ("range", "range_constexpr", "static_range", "list", "tuple", "sorted")
 _UNDECIDED_TURNS = 64
-_STEPS_FOR_A_LOOP = 40_000
 _STEPS_FOR_ALL_LOOPS = 200_000
 _LATER_STEPS = 4  # What a turn binds lazily costs steps too, once it is asked for.
 
 
 class Control(PythonClasses):
+    steps_for_a_loop = 40_000
     unrolled = 0
     deadline: int | None = None
     """The count of steps at which the outermost loop that is running gives up."""
@@ -212,7 +212,7 @@ class Control(PythonClasses):
             self.memory.restore(start, place)
         trial = Frame(condition=frame.condition)
         is_outermost, steps = self.deadline is None, self.library.steps
-        allowed = min(_STEPS_FOR_A_LOOP, _STEPS_FOR_ALL_LOOPS - self.unrolled)
+        allowed = min(self.steps_for_a_loop, _STEPS_FOR_ALL_LOOPS - self.unrolled)
         if is_outermost:
             self.deadline = steps + allowed
             self.library.most_steps += _LATER_STEPS * allowed
