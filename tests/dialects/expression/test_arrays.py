@@ -82,6 +82,16 @@ def test_a_kernel_may_share_its_name_with_its_launcher():
     assert ts.parse(text).in_sizes == (12,)
 
 
+def test_every_extent_is_asked_for_at_once():
+    with pytest.raises(Missing, match="rows and columns have no value"):
+        ts.parse("__shared__ float a[rows][columns + 1];")
+
+
+def test_a_call_that_looks_like_torchs_hides_no_array():
+    text = "__global__ void f() { __shared__ int a[4]; }\nvoid g() { auto q = graph->tensor(x); }"
+    assert ts.parse(text).in_sizes == (4,)
+
+
 def test_a_dynamic_array_asks_for_its_size():
     with pytest.raises(Missing, match=r"a\.size"):
         ts.parse("extern __shared__ float a[];")

@@ -12,9 +12,9 @@ from tilescope.core.axes import coordinate_axes
 from tilescope.core.dtypes import DType, cuda_vector, find_dtype
 from tilescope.core.layout import Layout, offset_layout
 from tilescope.dialects.document import Options
-from tilescope.errors import Error, located
+from tilescope.errors import Error, Missing, located
 from tilescope.interpreter.program import Program, Scalar, Station, integer
-from tilescope.interpreter.values import ArrayOf, Free, missing
+from tilescope.interpreter.values import ArrayOf, Free, merged, missing
 from tilescope.ir.node import as_node
 from tilescope.syntax import tree
 
@@ -85,6 +85,7 @@ class SharedArrays:
         node, station = array.node, array.station
         if not (station and isinstance(node, tree.Bind) and node.type):
             raise array.why_unread
+        self._require_extents(node.type, station)
         kind, sizes = self.program.at(node.type, station).value(), []
         with located(node.span):
             while isinstance(kind, ArrayOf):
@@ -99,6 +100,15 @@ class SharedArrays:
             axes = coordinate_axes(extents)
             offset = reduce(lambda at, axis: at * axis.size + axis.variable, axes, as_node(0))
             return replace(offset_layout(axes, offset), dtype=dtype)
+
+    def _require_extents(self, kind: tree.Node, station: Station) -> None:
+        """Ask at once for what any of them lacks."""
+        outcomes = []
+        while isinstance(kind, tree.Derived):
+            outcomes += [self.program.at(kind.size, station).outcome()] if kind.size else []
+            kind = kind.base
+        if wanted := [outcome for outcome in outcomes if isinstance(outcome, Missing)]:
+            raise merged(wanted)
 
     def kernel(self, array: SharedArray) -> tree.Node | None:
         function = self.program.functions.get(array.function)
