@@ -83,7 +83,9 @@ class Control(PythonClasses):
                 frame.bindings.append(settled(twin.name, twin.span, condition, twin.node))
         if then.live and frame.live:
             choose = partial(self._merged, condition, place)
-            self.show(self.memory.join(start, middle, place, choose), place, frame)
+            cells = self.memory.join(start, middle, place, choose)
+            news = ((cell, cell.at(place.now)) for cell in cells)
+            self.show([c for c, new in news if not (new and new.is_placeholder)], place, frame)
             frame.condition = either(then.condition, frame.condition, library)
         elif then.live:
             self.memory.join(start, middle, place, lambda cell, there, here: there)
@@ -233,7 +235,8 @@ class Control(PythonClasses):
             frame.live, frame.exits = trial.live, frame.exits + trial.exits
             frame.condition = trial.condition if trial.exits else frame.condition
             frame.failures += trial.failures
-        self.show([c for c in self.memory.written(start, place) if c.at(start)], place, frame)
+        older = [(cell, cell.at(start)) for cell in self.memory.written(start, place)]
+        self.show([cell for cell, old in older if old and not old.is_placeholder], place, frame)
 
     def _forget_loop(self, node: tree.Loop, cause: Error, place: Place) -> Steps[None]:
         for site in self.effects.sites(node):

@@ -55,7 +55,6 @@ class Effects:
         self._structs: set[str] = set()
         self._summaries: dict[tree.Function, _Summary] = {}
         self._aliases: set[str] = set()
-        self._stored: dict[tree.Function, set[str] | None] = {}
         self._unseen: dict[tree.Struct, dict[str, Node]] = {}
         self._writes: dict[Node, bool] = {}
         for node in tree.walk(*statements):
@@ -219,50 +218,14 @@ class Effects:
             seen.update(run)
         return [(node, touch) for (_, touch), node in found.items()]
 
-    def stored(self, method: tree.Function) -> set[str] | None:
-        """The attributes of its first parameter that Python could assign; None if any could be."""
-        if method not in self._stored:
-            functions, names = [method], set[str]()
-            for function in functions:
-                nodes = list(tree.walk(*function.body))
-                if self._lets_out(function, nodes):
-                    self._stored[method] = None
-                    return None
-                names.update(tree.last_name(target(site)) for site in nodes if _is_write(site))
-                own = (member.name for member in _own_members(function, nodes))
-                reached = chain(*(self.functions.get(name, ()) for name in dict.fromkeys(own)))
-                functions += [other for other in reached if other not in functions]
-            self._stored[method] = names
-        return self._stored[method]
-
     def stored_unseen(self, struct: tree.Struct) -> dict[str, Node]:
         """The attributes that a Python class's operators and properties assign, and where."""
         if struct not in self._unseen:
             methods = (m for m in struct.body if isinstance(m, tree.Function) and _is_implicit(m))
-            sites = (site for m in methods for site in tree.walk(*m.body) if _is_write(site))
+            sites = (site for m in methods for site in tree.walk(*m.body) if is_write(site))
             stores = (site for site in sites if isinstance(target(site), tree.Member))
             self._unseen[struct] = {tree.last_name(target(site)): site for site in stores}
         return self._unseen[struct]
-
-    def _lets_out(self, method: tree.Function, nodes: Sequence[Node]) -> bool:
-        """Whether `self` is used other than for an attribute, or a method that the text has."""
-        members, first = _own_members(method, nodes), _first_name(method)
-        called = {node.base for node in nodes if isinstance(node, tree.Call)}
-        unknowns = [node for node in nodes if isinstance(node, tree.Unknown)]
-        return (
-            not first.isidentifier()
-            or sum(_is_self(node, first) for node in nodes) > len(members)
-            or any(n.mentions is None or first in n.mentions for n in unknowns)
-            or any(
-                member.name == "__dict__" or (member in called and member.name not in self._members)
-                for member in members
-            )
-        )
-
-    @cached_property
-    def _members(self) -> set[str]:
-        stores = (node for node in tree.walk(*self.statements) if isinstance(node, tree.Store))
-        return {*self.callables, *(tree.last_name(node.target) for node in stores)}
 
     def _run_by(self, site: Node) -> list[tree.Function]:
         if isinstance(site, tree.Unknown):
@@ -389,7 +352,7 @@ def callee(call: tree.Call) -> Node:
 
 def target(site: Node) -> Node:
     """What an assignment writes, or what a leak lets out."""
-    return tree.children(site)[0] if _is_write(site) or is_address(site) else site
+    return tree.children(site)[0] if is_write(site) or is_address(site) else site
 
 
 def returns_this(overloads: Sequence[tree.Function]) -> bool:
@@ -403,23 +366,8 @@ def _is_implicit(method: tree.Function) -> bool:
     return is_property or bool(_OPERATOR.fullmatch(method.name))
 
 
-def _is_write(node: Node) -> bool:
+def is_write(node: Node) -> bool:
     return type(node) is tree.Store or (isinstance(node, tree.Operator) and node.symbol in WRITES)
-
-
-def _first_name(function: tree.Function) -> str:
-    first = next(iter(function.parameters or ()), None)
-    return first.name if first and not first.variadic else ""
-
-
-def _is_self(node: Node, name: str) -> bool:
-    is_super = isinstance(node, tree.Call) and tree.last_name(node.base) == "super"
-    return is_super or (isinstance(node, tree.Name) and node.name == name)
-
-
-def _own_members(function: tree.Function, nodes: Sequence[Node]) -> list[tree.Member]:
-    name = _first_name(function)
-    return [n for n in nodes if isinstance(n, tree.Member) and _is_self(n.base, name)]
 
 
 def _is_item(node: Node | None) -> bool:

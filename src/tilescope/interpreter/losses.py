@@ -3,15 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from tilescope.errors import Error, quoted
+from tilescope.interpreter.attributes import AttributeWrites, Handed, first_parameter, parameter_for
 from tilescope.interpreter.containers import MUTATORS
 from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.memory import lost
 from tilescope.interpreter.objects import Closure, Instance, Object
 from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
 from tilescope.interpreter.values import (
+    Free,
     can_change,
     is_number,
 )
@@ -67,8 +70,8 @@ class Losses(Writes):
             for node, touch in self.effects.touched(site):
                 if self.python and touch is Touch.CALLED:
                     node = yield from self._callee(site, node, place)
-                if self.python and (method := (yield from self._as_method(site, node, place))):
-                    yield from self._lose_objects([method], why, place)
+                if self.python and (handed := (yield from self._handed(site, node, place))):
+                    yield from self._lose_objects([handed], why, place)
                 elif not touches_all or (yield from self.find(tree.root(node), place)):
                     assigned += yield self.lose(node, touch, why, place)
             for node, touch in self.effects.reach(site):
@@ -81,23 +84,31 @@ class Losses(Writes):
         return assigned
 
     def _callee(self, site: Node, receiver: Node, place: Place) -> Steps[Node]:
-        """A method of the text's own, which may change less than all of its `receiver`."""
-        method = getattr(site, "base", site)
-        if tree.last_name(method) not in self.effects.callables or self.effects.may_write(method):
+        """A member of the text's own object, which may change less than all of its `receiver`."""
+        member = getattr(site, "base", site)
+        if not isinstance(member, tree.Member) or self.effects.may_write(member):
             return receiver
-        value = yield from attempt(self.evaluate(method, self.memory.frozen(place)))
-        return method if isinstance(value, Closure) else receiver
+        owner, value = yield from self.each([receiver, member], self.memory.frozen(place), True)
+        is_known = isinstance(owner, Object | Instance) and not isinstance(value, Error | Free)
+        return member if is_known else receiver
 
-    def _as_method(self, site: Node, argument: Node, place: Place) -> Steps[Closure | None]:
-        """`f(x)` can do to the object `x` what a method with that body could."""
-        if not (isinstance(site, tree.Call) and argument in site.arguments[:1]):
+    def _handed(self, site: Node, argument: Node, place: Place) -> Steps[Handed | None]:
+        """An object that goes by name to a function of the text, which may only read it."""
+        if not isinstance(site, tree.Call) or not isinstance(argument, tree.Name):
             return None
-        if not all(isinstance(part, tree.Name) for part in (site.base, argument)):
+        if argument not in tree.children(site)[1:] or self.effects.may_write(site.base):
             return None
         now = self.memory.frozen(place)
-        callee, value = yield from self.each([site.base, argument], now, lazy=True)
-        is_plain = isinstance(callee, Closure) and callee.receiver is None and not callee.leading
-        return replace(callee, receiver=value) if is_plain and isinstance(value, Object) else None
+        if not isinstance(value := (yield from attempt(self.evaluate(argument, now))), Object):
+            return None
+        if not isinstance(callee := (yield from attempt(self.evaluate(site.base, now))), Closure):
+            return None
+        function, filled = callee.overloads[-1], len(callee.leading) + (callee.receiver is not None)
+        return Handed(value, function, parameter_for(function, site, argument, filled))
+
+    @cached_property
+    def _attribute_writes(self) -> AttributeWrites:
+        return AttributeWrites(self.effects)
 
     def _lose_outer(
         self, cell: Cell, node: Node, touch: Touch, cause: Error, at: Place
@@ -176,7 +187,8 @@ class Losses(Writes):
 
         assert cause.span
         node, sources = (old.node, (old,)) if old else (None, ())
-        return Binding(name, cause.span, node, compute, sources=sources)
+        is_new = self.python and (not old or old.is_placeholder)
+        return Binding(name, cause.span, node, compute, sources=sources, is_placeholder=is_new)
 
     def _doubt(self, cell: Cell, cause: Error, place: Place, numbers: bool) -> None:
         old, unknown = cell.at(place.now), self.unknown(cell, cause, place)
@@ -242,9 +254,11 @@ class Losses(Writes):
         changed, given = None, []
         if isinstance(value, Closure):
             given = [*value.leading, *value.named.values()]
-            changed, value = self.effects.stored(value.overloads[-1]), value.receiver
-        if isinstance(value, Object):
-            yield from self._hide_class_values(value, changed, place)
+            function = value.overloads[-1]
+            value = Handed(value.receiver, function, first_parameter(function))
+        if isinstance(value, Handed):
+            value, function, parameter = value
+            changed = value and self._attribute_writes.of(function, parameter)
         if isinstance(value, Object | Instance) and value.scope:
             cells = [cell for named in value.scope.names.values() for _, cell in named]
             cells = [cell for cell in cells if cell.name not in self.effects.callables]

@@ -73,15 +73,18 @@ class Modules:
                 raise
             except Error:
                 body = ()  # What it defines then has no value.
+            if any(isinstance(n, tree.Unknown) and n.mentions is None for n in tree.walk(*body)):
+                body = ()  # It could change any name, so it is better left as unseen code.
             spaces.append(tree.NamespaceBody(statements[0].span, module.variable, body))
         return (*spaces, *_with_links(self._main, statements))
 
     def _follow(self, importer: _Module) -> None:
+        members = set(re.findall(r"(?<![\w.])(\w++)\.(\w+)", importer.text))
         for alias, dotted in imported(importer.text).items():
             if self._known.match(dotted) or "." in alias:
                 continue
             for path, name in self._candidates(dotted, importer.folder):
-                used = {name} if name else set(re.findall(rf"\b{alias}\.(\w+)", importer.text))
+                used = {name} if name else {member for owner, member in members if owner == alias}
                 if used and (module := self._opened(path)):
                     module.wanted |= used
                     importer.links[alias] = module, name

@@ -208,19 +208,16 @@ class Program:
         for line, frame, end in self._calls(self._entries[function]):
             for name, binding in _by_name(frame, self._machine.python).items():
                 name = f"{binding.name}@{line or binding.span.line}" if name in variables else name
-                for each in self._alternatives(binding):
+                for each in self._alternatives(binding, frame):
                     variables[f"{each.name}@{each.span.line}"] = self._shown(each, end)
                 variables[name] = self._shown(binding, end)
         return variables
 
-    def _alternatives(self, binding: Binding) -> list[Binding]:
-        """What each branch gives a Python variable, if we cannot tell which of them it holds."""
-        if not (self._machine.python and binding.sources[1:]):
+    def _alternatives(self, binding: Binding, frame: Frame) -> list[Binding]:
+        """Each assignment to a Python variable, if we cannot tell which of them it holds."""
+        if not (self._machine.python and binding.sources and isinstance(binding.outcome(), Error)):
             return []
-        found = [binding] if isinstance(binding.outcome(), Error) else []
-        for each in found:
-            found += [part for part in each.sources if each.sources[1:] and part not in found]
-        return [each for each in found if each.node and not each.sources]
+        return [b for b in frame.bindings if b.name == binding.name and b.node and not b.sources]
 
     def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
         """Some nodes of `statements`, each bound where it stands, unless that is a dead branch.

@@ -35,6 +35,8 @@ class Binding:
     """The bindings that it chooses among."""
     doubtful: bool = False
     """It only says that code which we do not see may have changed the last value."""
+    is_placeholder: bool = False
+    """It stands for whatever a loop or unknown code gave a Python name that had no value before."""
     declaration: tree.Bind | None = field(default=None, repr=False)
     _state: str = "new"
     _outcome: Any = None
