@@ -259,6 +259,8 @@ class Losses(Writes):
         if isinstance(value, Handed):
             value, function, parameter = value
             changed = value and self._attribute_writes.of(function, parameter)
+        if isinstance(value, Object):
+            yield from self._hide_class_values(value, changed, place)
         if isinstance(value, Object | Instance) and value.scope:
             cells = [cell for named in value.scope.names.values() for _, cell in named]
             cells = [cell for cell in cells if cell.name not in self.effects.callables]
