@@ -3,7 +3,7 @@
 import pytest
 
 from tilescope.errors import Error, Missing
-from tilescope.interpreter.program import Vocabulary, evaluate
+from tilescope.interpreter.program import Vocabulary, evaluate, run
 from tilescope.interpreter.values import Failed, describe, tolerant
 
 
@@ -36,3 +36,63 @@ def test_only_the_chosen_type_needs_a_value():
         value_of("std::conditional_t<false, short, decltype(f(1))>")
     with pytest.raises(Missing, match="a and b have no value"):
         value_of("std::conditional_t<a == 1, b * 2, decltype(f(1))>")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("kind(i / 2)", True),
+        ("int k = f(1); kind(k)", True),
+        ("auto k = i % 2; auto j = k; kind(j)", True),
+        ("kind(i ? 0 : f(1))", True),
+        ("kind(int(f(1)))", True),
+        ("struct S { int n; }; S s = f(1); kind(s.n)", True),
+        ("struct S { T n; }; S s = f(1); kind(s.n)", False),
+        ("auto k = f(1); kind(k)", False),
+        ("kind(*f(1))", False),
+    ],
+)
+def test_a_failed_argument_may_be_known_to_be_a_number(text, expected):
+    vocabulary = Vocabulary(functions={"kind": tolerant(lambda value: value.is_number)})
+    assert evaluate(text, vocabulary, "cpp") is expected
+
+
+def typed_value(text, **defines):
+    vocabulary = Vocabulary(
+        functions={"bits": tolerant(lambda p: getattr(p, "base", p).kind.element.bits)},
+        templates={"Pair": lambda a, b: (a, b), "Tag": lambda n: f"tag {n}"},
+        unset=lambda kind, unknown: f"{unknown.name} is {kind}",
+    )
+    program = run(text, vocabulary, "cpp", defines)
+    return (program.result or program.functions["f"]).value()
+
+
+def test_the_vocabulary_says_what_an_unset_value_of_its_type_is():
+    text = "struct P { Pair<int, Tag<2>> pair; }; auto f(P const& p) { return p.pair; }"
+    assert typed_value(text, **{"p.pair[0]": 5}) == (5, "p.pair[1] is tag 2")
+    with pytest.raises(Missing, match=r"p.pair\[0\] has no value"):
+        typed_value(text)
+
+
+def test_an_unknown_pointer_keeps_its_type():
+    assert typed_value("auto f(double const* p) { auto q = p; return bits(q); }") == 64
+    assert typed_value("auto f(short* p) { return bits(p + i); }") == 16
+
+
+def test_a_member_alias_may_take_the_name_of_its_template():
+    assert typed_value("struct S { using Tag = Tag<3>; using U = Tag; }; S::U") == "tag 3"
+
+
+def test_a_parameter_without_a_value_hides_nothing_from_a_define():
+    text = "template <class Tag> auto f(Tag x) { return x; }"
+    assert typed_value(text, x="Tag<4>{}") == "tag 4"
+
+
+def test_calling_a_parameter_asks_for_it():
+    with pytest.raises(Missing, match="t has no value"):
+        typed_value("template <class T> auto f(T t) { return t(1, 2); }")
+
+
+def test_a_constant_reference_to_an_unknown_type_is_a_field():
+    with pytest.raises(Error, match="holds a reference"):
+        typed_value("struct S { Other const &other; int n; }; S{1, 2}.n")

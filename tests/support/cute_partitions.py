@@ -33,3 +33,15 @@ def mismatch(case):
         if _listed([t[thread % count] if count else t for t in layout.table()]) != wanted:
             return f"thread {thread} of all differs: {source}"
     return ""
+
+
+def printed_mismatch(case):
+    """The same for a printed layout, with its first value, its last, and one between."""
+    layout = ts.read(case["source"]).layouts["t"]
+    if (ours := text(layout.origin.form.layout)) != case["layout"]:
+        return f"the layout is {ours}, not {case['layout']}: {case['source']}"
+    sizes = list(layout.inputs.values())
+    count = int(np.prod(sizes))
+    points = (np.unravel_index(i, sizes, order="F") for i in (0, count // 3, count - 1))
+    values = [value for point in points for value in layout(*map(int, point))]
+    return "" if values == case["values"] else f"{values} is not {case['values']}: {case['source']}"

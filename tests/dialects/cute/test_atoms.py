@@ -201,7 +201,7 @@ def test_a_print_without_its_shape_line_is_still_read():
         ("SM80_16x8x16_F32F16F16F32_NT", f"did you mean '{ATOM}'"),
         ("SM90_64x40x32_S32S8S8_SS_TN", "N is 8, 24 or a multiple of 16"),
         ("SM90_64x64x8_F32F16F16_SS", "K is 16"),
-        ("SM90_TMA_LOAD", "not modelled"),
+        ("SM90_TMA_LOAD_IM2COL", "not modelled"),
         ("SM100_MMA_F16BF16_SS", "needs its template arguments"),
         ("SM100_MMA_F16BF16_SS<half_t,half_t,float,32,64>", "M is 64 or 128"),
         ("SM100_MMA_TF32_SS<half_t,half_t,float,64,64>", "32 bits"),

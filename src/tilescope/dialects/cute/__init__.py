@@ -4,7 +4,7 @@
 ATOM_SIGNS = (
     r"\b(?:SM(?:50|61|7[05]|8[09]|90|1[02]\d)_\w|MMA(?:_Atom\b|_Traits\b| Atom\b|_\d{1,2}x\d)"
     r"|GMMA_\d{1,2}x\d|Copy(?:_Atom|_Traits| Atom)\b|Tiled ?(?:MMA|Copy)\b|ThrID:"
-    r"|make_(?:tiled_(?:mma|copy)|(?:copy|mma)_atom\b)|Universal(?:Copy|FMA)\b"
+    r"|make_(?:tiled_(?:mma|copy)|tma_(?:copy|atom)|(?:copy|mma)_atom\b)|Universal(?:Copy|FMA)\b"
     r"|AutoVectorizingCopy|DefaultCopy\b|Mma(?:F16BF16|Universal)Op\b"
     r"|mma\.(?:(?:sp\S{0,20}\.)?(?:sync|m\d)|[mk]\w{0,9}\b(?=\.|::))|wgmma\.m|tcgen05\.mma"
     r"|ldmatrix\.|stmatrix\.|movmatrix\.|cp\.async\.c)|_op_selector ?<"
@@ -13,6 +13,7 @@ CODE_SIGNS = (
     r"\b(?:Layout(?: ?[<({]|_\w{1,20}_Atom)|ComposedLayout ?[<({]|Swizzle ?[<(]"
     r"|make_(?:(?:\w{1,20}_)?layout\b|(?:identity_tensor|tensor|shape) ?[(<])"
     r"|cute(?:::|\.(?!hpp))\w|tile_to_(?:mma_)?shape ?\(|ss_smem_selector ?<"
+    r"|CollectiveBuilder ?<"
     r"|cutlass\.(?:cute|utils)\b|make_trivial_tiled_mma\(|make_smem_layout\w{0,5}\()"
 )
 MLIR_SIGNS = r"!cute(?:\.(?:(?:composed_)?layout|memref|coord_tensor|tiled_\w{3,4})<|_nvgpu\.)"

@@ -18,7 +18,7 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
-from tilescope.dialects.cute.cpp_pointers import POINTERS, pointer_operation
+from tilescope.dialects.cute.cpp_pointers import POINTERS, pointer_operation, typed_tensor
 from tilescope.dialects.cute.cpp_pointers import tensor as tensor
 from tilescope.dialects.cute.cpp_tuples import TUPLES
 from tilescope.dialects.cute.cutlass import bits_of
@@ -35,12 +35,14 @@ from tilescope.dialects.cute.selectors import SMEM_ATOMS
 from tilescope.dialects.cute.unknowns import Hole, filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
+from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.program import (
     Scalar,
     Vocabulary,
     compute,
     integer,
 )
+from tilescope.interpreter.values import Failed, Free, require, symbolic, tolerant
 
 _PRINTS: dict[str, CuteFunction] = {
     f"print{kind}": lambda value, *_: value for kind in ("", "_layout", "_latex", "_svg", "_tensor")
@@ -61,6 +63,8 @@ def _named(name: str) -> Any:
 def operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     if symbol == "*" and len(operands) == 2 and any(isinstance(x, Basis) for x in operands):
         return operands[0] * operands[1]
+    if symbol == "*" and len(operands) == 1 and isinstance(operands[0], Instance):
+        return operands[0]
     if symbol != "?:" and any(isinstance(x, Pointer) for x in operands):
         return pointer_operation(symbol, operands)
     if symbol in ("cast", "?:") or not all(isinstance(x, int) for x in operands):
@@ -118,12 +122,72 @@ def _run_time_types(options: Options) -> dict[str, CuteFunction]:
     }
 
 
+@symbolic
 def _constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
     """`Shape<int,_8>{m, _8{}}`."""
     if len(kinds) != len(values):
         raise Error(f"a tuple of {len(kinds)} modes cannot be made from {len(values)} values")
-    pairs = zip(kinds, values, strict=True)
-    return tuple(integer(value) if isinstance(kind, Scalar) else value for kind, value in pairs)
+    return tuple(map(_as_declared, kinds, values))
+
+
+def _as_declared(kind: Any, value: Any) -> Any:
+    if isinstance(kind, tuple) and isinstance(value, tuple):
+        return _constructed(kind, *value)
+    if isinstance(kind, Static) and isinstance(value, int):
+        if value != kind:
+            raise Error(f"the type says {kind} here, not {value}")
+        return kind
+    return int(value) if isinstance(kind, Scalar) and isinstance(value, int) else value
+
+
+def _index(value: Any) -> Any:
+    """A number that failed is a part of a coordinate, which a slice may not need."""
+    if isinstance(value, Failed) and not value.is_number:
+        raise value.error
+    return value.error if isinstance(value, Failed) else value
+
+
+@tolerant
+def _coordinate(*parts: Any) -> tuple[Any, ...]:
+    return tuple(map(_index, parts))
+
+
+@tolerant
+def _called(form: Any, *coordinate: Any) -> Any:
+    return operations.called(form, *_coordinate(*coordinate))
+
+
+def _picking(name: str, *places: Any) -> CuteFunction:
+    """`get` and its kin, which need only the parts that they pick."""
+    pick = LAYOUT_TEMPLATES[name](*places)
+
+    @symbolic
+    def run(value: Any) -> Any:
+        require([] if isinstance(value, tuple) else [value])
+        if isinstance(part := pick(value), Error):
+            raise part
+        return part
+
+    return run
+
+
+def _unset(kind: Any, unknown: Free) -> Any:
+    """A type says all about a value that has no run-time part. One thread's slice is not one."""
+    if hasattr(kind, "thread"):
+        return replace(kind, thread=Free((f"{unknown.name}.thread",), unknown.span))
+    return kind if _is_fixed(kind) else unknown
+
+
+def _is_fixed(kind: Any) -> bool:
+    if isinstance(kind, tuple):
+        return all(map(_is_fixed, kind))
+    if isinstance(kind, CuteTensor):
+        return not kind.pointer.share and kind.pointer.start is None and _is_fixed(kind.layout)
+    if isinstance(kind, Composed):
+        return _is_fixed((kind.outer, kind.offset, kind.inner))
+    if isinstance(kind, CuteLayout):
+        return tuples.is_static(kind.shape, kind.stride)
+    return isinstance(kind, Static) or not isinstance(kind, int | Scalar | Hole | Free | Basis)
 
 
 def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
@@ -175,7 +239,7 @@ def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
 
 
 _METHODS: dict[str, CuteFunction] = {
-    "()": operations.called,
+    "()": _called,
     "compose": lambda form, *tiler: ALGEBRA["composition"](form, _one(tiler)),
     "with_shape": lambda form, *shape: ALGEBRA["composition"](form, make_layout(_one(shape))),
     "tile": lambda form, *tiler: ALGEBRA["tiled_divide"](form, _one(tiler)),
@@ -190,6 +254,7 @@ _COMPOSED_METHODS: dict[str, CuteFunction] = {
 LAYOUT_TYPES: dict[str, CuteFunction] = {
     **LAYOUT_TEMPLATES,
     **SMEM_ATOMS,
+    **{name: partial(_picking, name) for name in ("get", "select", "take")},
     "append": partial(_lengthened, False),
     "prepend": partial(_lengthened, True),
     "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
@@ -204,6 +269,8 @@ _LAYOUTS = Vocabulary(
         **TUPLE_FUNCTIONS,
         **operations.TUPLE_MAKERS,
         **_PRINTS,
+        "make_coord": _coordinate,
+        "__shfl_sync": tolerant(lambda *_: Free(("__shfl_sync()",))),
         "Layout": operations.layout_from,
         "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
     },
@@ -240,11 +307,15 @@ _LAYOUTS = Vocabulary(
     },
     namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
+    unset=_unset,
     operate=operate,
 )
 _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
 
 
 def cpp_vocabulary(options: Options) -> Vocabulary:
-    functions = {"make_layout": partial(_made_layout, options)}
+    functions: dict[str, CuteFunction] = {
+        "make_layout": partial(_made_layout, options),
+        "make_tensor": tolerant(lambda *parts: typed_tensor(partial(_given, options), *parts)),
+    }
     return combined(_CPP, Vocabulary(functions, _run_time_types(options)))

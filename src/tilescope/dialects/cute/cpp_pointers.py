@@ -11,7 +11,7 @@ from typing import Any
 from tilescope.core.dtypes import DType, cuda_vector
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute import operations
-from tilescope.dialects.cute.algebra import tensors
+from tilescope.dialects.cute.algebra import tensors, tuples
 from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteLayout,
@@ -27,6 +27,7 @@ from tilescope.interpreter.program import Scalar, Vocabulary, describe, symbolic
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
+    Free,
     PointerTo,
     merged,
     require,
@@ -35,6 +36,13 @@ from tilescope.interpreter.values import (
 )
 
 _SPACES = ("gmem", "smem", "rmem")
+_ANY_SIZE = 1 << 10
+
+
+class OnlyType(Missing):
+    """A tensor that is written for its type, with `int` in the place of sizes or strides."""
+
+    stand_in: CuteTensor
 
 
 def element_type(kind: Any) -> DType:
@@ -58,6 +66,7 @@ def pointer_from(value: Any) -> Pointer:
         if value.base is None or not _is_plain(base := pointer_from(value.base)):
             raise value.error
         return Pointer(dtype=base.dtype)
+    value = value.kind if isinstance(value, Free) else value
     if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
         return Pointer(dtype=element_type(value.element))
     if isinstance(value, CuteLayout | Composed | CuteTensor | Swizzle):
@@ -75,7 +84,7 @@ def _retyped(kind: Any, pointer: Pointer) -> Pointer:
 @tolerant
 def _in_shared(value: Any, swizzle: Any = Swizzle(0, 4, 3)) -> Pointer:  # noqa: B008
     pointer = pointer_from(value)
-    _require_all([swizzle])
+    require_all([swizzle])
     if not isinstance(swizzle, Swizzle):
         raise Error(f"a pointer is swizzled by a Swizzle<B,M,S>, not by {describe(swizzle)}")
     if not swizzle.bits:
@@ -107,13 +116,16 @@ def _raw(value: Any) -> Pointer:
 
 @symbolic
 def _cast(kind: PointerTo, value: Any) -> Any:
-    """`(T*)p`. A pointer to one of the text's own structs is left as it is."""
+    """`(T*)p`. Raw memory as one of the text's own structs is that struct, with nothing set."""
+    if isinstance(kind.element, Instance) and not cuda_vector(kind.element.node.name):
+        is_raw = isinstance(value, Pointer | ArrayOf | Free)
+        return kind.element if is_raw else value
     if isinstance(value, Pointer):
         return _retyped(kind.element, _raw(value))
     return pointer_from(kind) if isinstance(kind.element, Scalar) else value
 
 
-def _require_all(values: list[Any] | tuple[Any, ...]) -> None:
+def require_all(values: list[Any] | tuple[Any, ...]) -> None:
     errors = [value.error for value in values if isinstance(value, Failed)]
     for error in errors:
         if not isinstance(error, Missing):
@@ -123,7 +135,7 @@ def _require_all(values: list[Any] | tuple[Any, ...]) -> None:
 
 
 def _layout_from(parts: tuple[Any, ...]) -> Any:
-    _require_all(parts)
+    require_all(parts)
     whole = len(parts) == 1 and isinstance(parts[0], CuteLayout | Composed)
     return parts[0] if whole else make_layout(*parts)
 
@@ -132,6 +144,20 @@ def _layout_from(parts: tuple[Any, ...]) -> Any:
 def tensor(pointer: Any, *layout: Any) -> CuteTensor:
     form = _layout_from(layout)
     return operations.tensor_of(pointer_from(pointer), form)
+
+
+def typed_tensor(fill: Callable[..., list[Any]], pointer: Any, *layout: Any) -> CuteTensor:
+    """`make_tensor`, where `fill` gives or asks for each `int` of a shape and a stride."""
+    if not any(isinstance(leaf, Scalar) for leaf in tuples.leaves(layout)):
+        return tensor(pointer, *layout)
+    require_all(layout)
+    try:
+        return tensor(pointer, *fill(**dict(zip(("shape", "stride"), layout, strict=False))))
+    except Missing as error:
+        refusal = OnlyType(error.message, hint=error.hint, option="defines", names=error.names)
+        any_size = tuples.map_leaves(lambda x: _ANY_SIZE if isinstance(x, Scalar) else x, layout)
+        refusal.stand_in = tensor(pointer, *any_size)
+        raise refusal from None
 
 
 def _owning(kind: Any) -> CuteFunction:
@@ -172,7 +198,6 @@ POINTERS = Vocabulary(
         **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
         "raw_pointer_cast": tolerant(lambda value: _raw(value)),
         "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
-        "make_tensor": tensor,
     },
     templates={
         **{f"make_{space}_ptr": _typed(_never_swizzled) for space in _SPACES},
@@ -185,7 +210,8 @@ POINTERS = Vocabulary(
         **{f"{space}_ptr": pointer_from for space in _SPACES},
         **dict.fromkeys(["ViewEngine", "ConstViewEngine"], pointer_from),
         **dict.fromkeys(
-            ["ArrayEngine", "subbyte_iterator"], lambda kind, *_: pointer_from(PointerTo(kind))
+            ["ArrayEngine", "array_aligned", "array_subbyte", "subbyte_iterator"],
+            tolerant(lambda kind, *_: pointer_from(PointerTo(kind))),
         ),
         "swizzle_ptr": lambda swizzle, pointer: _in_shared(pointer, swizzle),
         "tmem_ptr": lambda kind: Pointer(f"tmem_[{kind.bits}b](unset)", element_type(kind)),

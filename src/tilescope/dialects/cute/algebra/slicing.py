@@ -205,10 +205,12 @@ def settled(form: Any, coordinate: Nested) -> Nested:
     needed = [
         index
         for index, mode in _fixed(domain_of(form), coordinate)
-        if isinstance(index, Free) and not _is_immaterial(mode, period)
+        if isinstance(index, Free | Error) and not _is_immaterial(mode, period)
     ]
     require(needed)
-    return tuples.map_leaves(lambda index: 0 if isinstance(index, Free) else index, coordinate)
+    return tuples.map_leaves(
+        lambda index: 0 if isinstance(index, Free | Error) else index, coordinate
+    )
 
 
 def _is_immaterial(mode: CuteLayout, period: int | None) -> bool:

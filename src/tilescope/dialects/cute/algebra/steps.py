@@ -25,7 +25,8 @@ _inner_steps: ContextVar[list[Step] | None] = ContextVar("inner_steps", default=
 
 
 def _spelled(value: Any) -> Any:
-    return value.name if isinstance(value, Free) else "?" if isinstance(value, Failed) else value
+    is_lost = isinstance(value, Failed | Error)
+    return value.name if isinstance(value, Free) else "?" if is_lost else value
 
 
 def operand_text(operand: Any, marks: bool = True) -> str:

@@ -85,6 +85,8 @@ def local_tile(tensor: Any, tiler: Any, coordinate: Nested, projection: Nested =
     inside, counts = domain_of(tiles).modes
     if isinstance(coordinate, tuple):
         coordinate = tuples.padded(coordinate, counts.rank, KEEP)
+    elif counts.rank > 1 and "blockIdx." not in str(getattr(coordinate, "spellings", "")):
+        require([coordinate])  # It may be a tuple that keeps a mode.
     return modes.slice_of(tiles, (every_mode(inside), coordinate))
 
 

@@ -277,6 +277,7 @@ class CopyOperation:
 @dataclass(frozen=True)
 class CopyAtom:
     operands: ClassVar = ("S", "D")
+    per_cta: ClassVar = False
 
     name: str
     thread_ids: CuteLayout
@@ -358,7 +359,9 @@ class TiledCopy:
             notes += (f"coordinates count within the tiler {text(self.tiler)}, not the tensor",)
         facts = (*own.facts, f"tiled by {self.reference}")
         form, motion = self.thread_value(name), own.motion._replace(repeats=True)
-        return Operand(form, self.shape, None, own.dtype, facts, notes=notes, motion=motion)
+        return Operand(
+            form, self.shape, None, own.dtype, facts, _ONE_THREAD, own.per_cta, notes, motion
+        )
 
 
 def tiled_copy(atom: CopyAtom, threads: CuteLayout, values: CuteLayout = _ONE_THREAD) -> TiledCopy:

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any, NoReturn, TypeVar
 
 from tilescope.core.dtypes import DType
 from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import CuteLayout
+from tilescope.dialects.cute.algebra.lowering import untyped
 from tilescope.dialects.cute.algebra.operations import plain
+from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
 from tilescope.dialects.cute.atoms import atom as atoms
 from tilescope.dialects.cute.atoms import copy as copy_atoms
 from tilescope.dialects.cute.atoms import mma as mma_atoms
+from tilescope.dialects.cute.atoms import tmem
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
+from tilescope.dialects.cute.atoms.tma_names import TMA
 from tilescope.dialects.cute.cpp import combined
 from tilescope.dialects.cute.cpp_pointers import element_type as element_type
 from tilescope.errors import CannotTell, Error, did_you_mean, quoted
@@ -25,6 +29,9 @@ T = TypeVar("T")
 
 _ATOM_NAME = re.compile(r"SM\d{2,3}_\w+|G?MMA_\d+x\d+x\d+_\w+")
 _NOT_MODELLED = re.compile(r"TMA|TMEM|UTCCP|BULK")
+_TMEM_COPY = re.compile(
+    r"SM100_TMEM_(LOAD|STORE)_(32(?=dp32b)|16)dp(32|64|128|256)b(\d{1,3})x(_16b)?"
+)
 _SINGLE = CuteLayout(ONE, tuples.ZERO)
 _NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
 _TYPES = {
@@ -42,6 +49,33 @@ _SELECTED_WIDTHS = (256, 192, 128, 96, 64, 32, 16, 8)
 
 class AtomTemplate(partial[Any]):
     """An atom's class template. Where the arguments change no layout, they may be left out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TmemOperation(CopyOperation):
+    typed: Callable[[DType], CopyAtom]
+
+    def of(self, dtype: DType, notes: tuple[str, ...] = ()) -> CopyAtom:
+        return replace(self.typed(dtype), name=self.name, notes=notes)
+
+
+def _tmem_operation(name: re.Match[str]) -> CopyOperation:
+    lanes, bits, repeats = map(int, name.group(2, 3, 4))
+    packed, store = bool(name[5]), name[1] == "STORE"
+    typed = partial(tmem.register_copy, lanes, bits, repeats, packed=packed, store=store)
+    in_bits = typed(DType("b1", 1))
+    assert in_bits.reference
+    layouts = (in_bits.layouts[0], in_bits.layouts[1], in_bits.reference)
+    return _TmemOperation(name[0], layouts, untyped(16 if packed else 32), "sm_100", typed=typed)
+
+
+def _tmem_copy(operation: Any, tensor: Any) -> TiledCopy:
+    pointer = as_tensor(tensor).pointer
+    if not (pointer.dtype and pointer.printed.startswith("tmem_")):
+        raise Error("make_tmem_copy needs a tensor in tensor memory")
+    atom = operation.of(pointer.dtype) if isinstance(operation, CopyOperation) else operation
+    atom = _expected(tmem.TmemCopy, atom, "a load or store of tensor memory")
+    return tmem.tmem_copy(atom, plain(tensor.layout))
 
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
@@ -112,9 +146,10 @@ def _named(name: str) -> Any:
         return AtomTemplate(_sm120 if name in mma_atoms.SM120 else _tcgen05, name)
     if name in copy_atoms.copies():
         return copy_atoms.copies()[name]
+    if found := _TMEM_COPY.fullmatch(name):
+        return _tmem_operation(found)
     if _NOT_MODELLED.search(name):
-        reason = f"{name} is not modelled: TMA and tensor-memory copies are left out"
-        return _refusal(CannotTell(reason))
+        return _refusal(CannotTell(f"{name} is not modelled"))
     shape = re.search(r"64x\d+x", name)
     wide = mma_atoms.warpgroup_forms().items()
     known = [
@@ -204,7 +239,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "make_tiled_copy": _tiled_copy,
     "make_tiled_copy_impl": _given_copy,
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
-    "make_tmem_copy": _refusal(CannotTell("copies of tensor memory are not modelled")),
+    "make_tmem_copy": _tmem_copy,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }
 _TEMPLATES: dict[str, Callable[..., Any]] = {
@@ -317,6 +352,6 @@ def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
         namespaces=_NAMESPACES,
     )
     return replace(
-        combined(vocabulary, names),
+        combined(vocabulary, names, TMA),
         fallback=lambda name: value if (value := own(name)) is not None else _named(name),
     )

@@ -35,6 +35,7 @@ from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode
 from tilescope.dialects.cute.algebra.tiling import logical_product, zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, text
 from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, TiledMma, tiled_mma
+from tilescope.dialects.cute.atoms.tmem import tmem_fragment
 from tilescope.dialects.cute.operations import identity_tensor
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.values import Failed, Free, Vocabulary, describe, tolerant
@@ -103,7 +104,8 @@ def _copy_share(name: str, own: ThrCopy, tensor: CuteTensor) -> CuteTensor:
     pattern = ((CuteLayout(count, ONE), KEEP), every_mode(domain_of(tensor)))
     motion = copy.atom.operand(name).motion
     motion = motion._replace(op=motion.op or ("load" if name == "S" else "store"))
-    return tensors.share_of(divided, pattern, own.thread, count, tensor, motion)
+    role = Role.BLOCK if copy.atom.per_cta else Role.THREAD
+    return tensors.share_of(divided, pattern, own.thread, count, tensor, motion, role)
 
 
 def over_tile(
@@ -149,7 +151,10 @@ def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
             hint=f"give it what partition_{name} returns",
         )
     if atom.per_cta and (name == "C" or (name == "A" and "_TS" in atom.name)):
-        raise CannotTell(f"{name} of {atom.name} is in tensor memory, which is not modelled")
+        if not dtype or "SPARSE" in atom.name:
+            raise CannotTell(f"{name} of {atom.name} in tensor memory is not modelled")
+        layout = tmem_fragment(name, atom, domain_of(form).shape, "_TS" in atom.name)
+        return CuteTensor(Pointer(f"tmem_[{dtype.bits}b](unset)", dtype), layout)
     if atom.per_cta or (held[0].size > 1 and held[0].cosize == 1):
         return _descriptors(as_tensor(share), dtype, "UMMA" if atom.per_cta else "GMMA")
     if name == "C":
