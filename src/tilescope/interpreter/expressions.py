@@ -211,7 +211,11 @@ class Evaluator(Names):
         """`WG::kK` as it is written is a define, whatever WG is; but record what that is."""
         base = yield from self.speculate(self.evaluate(node.base, place))
         meaning = base.meaning + node.separator + node.name if isinstance(base, Free) else ""
-        return self.defines.value(place, written(node), meaning=meaning)
+        value = self.defines.value(place, written(node), meaning=meaning)
+        if type(value) is tuple and isinstance(base, Record) and self.library.method(value, "()"):
+            kind = yield from self._declared((yield from self.in_struct(node.name, base.kind)))
+            return self.library.call(kind, value, {}) if type(kind) is tuple else value
+        return value
 
     def _member(self, node: tree.Member, place: Place) -> Steps[Any]:
         if isinstance(node.base, tree.Name) and not (yield from self.find(node.base.name, place)):
@@ -256,7 +260,7 @@ class Evaluator(Names):
                 return base
             nodes = nodes[1:]
         is_ours = isinstance(base, Closure | Instance | Record | Object)
-        tolerates = _is_tolerant(base, node)
+        tolerates = _is_tolerant(self.library.method(base, "()") or base, node)
         lazy = is_ours or tolerates or isinstance(base, PointerTo)
         values = yield from self.each(nodes, place, lazy)
         for at, value in enumerate(values if tolerates else ()):
