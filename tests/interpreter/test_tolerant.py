@@ -96,3 +96,12 @@ def test_calling_a_parameter_asks_for_it():
 def test_a_constant_reference_to_an_unknown_type_is_a_field():
     with pytest.raises(Error, match="holds a reference"):
         typed_value("struct S { Other const &other; int n; }; S{1, 2}.n")
+
+
+def test_a_vocabulary_says_which_values_a_loop_carries_unchanged():
+    words = Vocabulary(carried=lambda loop, value: isinstance(value, str))
+    text = "a, b = 'type', 1\nfor i in range(n):\n    a = f(a)\n    b += 1"
+    variables = run(text, words, "python").variables
+    assert variables["a"].value() == "type"
+    with pytest.raises(Error):
+        variables["b"].value()

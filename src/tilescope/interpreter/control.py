@@ -239,8 +239,19 @@ class Control(PythonClasses):
         self.show([cell for cell, old in older if old and not old.is_placeholder], place, frame)
 
     def _forget_loop(self, node: tree.Loop, cause: Error, place: Place) -> Steps[None]:
+        start = self.memory.tick(place)
         for site in self.effects.sites(node):
             yield self.forget([site], self.unseen(site) or cause, place)
+        for cell in self.memory.written(start, place) if self.library.carried else ():
+            old, lost = cell.at(start), cell.at(place.now)
+            if old and lost and cell.name and cell.name not in self.defines:
+                kept = replace(lost, compute=partial(self._carried, node, old, lost), _state="new")
+                self.memory.write(cell, kept, place)
+
+    def _carried(self, node: tree.Loop, old: Binding, lost: Binding) -> Steps[Any]:
+        value = yield from attempt(old.steps())
+        is_kept = self.library.carried and self.library.carried(node, value)
+        return (yield (old if is_kept else lost).steps())
 
     def _any_turn(self, node: tree.Loop, place: Place, frame: Frame) -> Steps[None]:
         """Run the body once with its counters free, to show what it binds in every turn."""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from tilescope import limits
 from tilescope.errors import Error, Missing, Span, TooLarge, quoted
 from tilescope.syntax.arithmetic import Scalar
-from tilescope.syntax.tree import Call
+from tilescope.syntax.tree import Call, Loop
 
 Callback = Callable[..., Any]
 F = TypeVar("F", bound=Callback)
@@ -59,6 +59,8 @@ class Vocabulary:
     """Whether an item of a Python tuple may be the error of a number that could not be had."""
     calls: Callable[[Call], Iterable[Call]] | None = None
     """The calls that a Python call stands for, such as a launch. It turns `callers` on."""
+    carried: Callable[[Loop, Any], bool] | None = None
+    """Whether a variable has this value in and after a loop that assigns it: it is only a type."""
     pure: Collection[str] = ()
     """Decorators of Python functions that can change none of their arguments."""
     typed: bool = False
