@@ -184,7 +184,7 @@ class Arithmetic:
             value = _converted(value, scalar)
         elif scalar and _converted(value, scalar) != value:
             note = f"this may overflow a {scalar.bits}-bit integer; exact values are shown"
-            self.notes[note], scalar = None, None
+            self.notes[note] = None
         return _result(value, scalar)
 
     def _logical(self, symbol: str, a: Any, b: Any) -> Any:
