@@ -39,6 +39,21 @@ def test_show_says_where_the_rest_are(path, capsys):
     assert "and 22 more\n`tilescope list FILE`" in capsys.readouterr().out
 
 
+def test_the_launches_that_were_used_are_named_once(tmp_path, capsys):
+    kernel = "template <int n> __global__ void K() { __shared__ int a[n]; }\n"
+    text = kernel.replace("K", "f") + kernel.replace("K", "g")
+    (tmp_path / "k.cu").write_text(text + "void h() { f<1><<<1, 1>>>(); g<2><<<1, 1>>>(); }")
+    assert main(["list", str(tmp_path / "k.cu")]) == 0
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "f as launched on line 3; g as launched on line 3" in warning
+
+
+def test_a_launcher_says_that_its_kernels_header_is_not_found(tmp_path, capsys):
+    (tmp_path / "k.cu").write_text('#include "k.cuh"\nvoid h() { int n = 2 * 4; f<<<1, n>>>(); }')
+    main(["list", str(tmp_path / "k.cu")])
+    assert "k.cuh was not read: -I DIR" in capsys.readouterr().err
+
+
 def test_the_catalogue_ignores_no_option(capsys):
     assert main(["list", "mma", "--target", "gfx942"]) == 2
     assert "for one FILE" in capsys.readouterr().err

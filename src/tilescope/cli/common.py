@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -153,7 +154,10 @@ def say_json(answer: Mapping[str, Any]) -> None:
 
 
 def warn(messages: Iterable[str]) -> None:
-    for message in dict.fromkeys(messages):
+    """One that another only goes on from, as a growing list does, is left out."""
+    ordered = sorted(unique := dict.fromkeys(messages), key=lambda message: message.rstrip("."))
+    shorter = {a for a, b in pairwise(ordered) if b.startswith(f"{a.rstrip('.')}; ")}
+    for message in (message for message in unique if message not in shorter):
         remark(printable(f"warning: {message}"))
 
 

@@ -15,8 +15,8 @@ from tilescope.syntax import tree
 from tilescope.syntax.tree import Node
 
 # The most telling first.
-_KINDS = ("asserted", "passed", "the default", "set", "tested")
-_TYPE = re.compile(r"[\w:]*(?:_t|half|float|double|bfloat16|[fF]loat\d+|Major)")
+_KINDS = ("asserted", "passed", "the default", "set", "tested", "declared bool")
+_TYPE = re.compile(r"[\w:]*(?:_t|half|float|double|bfloat16|[fF]loat\d+|Major|Enum::\w+)")
 _SAME = ("is_same_v", "is_same")
 
 
@@ -39,6 +39,8 @@ class Clues:
                 case tree.Function() | tree.Struct():
                     for p in (*node.template, *(getattr(node, "parameters", None) or ())):
                         self._add(p.name, "the default", p.default)
+                        for truth in (0, 1) if tree.last_name(p.type) == "bool" else ():
+                            self._add(p.name, "declared bool", tree.Constant(p.span, truth))
                 case tree.Call() | tree.Template():
                     kind = "template" if isinstance(node, tree.Template) else "parameters"
                     wanted = getattr(declared.get(tree.last_name(node.base)), kind, None) or ()

@@ -161,7 +161,9 @@ class Headers:
         self._choose()
 
     def notes(self) -> list[str]:
-        return [f"{name} was not read: {why}." for name, why in list(self.unread.items())[:3]]
+        absent = dict.fromkeys(self.absent if self.are_listed else (), "-I DIR says where it is")
+        unread = list((self.unread | absent).items())
+        return [f"{name} was not read: {why}." for name, why in unread[:3]]
 
     def explain(self, error: Error) -> None:
         """Say, of a name without a value, that a header which is absent may hold it."""

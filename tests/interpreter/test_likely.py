@@ -1,0 +1,19 @@
+"""What a text suggests for flags and enums."""
+
+import pytest
+
+from tilescope.interpreter.likely import Clues
+from tilescope.syntax.cpp.statements import parse
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("template <bool x> struct S {};", ["0", "1"]),
+        ("template <bool x = true> struct S {};", ["1", "0"]),
+        ("void f() { if (P::x == KindEnum::HALF) g(); }", ["KindEnum::HALF"]),
+        ("void f() { if (P::x == P::y) g(); }", []),
+    ],
+)
+def test_flags_and_enums_have_likely_values(text, values):
+    assert list(Clues(parse(text)).about("P::x")) == values
