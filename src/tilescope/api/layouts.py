@@ -65,7 +65,7 @@ def parse(
 
 
 def _content(source: Any) -> Any:
-    return file_text(Path(source)) if isinstance(source, os.PathLike) else source
+    return file_text(Path(source)) if isinstance(source, os.PathLike) else dialects.as_text(source)
 
 
 def storage(layout: Any) -> Layout:

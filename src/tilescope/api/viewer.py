@@ -125,7 +125,7 @@ def _tab(
 ) -> Json:
     """Everything is read here, so that a fault raises in the caller and not in the page."""
     source: Json = {"input_name": style.input_name}
-    if isinstance(thing, str):
+    if isinstance(thing := dialects.as_text(thing), str):
         source |= {"text": thing, "options": option_fields(options)}
         held: Document | Page = dialects.read(thing, options)
     else:

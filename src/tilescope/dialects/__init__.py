@@ -7,7 +7,7 @@ Each dialect is a row of `table`, and a package with the same parts:
 | `__init__` | `SIGNS`, a pattern that only its text matches. No imports: every start loads it. |
 | `read` | `read(text, options) -> Document` |
 | `write` | `write(layout, style) -> Written`, if it can be written |
-| `live` | `from_object(thing, options) -> Layout`, if its vendor has Python objects |
+| `live` | `from_object(thing, options) -> Layout`, if its vendor has objects; `as_text(thing)` |
 """
 
 import re
@@ -185,9 +185,16 @@ def _require_shape(layout: Layout, options: Options, what: str = "text") -> None
         )
 
 
+def as_text(thing: Any) -> Any:
+    """The text that stands for a live object with several layouts, such as an MMA; or `thing`."""
+    dialect = LIVE.get(type(thing).__module__.partition(".")[0])
+    spell = dialect and getattr(part(dialect.name, "live"), "as_text", None)
+    return spell(thing) if spell else thing
+
+
 def as_layout(thing: Any, options: Options | None = None) -> Layout:
     """A layout from text, from a vendor's live object, or from one of our own forms."""
-    options = options or Options()
+    thing, options = as_text(thing), options or Options()
     if isinstance(thing, Layout):
         return thing
     if isinstance(thing, str):

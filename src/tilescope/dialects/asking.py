@@ -156,18 +156,25 @@ def _asking(error: Missing, offers: Mapping[str, Offer | None], outcome: Error |
     if outcome and not isinstance(outcome, Missing) and len(likely) == len(offers):
         lines.append(f"as they stand they do not suit: {outcome.message.splitlines()[0]}")
     hint = "\n  ".join(["give values; these are likely, and none is assumed:", *lines])
-    rest = (error.hint or "").replace(missing(error.names, None).hint or "", "").lstrip("\n; ")
     message = error.message if tuple(offers) == error.names else missing(offers, None).message
     fuller = Missing(
-        message, error.span, f"{hint}\n{rest}".rstrip(), option="defines", names=offers
+        message, error.span, f"{hint}\n{_advice(error)}".rstrip(), option="defines", names=offers
     )
     fuller.likely = likely
     return fuller
 
 
+def _advice(error: Missing) -> str:
+    """What its hint says besides the flags."""
+    return (error.hint or "").replace(missing(error.names, None).hint or "", "").lstrip("\n; ")
+
+
 def together(errors: list[Missing]) -> Missing:
     """One error for several layouts of a document."""
     error = merged(errors)
+    advice = next((_advice(e) for e in errors if e.option == "defines" and _advice(e)), "")
+    if advice and error not in errors:
+        error.hint = f"{error.hint}; {advice}"
     if follow_ups := [e.follow_up for e in errors if isinstance(e.follow_up, FollowUp)]:
         layouts = tuple(name for follow_up in follow_ups for name in follow_up.layouts)
         error.follow_up = replace(follow_ups[0], layouts=layouts)

@@ -121,6 +121,10 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     kind = binding.declaration.type if binding.declaration else None
     while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
         kind = kind.base
+    match node:
+        case tree.Operator(symbol="[]", operands=(_, tree.Display(kind="tuple", items=items))):
+            if any(isinstance(item, tree.Constant) and item.value is None for item in items):
+                return True  # The DSL's slice.
     head, declared = _head(node), _head(kind)
     if declared in _DECLARED or declared in SCALARS:
         return declared in _DECLARED

@@ -56,7 +56,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
                     "a swizzle in bytes needs the element type", hint=hint, option="dtype"
                 )
             form = _in_bytes(form, dtype.bits)
-        elif dsl and options.swizzle is None:
+        elif dsl and options.swizzle is None and not isinstance(form, CuteTensor):
             notes.append(_READ_IN_ELEMENTS)
     elif options.swizzle == "elements" and _swizzles_bytes(form):
         notes.append("The pointer says that the swizzle acts on bytes, so it is read in bytes.")

@@ -35,7 +35,7 @@ class Given:
         self, thing: Any, name: str | None, op: Op | None = None, host: Given | None = None
     ) -> None:
         """An access has an `op`, and may be a name in the text of its `host`, the memory."""
-        self.thing, self.name, self.op, self.host = thing, name, op, host
+        self.thing, self.name, self.op, self.host = dialects.as_text(thing), name, op, host
         self.layout: Layout | None = None
         self.document: Document | None = None
         self.key = self.written_in = ""

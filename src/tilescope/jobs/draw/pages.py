@@ -169,7 +169,7 @@ def _page(thing: Any, style: Style, options: Options | None) -> Page:
         return Page(diagrams=(thing,))
     if isinstance(thing, UOp):
         return Page(diagrams=(graph_diagram(thing, style.name or ""),))
-    if isinstance(thing, str):
+    if isinstance(thing := dialects.as_text(thing), str):
         document = dialects.read(thing, options or Options())
         page = document_page(document, None, style)
         return page if style.name else titled(page, document, thing)
