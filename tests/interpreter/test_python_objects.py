@@ -111,6 +111,8 @@ HANDED = """
 class Tile:
     def __init__(self):
         self.rows = 8
+def pass_on(a, b):
+    unknown(a, b.rows)
 def use(tile, k):
     BODY
 t = Tile()
@@ -120,11 +122,15 @@ n = t.rows
 """
 
 
-def test_a_function_that_only_reads_an_object_loses_nothing():
-    assert rows(HANDED.replace("BODY", "unknown(tile.rows)")) == 8
+@pytest.mark.parametrize("body", ["unknown(tile.rows)", "pass_on(0, tile)", "pass_on(0, b=tile)"])
+def test_a_function_that_only_reads_an_object_loses_nothing(body):
+    assert rows(HANDED.replace("BODY", body)) == 8
 
 
-@pytest.mark.parametrize("body", ["tile.rows = k", "unknown(tile)", "t.rows = k"])
+@pytest.mark.parametrize(
+    "body",
+    ["tile.rows = k", "unknown(tile)", "t.rows = k", "pass_on(tile, 0)", "pass_on(*k, tile)"],
+)
 def test_a_function_that_may_write_an_object_loses_it(body):
     with pytest.raises(ts.Error):
         rows(HANDED.replace("BODY", body))
@@ -148,3 +154,27 @@ def test_branches_that_differ_are_listed_apart():
     assert [document.pick(name).in_sizes for name in ("tile@4", "tile@6")] == [(4,), (8,)]
     with pytest.raises(ts.Error, match="warp has no value"):
         document.pick("tile")
+
+
+def test_a_variable_needs_its_functions_name_only_if_two_have_it():
+    text = """import cutlass.cute as cute
+def load():
+    tile, rows = cute.make_layout(2), cute.make_layout(3)
+def store():
+    tile = cute.make_layout(4)
+"""
+    assert ts.read(text).pick("rows").in_sizes == (3,)
+    with pytest.raises(ts.Error, match="load::tile or store::tile"):
+        ts.read(text).pick("tile")
+
+
+def test_a_layout_in_nested_run_time_loops_is_listed():
+    text = """import cutlass.cute as cute
+def kernel(warp, work):
+    if warp == 0:
+        while work.remains:
+            for step in range(work.steps):
+                tile = cute.make_layout(4)
+            work = work.next()
+"""
+    assert ts.parse(text).in_sizes == (4,)

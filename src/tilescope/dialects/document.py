@@ -165,9 +165,13 @@ class Document:
         for spelling in ("".join(name.split()), f"#{name}"):
             if spelling in squeezed:
                 return squeezed[spelling]
+        # A variable needs its function's name only where two functions have one.
+        ends = [key for key in self.layouts if key.endswith((f"::{name}", f"::self.{name}"))]
+        if len(ends) == 1:
+            return ends[0]
         raise Error(
             f"no layout is called {quoted(name)}; the text holds:\n{self._listing()}",
-            hint=did_you_mean(name, known),
+            hint=f"it may be {' or '.join(ends[:4])}" if ends else did_you_mean(name, known),
         )
 
     def holds(self, name: str) -> bool:

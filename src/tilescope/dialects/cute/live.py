@@ -1,6 +1,7 @@
 """Objects of pycute, tensor-layouts and the CuTe DSL, read without importing those packages."""
 
 import operator
+import re
 from typing import Any
 
 from tilescope import limits
@@ -9,15 +10,29 @@ from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, Pointer
 from tilescope.dialects.cute.algebra.tuples import Static
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.cute.operations import swizzle, tensor_of
-from tilescope.dialects.cute.printed import parse_printed
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, TooLarge, quoted
 
 
+def as_text(thing: Any) -> Any:
+    """The DSL's values belong to a compiler context, and only their text is safe to ask for.
+
+    An atom's type names its instruction, and its print has its layouts whatever that is.
+    """
+    if type(thing).__module__.partition(".")[0] != "cutlass":
+        return thing
+    from tilescope.dialects.cute.dsl.mlir import typed_values
+
+    printed = str(thing)
+    if re.match(r"Tiled |\w+ Atom|tensor<OpResult", printed):
+        kind = str(getattr(thing, "type", ""))
+        values = typed_values(kind, Options()).values()
+        if values and not any(isinstance(value, Error) for value in values):
+            return kind
+    return printed
+
+
 def from_object(thing: Any, options: Options) -> Layout:
-    if type(thing).__module__.partition(".")[0] == "cutlass":
-        # The DSL's values belong to a compiler context, and only their text is safe to ask for.
-        return as_layout(parse_printed(str(thing), options), options, marks=False, dsl=True)
     return as_layout(_form(thing, 0), options, marks=False)
 
 

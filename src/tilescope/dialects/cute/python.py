@@ -12,6 +12,7 @@ from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
     CuteTensor,
     PointerFlag,
+    concatenate,
     domain_of,
     flat_index,
     make_layout,
@@ -80,6 +81,18 @@ def _sliced(form: Any, coordinate: Any) -> Any:
     return part
 
 
+def _divided(name: str) -> CuteFunction:
+    """The DSL takes even a single mode of the tile, or of the rest, out of its brackets."""
+
+    def divide(target: Any, tiler: Any) -> Any:
+        tiles = ALGEBRA["zipped_divide"](target, tiler)
+        tile, rest = domain_of(tiles).modes
+        first = tile.modes if name == "flat_divide" else [tile]
+        return with_domain(tiles, concatenate(*first, *rest.modes))
+
+    return pythonic(step(name, divide), "target", "tiler")
+
+
 def _picked(pick: CuteFunction) -> CuteFunction:
     """`get` and `select`. Only a tuple's modes can be counted from the end."""
 
@@ -146,6 +159,7 @@ PYTHON_LAYOUTS: dict[str, CuteFunction] = {
     **{name: pythonic(f, *_KEYWORDS.get(name, "").split()) for name, f in LAYOUT_FUNCTIONS.items()},
     **dict.fromkeys(["make_layout", "Layout"], pythonic(_python_layout, "shape", "stride")),
     "ComposedLayout": pythonic(_python_composed, "outer", "inner", "offset"),
+    **{name: _divided(name) for name in ("flat_divide", "tiled_divide")},
     "compose": pythonic(ALGEBRA["composition"]),
     "append": pythonic(step("append", modes.extended), "input", "elem", "up_to_rank"),
     "prepend": pythonic(LAYOUT_FUNCTIONS["prepend"], "input", "elem", "up_to_rank"),
@@ -192,7 +206,13 @@ PYTHON = Vocabulary(
         CuteTensor: {"[]": pythonic(operations.called)},
     },
     attributes={
-        CuteLayout: {**_ATTRIBUTES, "max_alignment": _max_alignment},
+        CuteLayout: {
+            **_ATTRIBUTES,
+            "max_alignment": _max_alignment,
+            # It may have come with a swizzle of no bits, which the DSL keeps and the algebra drops.
+            "inner": lambda _: Swizzle(0, 4, 3),
+            "outer": lambda layout: layout,
+        },
         # The DSL calls the swizzle "inner", and the layout "outer".
         Composed: {
             **_ATTRIBUTES,

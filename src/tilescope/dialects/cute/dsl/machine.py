@@ -38,7 +38,7 @@ class Arch:
 
 
 def arch_named(name: str) -> Arch | None:
-    found = re.fullmatch(r"Arch\.sm_(\d{2,3})([af]?)", name)
+    found = re.fullmatch(r"(?:Arch\.)?sm_(\d{2,3})([af]?)", name)
     return Arch(int(found[1]), found[2]) if found else None
 
 

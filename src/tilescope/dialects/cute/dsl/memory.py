@@ -14,14 +14,14 @@ from tilescope.dialects.cute.algebra.layout import (
     Form,
     Pointer,
     domain_of,
-    identity_layout,
     make_layout,
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
-from tilescope.dialects.cute.algebra.tuples import ZERO, Tag, static
+from tilescope.dialects.cute.algebra.tuples import Tag, static
 from tilescope.dialects.cute.dsl.members import tmem_pointer
+from tilescope.dialects.cute.dsl.transfers import with_coordinates
 from tilescope.dialects.cute.dsl.values import (
     ElementType,
     Functions,
@@ -47,19 +47,7 @@ class MemRange:
     """A field of a `cute.struct`."""
 
     element: Any = None
-
-
-@dataclass(frozen=True)
-class TmaStart(Pointer):
-    """The start of a TMA tensor. Only the tensor's shape is followed."""
-
-
-def require_no_tma(value: Any) -> Any:
-    if isinstance(value, CuteTensor) and isinstance(value.pointer, TmaStart):
-        raise CannotTell(
-            "this is a TMA tensor, which holds a descriptor's coordinates; only its shape is read"
-        )
-    return value
+    size: Any = None
 
 
 def _known(value: Any) -> Any:
@@ -155,7 +143,7 @@ def _leading(shape: Any, stride: Any) -> Any:
 
 
 def _layout_of(tensor: Any) -> Any:
-    return tensors.layout_of(require_no_tma(tensors.as_tensor(tensor)))
+    return tensors.layout_of(with_coordinates(tensors.as_tensor(tensor)))
 
 
 def _leading_of(tensor: Any) -> Any:
@@ -170,17 +158,10 @@ def _order_of(tensor: Any) -> LayoutEnum:
     return LayoutEnum(mode)
 
 
-def _element_type(value: Any) -> ElementType:
-    if not (dtype := value.dtype if isinstance(value, Pointer) else dtype_of(value)):
+def _element_type(tensor: Any) -> Any:
+    if not (dtype := tensor.dtype if isinstance(tensor, Pointer) else dtype_of(tensor)):
         raise CannotTell("the element type is not known, since the pointer's is not")
     return ElementType(dtype)
-
-
-@tolerant
-def _tma(op: Any, gmem_tensor: Any, *rest: Any, **named: Any) -> tuple[Any, CuteTensor]:
-    shape = domain_of(tensors.as_tensor(_known(gmem_tensor))).shape
-    start = starting_at(tuples.map_leaves(lambda _: ZERO, shape), TmaStart())
-    return "a TMA atom", CuteTensor(start, identity_layout(shape))
 
 
 def _columns(tensor: Any) -> int:
@@ -204,10 +185,11 @@ def _not_modelled(what: str, *values: Any, **named: Any) -> Any:
     raise CannotTell(f"{what} is not modelled")
 
 
+@symbolic
 def _range_of(field: MemRange, parameters: Any) -> Any:
     """`MemRange[type, size]` and `Align[field, bytes]`."""
     inner = parameters[0]
-    return inner if isinstance(inner, MemRange) else MemRange(inner)
+    return inner if isinstance(inner, MemRange) else MemRange(*parameters[:2])
 
 
 CONSTANTS: dict[str, Any] = {
@@ -229,8 +211,6 @@ FUNCTIONS: Functions = {
     ),
     "LayoutEnum.from_tensor": _order_of,
     "leading_dim": lambda shape, stride: _leading(static(shape), static(stride)),
-    **{f"make_tiled_tma_atom{operand}": _tma for operand in ("", "_A", "_B")},
-    "tma_partition": tolerant(partial(_not_modelled, "how TMA partitions a tensor")),
     "get_s2t_smem_desc_tensor": _descriptors,
     "find_tmem_tensor_col_offset": _columns,
     "get_num_tmem_alloc_cols": _allocated_columns,
@@ -265,13 +245,13 @@ METHODS: dict[type, Functions] = {
     },
 }
 ATTRIBUTES: dict[type, Functions] = {
+    MemRange: {"_size": lambda field: _known(field.size)},
     Pointer: dict.fromkeys(["dtype", "value_type"], _element_type),
     CuteTensor: {
         "layout": _layout_of,
         "stride": lambda tensor: plain(_layout_of(tensor)).stride,
         "iterator": lambda tensor: tensor.pointer,
         "leading_dim": _leading_of,
-        "element_type": _element_type,
-        "_dtype": _element_type,
+        **dict.fromkeys(("element_type", "dtype", "_dtype"), _element_type),
     },
 }

@@ -165,6 +165,8 @@ def _mma(
         return mma.warp_mma(a, c, shape)
     if kind == "sm90.mma":  # Which mode is contiguous in memory changes no thread's share.
         return mma.warpgroup_mma(a, b, c, shape, source, mma.K, mma.K)
+    if kind == "SM120.mma_bs":
+        return mma_atoms.sm120_mma(f"SM120_16x8x{shape[2]}_TN_VS", [x.dtype for x in (a, b, c)])
     if kind in ("sm100.mma", "sm100.mma_bs"):
         family, _ = mma.tcgen05_kind(a.dtype, b.dtype, scaled=kind.endswith("bs"))
         return mma.tcgen05_mma(family, a, b, c, shape, ctas, source)

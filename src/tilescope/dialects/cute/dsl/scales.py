@@ -7,17 +7,29 @@ They come in chunks of 512 bytes: four factors along K for each of 128 rows. Eac
 ((_32,_4),(_16,_4)):((_16,_4),(_0,_1))
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from tilescope.dialects.cute.algebra import tuples
-from tilescope.dialects.cute.algebra.layout import CuteLayout, append, concatenate, static_layout
+from tilescope.dialects.cute.algebra.layout import (
+    CuteLayout,
+    CuteTensor,
+    append,
+    concatenate,
+    domain_of,
+    static_layout,
+)
+from tilescope.dialects.cute.algebra.lowering import dtype_of
+from tilescope.dialects.cute.algebra.modes import flatten, group, make_fragment_like
 from tilescope.dialects.cute.algebra.operations import coalesce, plain
+from tilescope.dialects.cute.algebra.tensors import in_registers, succeeded
 from tilescope.dialects.cute.algebra.tiling import logical_divide, tile_to_shape, tiled_divide
 from tilescope.dialects.cute.algebra.tuples import static
 from tilescope.dialects.cute.atoms.atom import TiledMma
+from tilescope.dialects.cute.atoms.partition import partition, thread_slice
 from tilescope.dialects.cute.atoms.tmem import LANE_BITS
+from tilescope.dialects.cute.dsl.members import tiling_of
 from tilescope.dialects.cute.dsl.values import (
     Functions,
     OperandMajorMode,
@@ -25,7 +37,7 @@ from tilescope.dialects.cute.dsl.values import (
     from_python,
 )
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import integer, integers
+from tilescope.interpreter.values import integer, integers, tolerant
 
 _ROWS, _FACTORS = 128, 4
 
@@ -100,7 +112,29 @@ def _in_tensor_memory(
     return concatenate(one, CuteLayout(tuples.ONE, tuples.ZERO), along)
 
 
+def _for_factors(tiled_mma: Any) -> TiledMma:
+    """An sm120 MMA, with its scale factors in the places of A and B.
+
+    The lanes of a group of four hold the factors of one row of B, or in turn those of two of A.
+    """
+    mma = expected(TiledMma, tiling_of(tiled_mma))
+    if mma.atom.shape != (16, 8, 64):
+        raise CannotTell("scale factors in registers are modelled for 16x8x64 instructions")
+    a, b = static_layout(((2, 2, 8), 64), ((8, 0, 1), 16)), static_layout(((4, 8), 64), ((0, 1), 8))
+    return replace(mma, atom=replace(mma.atom, layouts=(a, b, mma.atom.layouts[2])))
+
+
+def _held(name: str, tensor: Any, thr_mma: Any, tidx: Any) -> CuteTensor:
+    own = thread_slice(_for_factors(succeeded(thr_mma)), tidx)
+    share = flatten(domain_of(partition(name, own, succeeded(tensor))))
+    share = group(share, 0, 2)
+    share = group(share, 1, 3) if name == "B" else share
+    return in_registers(make_fragment_like(share), dtype_of(tensor))
+
+
 FUNCTIONS: Functions = {
+    **{f"partition_fragment_SF{x}": tolerant(lambda *values, x=x: _held(x, *values)) for x in "AB"},
+    **{f"get_layoutSF{x}_TV": lambda mma, x=x: _for_factors(mma).thread_value(x) for x in "AB"},
     "BlockScaledBasicChunk": lambda sf_vec_size, major_mode=OperandMajorMode.K: BasicChunk(
         _chunk(sf_vec_size, major_mode)
     ),

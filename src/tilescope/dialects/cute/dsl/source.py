@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.dialects.cute.code import Found, built_values
-from tilescope.dialects.cute.dsl.memory import require_no_tma
+from tilescope.dialects.cute.dsl.transfers import with_coordinates
 from tilescope.dialects.cute.dsl.vocabulary import dsl_vocabulary
 from tilescope.dialects.cute.printed import parse_printed
 from tilescope.dialects.document import Options
@@ -34,19 +34,18 @@ def _shown(value: Any, tensors: set[str]) -> Any:
     if isinstance(value, Missing) and value.option == "defines":
         return _asking_for_tensors(value, tensors)
     try:
-        return require_no_tma(value)
+        return with_coordinates(value)
     except Error as error:
         return error
 
 
 def _asking_for_tensors(error: Missing, tensors: set[str]) -> Missing:
-    """Ask for `a`, rather than for `a.element_type` and `a.shape[0]`."""
+    """Ask for `a`, rather than for `a.element_type` and `a.shape[0]`; and not yet for a thread."""
     roots = [name.partition(".")[0] for name in error.names]
     if not (first := next((root for root in roots if root in tensors), None)):
         return error
-    names = (
-        root if root in tensors else name for root, name in zip(roots, error.names, strict=True)
-    )
+    pairs = zip(roots, error.names, strict=True)
+    names = (root if root in tensors else name for root, name in pairs if root[-3:] != "Idx")
     whole = missing(names, error.span)
     whole.hint = f"{whole.hint}; {_HOW_TO_GIVE.format(first)}"
     return whole

@@ -26,6 +26,7 @@ from tilescope.dialects.cute.dsl import (
     scales,
     shared,
     slices,
+    transfers,
     values,
     views,
 )
@@ -163,11 +164,13 @@ _FUNCTIONS: Functions = {
     **scales.FUNCTIONS,
     **shared.FUNCTIONS,
     **slices.FUNCTIONS,
+    **transfers.FUNCTIONS,
     **{name: symbolic(lambda value: value) for name in ("const_expr", "make_warp_uniform")},
     "assume": symbolic(lambda src, divby=None: src),
     **views.FUNCTIONS,
     **{name: _elsewhere(name, "the DSL's compiler") for name in ("Tensor", "Pointer")},
     "size_in_bytes": _size_in_bytes,
+    "range": lambda *bounds, **_: standard.PYTHON.functions["range"](*bounds),
     "range_constexpr": lambda *bounds: standard.PYTHON.functions["range"](*bounds),
     "is_major": pythonic(
         lambda mode, stride: tuples.leaves(tuples.at_path(stride, [mode]))[0] == 1, "mode", "stride"
@@ -212,6 +215,7 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
             members.ATTRIBUTES,
             copies.ATTRIBUTES,
             memory.ATTRIBUTES,
+            transfers.ATTRIBUTES,
             own_attributes,
         ),
         namespaces={*base.namespaces, *_NAMESPACES},
