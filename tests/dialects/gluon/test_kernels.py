@@ -185,3 +185,40 @@ def test_what_only_triton_knows_is_not_guessed(text, says):
 def test_a_fault_in_a_kernel_is_named(text, says):
     with pytest.raises(ts.Error, match=re.escape(says)):
         picked(TILE + text, "y")
+
+
+LOOP = """
+@gluon.{}
+def kernel(steps):
+    total = gl.arange(0, 128, gl.BlockedLayout([1], [32], [2], [0]))
+    ring = gl.allocate_shared_memory(gl.int32, [2, 128], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    turn = 0
+    {}:
+        stage = ring.index(turn)
+        total = elsewhere(total, stage)
+        turn ^= 1
+    after = total * 2
+"""
+
+
+@pytest.mark.parametrize("loop", ["for _ in range(steps)", "while turn < steps"])
+def test_a_tensor_keeps_its_type_through_a_kernels_loop(loop):
+    """Triton 3.9 rejects a loop that changes the type of what it carries."""
+    text = LOOP.format("jit", loop)
+    assert picked(text, "total").bases == picked(text, "after").bases == line(2, 128)
+    assert picked(text, "stage").out_sizes == picked(text, "ring").out_sizes
+
+
+@pytest.mark.parametrize(
+    ("decorator", "loop"),
+    [("jit", "for _ in gl.static_range(steps)"), ("constexpr_function", "for _ in range(steps)")],
+)
+def test_a_loop_that_python_runs_may_change_a_type(decorator, loop):
+    with pytest.raises(Missing, match="steps"):
+        picked(LOOP.format(decorator, loop), "total")
+
+
+def test_a_barrier_is_drawn_only_if_there_is_nothing_else():
+    text = HEAD + "bar = gl.allocate_shared_memory(gl.int64, [1], mbarrier.MBarrierLayout())\n"
+    assert ts.read(text).main_names == ("bar",)
+    assert ts.read(text + TILE).main_names == ("x",)

@@ -206,4 +206,10 @@ def _main(found: Mapping[str, Binding], program: Program) -> tuple[str, ...]:
         for node in (tree.walk(binding.node) if binding.node else ())
         if isinstance(node, tree.Name) and node.name != name
     }
-    return tuple(name for name in found if name not in parts)
+    names = [name for name in found if name not in parts]
+    return tuple([name for name in names if not _is_barrier(found[name].outcome())] or names)
+
+
+def _is_barrier(value: Any) -> bool:
+    """One element makes a dull picture."""
+    return isinstance(value, Shaped) and value.laid_out == (1,)

@@ -22,8 +22,9 @@ from tilescope.dialects.gluon.values import (
 )
 from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
 from tilescope.dialects.triton.encodings.encoding import Encoding
-from tilescope.errors import CannotTell, Error, Span
+from tilescope.errors import CannotTell, Error, Missing, Span
 from tilescope.interpreter.callers import SETTING
+from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.modules import Modules
 from tilescope.interpreter.standard import PYTHON
 from tilescope.interpreter.values import (
@@ -54,6 +55,8 @@ _CHANGED_FIELD = re.compile(
     r"(?:(?:\[[^]\n]*+\])++ *+[-+*/]{0,2}=(?!=)|\.(?:append|extend|insert|pop|reverse|sort)\()"
 )
 _DEEP_COPY = re.compile(r"\b(\w++) *+= *+(?:copy\.)?deepcopy\(")
+_CARRIED = (Distributed, Allocated, Descriptor, Missing)
+"""What cannot change its type in a compiled loop; and what may turn out to be one of those."""
 _ON_TENSORS = ("+", "-", "*", "/", "//", "%", "&", "|", "^", "~", "<<", ">>", "<", "<=", ">", ">=")
 
 
@@ -70,6 +73,12 @@ def vocabulary(
             raise CannotTell("a change to a layout's own lists is not followed", changed)
         given = {key: _unshaped(value) for key, value in keywords.items()}
         return construct(kind.name, list(map(_unshaped, positional)), given, dtype)
+
+    compiled: set[tree.Node] = set()
+
+    def linked(statements: tuple[tree.Node, ...]) -> tuple[tree.Node, ...]:
+        compiled.update(_compiled_loops(whole := modules.linked(statements)))
+        return whole
 
     # `gl.max` is not Python's, and a bare `num_warps` or `load` is more likely a variable.
     of_gl: dict[str, Callback] = {
@@ -119,7 +128,8 @@ def vocabulary(
         operate=_operate,
         calls=partial(_implied_calls, defined),
         pure=("jit",),
-        linked=modules.linked,
+        linked=linked,
+        carried=lambda loop, value: loop in compiled and isinstance(value, _CARRIED),
     )
 
 
@@ -202,6 +212,22 @@ def _implied_calls(defined: Collection[str], call: tree.Call) -> Iterator[tree.C
         yield call
 
 
+def _compiled_loops(statements: tuple[tree.Node, ...]) -> Iterator[tree.Node]:
+    """A kernel's `while` and `range` loops, which Triton does not unroll."""
+    for function in tree.walk(*statements):
+        if isinstance(function, tree.Function) and "jit" in decorators(function):
+            for loop in tree.statements(function.body):
+                items = loop.items if isinstance(loop, tree.Loop) else function
+                if not items or (
+                    type(items) is tree.Call and tree.last_name(items.base) == "range"
+                ):
+                    yield loop
+
+
+def _at_run_time(_: Descriptor) -> None:
+    raise CannotTell("a descriptor's shape and strides are known only when the kernel runs")
+
+
 def _itself(value: Any) -> Any:
     return value
 
@@ -235,6 +261,7 @@ _ATTRIBUTES: dict[type, Mapping[str, Callback]] = {
     Allocated: _OF_A_BLOCK,
     Descriptor: {
         **_OF_ANY_TYPE,
+        **dict.fromkeys(("shape", "strides"), _at_run_time),
         "block_shape": _shape,
         "block_type": lambda value: Allocated(value.encoding, value.sizes, value.dtype),
     },
