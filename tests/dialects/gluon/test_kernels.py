@@ -218,7 +218,7 @@ def test_a_loop_that_python_runs_may_change_a_type(decorator, loop):
         picked(LOOP.format(decorator, loop), "total")
 
 
-def test_a_barrier_is_drawn_only_if_there_is_nothing_else():
+def test_a_barrier_is_not_drawn_among_tiles():
     text = HEAD + "bar = gl.allocate_shared_memory(gl.int64, [1], mbarrier.MBarrierLayout())\n"
-    assert ts.read(text).main_names == ("bar",)
-    assert ts.read(text + TILE).main_names == ("x",)
+    assert ts.read(text + TILE).main_names == ("bar", "x")
+    assert ts.read(text + TILE + "y" + TILE[1:]).main_names == ("x", "y")

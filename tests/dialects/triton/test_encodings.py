@@ -165,3 +165,10 @@ def test_a_layout_of_2_to_the_40_points_answers_at_once():
     assert layout(3, 1, 0, 0) == (0, 7)
     with pytest.raises(ts.TooLarge):
         layout.table()
+
+
+def test_a_pair_of_ctas_must_split_the_rows_of_tensor_memory():
+    """As Triton 3.9's verifier has it."""
+    text = "#ttng.tensor_memory_encoding<blockM = 128, blockN = 64, colStride = 1, twoCTAs = true>"
+    with pytest.raises(ts.Error, match=r"first basis is \[1, 0\]"):
+        ts.parse(text, shape=(128, 64))

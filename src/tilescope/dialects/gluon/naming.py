@@ -207,9 +207,10 @@ def _main(found: Mapping[str, Binding], program: Program) -> tuple[str, ...]:
         if isinstance(node, tree.Name) and node.name != name
     }
     names = [name for name in found if name not in parts]
-    return tuple([name for name in names if not _is_barrier(found[name].outcome())] or names)
+    tiles = [name for name in names if not _is_a_row(found[name].outcome())]
+    return tuple(tiles if len(tiles) > 1 else names)  # One alone would be taken for the answer.
 
 
-def _is_barrier(value: Any) -> bool:
-    """One element makes a dull picture."""
-    return isinstance(value, Shaped) and value.laid_out == (1,)
+def _is_a_row(value: Any) -> bool:
+    """A barrier or a vector of indices makes a dull picture."""
+    return isinstance(value, Shaped) and len(value.laid_out) == 1

@@ -144,6 +144,8 @@ def _tensor_memory(encoding: Encoding, shape: Vector) -> Tile:
     columns = min(encoding["blockN"], share[1])
     if share[0] < rows:
         raise encoding.refusal("blockM", f"is {rows}, but a CTA has only {share[0]} rows")
+    if encoding["twoCTAs"] and encoding["CGALayout"][:1] != ((1, 0),):
+        raise encoding.refusal("twoCTAs", "needs a cluster whose first basis is [1, 0]")
     tile = Tile(2, "row", "col", "block")
     tile.spread("col", None, encoding["colStride"] * (1 + encoding["fp4Padded"]))
     tile.spread("row", 0, rows)
