@@ -168,3 +168,34 @@ def test_the_server_keeps_the_headers_of_its_command_line_and_opens_no_other(pro
             edited(text, MORE=f'"{other}"')
         with pytest.raises(Missing):
             edited(f'#include "{other}"\n{text}')
+
+
+def test_a_header_under_cks_umbrella_sees_the_types_of_its_siblings(project):
+    policy = """#pragma once
+        namespace ck_tile { struct OwnPolicy { static constexpr int k = 2;
+        static constexpr auto MakeDescriptor() {
+            return make_naive_tensor_descriptor_packed(make_tuple(BlockShape::kM * OwnPolicy::k));
+        } }; }
+        #include "ck_tile/core.hpp"
+    """
+    files = {
+        "demo/policy": policy,
+        "demo/edited": policy.replace("k = 2", "k = 3"),
+        "demo/shape": "namespace ck_tile { struct BlockShape { static constexpr int kM = 4; }; }",
+        "demo/other": "namespace ck_tile { struct OtherShape {}; }\n#error not to be read",
+        "demo": "".join(f'#include "demo/{name}.hpp"\n' for name in ("other", "policy", "shape")),
+    }
+    folder = project("").parent / "inc/ck_tile/ops"
+    (folder / "demo").mkdir(parents=True)
+    for name, text in files.items():
+        (folder / f"{name}.hpp").write_text(text)
+    assert rows(folder / "demo/policy.hpp", include=["inc"]) == 8
+    assert rows(folder / "demo/edited.hpp", include=["inc"]) == 12
+    with pytest.raises(Missing, match="BlockShape::kM"):
+        rows(folder / "demo/policy.hpp")
+
+
+def test_a_namespace_or_a_template_argument_is_no_reason_to_parse_a_header(project):
+    idle = "namespace lib { struct Other : Base<kRows, int> {}; }\n#error not to be read"
+    text = '#include "a.h"\nnamespace lib { const int kRows = 4;\n' + TILE + "}"
+    assert not ts.parse(project(text, a=idle)).notes

@@ -25,6 +25,10 @@ _IN_VOCABULARIES = (
 )
 _SPELLED_AS_KNOWN = re.compile(_IN_VOCABULARIES)
 _LIES_AMONG_KNOWN = re.compile(f"/include/(?:{_IN_VOCABULARIES})")
+# These are compiled only through their folder's umbrella header, and use its types, and GEMM's,
+# without including them.
+_UNDER_AN_UMBRELLA = re.compile(r"/ck_tile/ops/(\w+)/")
+_TYPE_NAME = re.compile(r"[A-Z][a-z\d]+[A-Z]\w*(?<!_)")
 _OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
 
 INCLUDED = re.compile(r'\s*(?:"([^"\n\0]{1,250})"|<([^>"\n\0]{1,250})>)')
@@ -35,10 +39,15 @@ _LANDMARK = re.compile(r"#[ \t]*(\w*)((?:[^\n\\]|\\.)*+)|[{}]", re.S)
 _OPENS_NO_SCOPE = re.compile(r"\b(?:namespace|extern|enum(?!\s+(?:class|struct)))\b[\w\s:]*$")
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
 _PARAMETERS = re.compile(r"\btemplate\s*<(?:[^<>;]|<[^<>;]*+>)*+>|(?<=\()[^()]*+(?=\))")
+_ARGUMENTS = re.compile(r"(?<=\w)<(?:[^<>;={}]|<[^<>;={}]{0,999}+>){1,999}+>")
+_NAMESPACE = re.compile(r"\bnamespace\s[\w\s:]{0,200}+\{")
+"""Every header of a library opens it, so its name calls for none of them."""
 _DECLARED = re.compile(r"\b(?:struct|class|union|enum)\s+(?=(\w+))|\b(\w++)\s*+[=({};,\[]")
+_DEFINED = re.compile(r"\b(?:struct|class)\s+(\w++)\s*+[:{]|\b(\w++)\s*+=(?!=)")
 _SPECIALISED = re.compile(r"\btemplate\s*<[^;{]{0,999}?\b(\w++)\s*<[^;{]{0,999}?>\s*[=({:]")
 _DECLARES_UNSEEN = re.compile(r"\busing\s+namespace\b|(?:^|[;{}])\s*+[A-Z][A-Z\d_]++\s*+[(;]")
 _NO_NAMES = {"decltype", "noexcept", "operator", "sizeof", "static_assert", "const", "void", "int"}
+_NO_NAMES |= {"struct", "class", "true", "false"}
 
 
 @dataclass(eq=False)
@@ -51,6 +60,8 @@ class Header:
     tests: set[str] = field(default_factory=set)
     """The names in its conditions."""
     declares: set[str] = field(default_factory=set)
+    defines: set[str] = field(default_factory=set)
+    """Those among them that it surely gives a body or a value."""
     is_opaque: bool = False
     """It may declare more, or it stands inside a body."""
     includers: list["Header"] = field(default_factory=list)
@@ -80,9 +91,11 @@ class Header:
                 self.is_opaque = True
         outermost = "".join([*outside, code[at:]])
         self.declares.update(_SPECIALISED.findall(outermost))
-        outermost = _PARAMETERS.sub("", outermost)
+        outermost = _NAMESPACE.sub(";", _PARAMETERS.sub("", outermost))
+        outermost = _ARGUMENTS.sub("<>", outermost)
         self.declares.update(a or b for a, b in _DECLARED.findall(outermost))
         self.declares -= _NO_NAMES
+        self.defines = {a or b for a, b in _DEFINED.findall(outermost)}
         self.is_opaque |= bool(hides or _DECLARES_UNSEEN.search(outermost))
 
 
@@ -125,6 +138,10 @@ class Headers:
         self._skimmed, self._all = 0, [self.main]
         if file and (real := self._real(file)):
             self._by_path[real] = self.main
+        found = _UNDER_AN_UMBRELLA.search(file.absolute().as_posix()) if file else None
+        operands = [f"<ck_tile/ops/{op}.hpp>" for op in (found[1], "gemm")] if found else []
+        self.umbrellas = [self.find(operand, self.main) for operand in operands]
+        """Read as if the text ended by including them, but only for the types that it names."""
         self._wanted = {word for name in names for word in _WORD.findall(name)}
         self._choose()
 
@@ -206,7 +223,7 @@ class Headers:
         self._wanted |= self.main.uses
         room = limits.CODE_CHARACTERS - sum(len(header.text) for header in self.parsed)
         waiting = [header for header in self._all[1:] if header not in self.parsed]
-        while needed := [header for header in waiting if self._is_needed(header)]:
+        while needed := self._needed(waiting):
             for header in needed:
                 waiting.remove(header)
                 if len(header.text) > room:
@@ -222,8 +239,24 @@ class Headers:
                         self._wanted |= each.tests
                         way += each.includers
 
-    def _is_needed(self, header: Header) -> bool:
-        return header.is_opaque or not header.declares.isdisjoint(self._wanted)
+    def _needed(self, waiting: Sequence[Header]) -> list[Header]:
+        own, included = self._reached({self.main}), self._reached({self.main, *self.parsed})
+
+        def is_needed(header: Header) -> bool:
+            if header not in own and header.defines & self.main.defines:
+                return False  # The text is an edited copy of it.
+            if header in included:
+                return header.is_opaque or not header.declares.isdisjoint(self._wanted)
+            return any(map(_TYPE_NAME.fullmatch, header.declares & self._wanted))
+
+        return list(filter(is_needed, waiting))
+
+    def _reached(self, start: set[Header]) -> set[Header]:
+        """Those and what they include, which is everything unless there is an umbrella."""
+        found = start if any(self.umbrellas) else set(self._all)
+        while more := {h for h in self._all if not found.isdisjoint(h.includers)} - found:
+            found |= more
+        return found
 
 
 def _content(path: Path) -> str | Error:

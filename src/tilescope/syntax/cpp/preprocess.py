@@ -10,6 +10,7 @@ As in C, a name that nothing defines is 0 in a condition. `defines` wins over `#
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tilescope import limits
@@ -62,7 +63,8 @@ class Conditions:
 def preprocess(text: str, defines: Mapping[str, Any], conditions: Conditions) -> Iterator[Token]:
     """The live tokens, macros expanded."""
     state = _Preprocessor(text, defines, conditions)
-    return state.expand(state.live(text), frozenset())
+    umbrellas = map(state.enter, conditions.headers.umbrellas if conditions.headers else ())
+    return state.expand(chain(state.live(text), *umbrellas), frozenset())
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[Token]:
@@ -143,7 +145,11 @@ class _Preprocessor:
         header = headers.find(operand, self.files[-1])
         if header and is_computed:
             headers.take_whole(header)
-        if not header or header not in headers.entered or header in self.once:
+        yield from self.enter(header)
+
+    def enter(self, header: Header | None) -> Iterator[Token]:
+        headers = self.conditions.headers
+        if not (header and headers) or header not in headers.entered or header in self.once:
             return
         self.included += _COST_OF_A_HEADER + len(header.text)
         if len(self.files) > limits.NESTING or self.included > limits.TEXT_CHARACTERS:
