@@ -192,3 +192,25 @@ print(tile.get_lengths())"""
 def test_a_descriptor_is_found_among_the_lines_of_a_log():
     text = f"[12:00:01] it's step 3/4: building\n{ROWS.rstrip(';' + chr(10))}\nbuild done in 4 s\n"
     assert ts.parse(text)(1, 1) == (5,)
+
+
+def length(expression, **defines):
+    text = f"return make_naive_tensor_descriptor_packed(make_tuple({expression}));"
+    return ts.parse(text, defines=defines).inputs["dim0"]
+
+
+def test_the_traits_of_an_element_type():
+    packed = "DS_READ_TR_SIZE() * numeric_traits<T>::PackedSize"
+    assert [length(packed, T=kind) for kind in ("half_t", "pk_fp4_t", "pk_int4_t")] == [8, 16, 16]
+    with pytest.raises(Missing, match="T has no value"):
+        length(packed)
+    with pytest.raises(ts.Error, match="expected an element type"):
+        length(packed, T=3)
+
+
+def test_an_operand_is_a_tuple_of_types_or_only_one():
+    count = "is_detected<is_tuple, T>::value ? 2 : 1"
+    kinds = ("half_t", "RowMajor", "tuple<half_t>", "tuple<RowMajor, ColumnMajor>")
+    assert [length(count, T=kind) for kind in kinds] == [1, 1, 2, 2]
+    with pytest.raises(ts.Error, match="followed only for"):
+        length(count, T="sequence<1, 2>")

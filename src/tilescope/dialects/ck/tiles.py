@@ -50,7 +50,7 @@ def _needed(value: Any) -> Any:
     return value
 
 
-def _scalar(kind: Any) -> Scalar:
+def scalar(kind: Any) -> Scalar:
     if not isinstance(found := _needed(kind), Scalar):
         raise Error(f"expected an element type such as half_t, not {describe(kind)}")
     return found
@@ -91,7 +91,7 @@ def _reduced(element: Any, tile: Any, dims: Any, *_: Any) -> DistributedTensor:
 
 def _buffer_size(tensor: DistributedTensor) -> int:
     count = math.prod(map(tensor.distribution.length, tensor.distribution.ys))
-    return count // (2 if _scalar(tensor.element) in (FP4, I4) else 1)
+    return count // (2 if scalar(tensor.element) in (FP4, I4) else 1)
 
 
 def _shuffled(encoding: Any, order: Any) -> TileDistribution:
@@ -103,7 +103,7 @@ def _shuffled(encoding: Any, order: Any) -> TileDistribution:
 
 def _transposition(loaded: bool) -> Callback:
     return lambda encoding, element: _Transposition(
-        transposed.transposed(as_encoding(encoding), _scalar(element).bits // 8, loaded)
+        transposed.transposed(as_encoding(encoding), scalar(element).bits // 8, loaded)
     )
 
 
@@ -121,7 +121,7 @@ def _wave_to_transpose(element: Any, lanes: int, *counts: int) -> Callback:
     outer = make_tile_distribution_encoding(
         [], [[rows, row_repeats], [columns, column_repeats]], [[1, 2]], [[0, 0]], [2, 1], [1, 1]
     )
-    group = transposed.lane_group(lanes, _scalar(element).bits // 8, loaded=False)
+    group = transposed.lane_group(lanes, scalar(element).bits // 8, loaded=False)
     return lambda: transposed.around(outer, group)
 
 
@@ -163,7 +163,7 @@ METHODS: dict[type, dict[str, Callback]] = {
 }
 ATTRIBUTES: dict[type, dict[str, Callable[[Any], Any]]] = {
     DistributedTensor: {
-        "DataType": lambda tensor: _scalar(tensor.element),
+        "DataType": lambda tensor: scalar(tensor.element),
         "StaticTileDistribution": _distribution,
     },
     TileWindow: {"TileDstr": _distribution},

@@ -15,7 +15,7 @@ from tilescope.dialects.ck.descriptor import TensorAdaptor, TensorDescriptor
 from tilescope.dialects.ck.distribution import RAKES, Pattern2D, TileDistribution
 from tilescope.dialects.ck.warp_gemm import FP4, I4
 from tilescope.errors import Error, TooLarge
-from tilescope.interpreter.program import Free, Vocabulary, integer, integers, symbolic
+from tilescope.interpreter.program import Scalar, Vocabulary, integer, integers, symbolic
 from tilescope.interpreter.values import Callback, spread
 from tilescope.syntax.arithmetic import bounded, compute, truncated
 
@@ -129,11 +129,16 @@ def _xor(modulo: bool) -> Callback:
     return lambda lengths: transforms.XorTransform(lengths, modulo)
 
 
-@symbolic
-def _traits(kind: Any) -> Any:
-    if isinstance(kind, Free):
-        return Free(tuple(f"numeric_traits<{name}>" for name in kind.spellings), kind.span)
-    return {"PackedSize": 2 if kind in _PACKED_TYPES.values() else 1}
+def _traits(kind: Any) -> dict[str, int]:
+    return {"PackedSize": 2 if tiles.scalar(kind) in _PACKED_TYPES.values() else 1}
+
+
+def _detected(test: Any, kind: Any) -> bool:
+    """Whether a GEMM's operand is a tuple of types or layouts, or only one."""
+    parts = kind if isinstance(kind, tuple) else (kind,)
+    if test != "is_tuple" or not parts or not all(isinstance(p, Scalar | str) for p in parts):
+        raise Error("is_detected is followed only for is_tuple, of element types and layouts")
+    return isinstance(kind, tuple)
 
 
 _SHARED: dict[str, Callback] = {
@@ -190,6 +195,7 @@ _FUNCTIONS: dict[str, Callback] = {
     "next_power_of_two": lambda x: 1 << (integer(x) - 1).bit_length(),
     "clamp": lambda x, low, high: min(max(integer(x), integer(low)), integer(high)),
     "get_n_words_per_128b": lambda: 4,
+    "DS_READ_TR_SIZE": lambda: 8,
 }
 
 _TEMPLATES: dict[str, Callback] = {
@@ -208,6 +214,7 @@ _TEMPLATES: dict[str, Callback] = {
     "make_index_sequence": lambda count: _counting(0, count, 1),
     "conditional_expr": lambda condition: lambda then, otherwise: then if condition else otherwise,
     "numeric_traits": _traits,
+    "is_detected": _detected,
     "tile_distribution_encoding": ck_distribution.make_tile_distribution_encoding,
 }
 
@@ -329,6 +336,7 @@ def cpp_vocabulary(target: Target, old: bool) -> Vocabulary:
             **warp_names.CONSTANTS,
             **{rake: rake for rake in RAKES},
             **{order: order for order in ("RowMajor", "ColumnMajor")},
+            "is_tuple": "is_tuple",
             "warpSize": wave,
         },
         methods=_METHODS,
