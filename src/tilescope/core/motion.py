@@ -31,5 +31,7 @@ class Motion(NamedTuple):
     """Who holds what of a larger tile, once the instruction is repeated over all of it."""
     one_thread: bool = False
     """The layout lists the elements of a single thread, so it is neither a tile nor an access."""
+    not_by_lanes: bool = False
+    """The hardware moves the tile itself, as TMA does, so no lane has an address to cost."""
     warpgroup: tuple[int, ...] = ()
     """(M, N, K) of the wgmma that this is an operand of."""

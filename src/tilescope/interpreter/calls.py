@@ -233,6 +233,8 @@ class Library:
             return _identical(*operands) == (symbol == "is")
         if symbol == "?:" and is_decided(operands[0]):
             return operands[1 if operands[0] else 2]
+        if symbol in ("==", "!=") and not self.python:
+            operands = tuple(0 if value is None else value for value in operands)  # `nullptr`
         if all(type(value) in _PLAIN for value in operands) and symbol not in ("in", "not in"):
             return compute(symbol, operands, python=self.python)
         if self.hook and self.tolerates:

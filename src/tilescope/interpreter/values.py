@@ -29,7 +29,10 @@ class Vocabulary:
     """`T<a, b>`. For `f<a>(b)`, return a function. A name may be in `functions` as well."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     methods: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
-    """By type: `x.f<a>(b)` is `f(x, a, b)`. `x[i]`, `x(i)` and `X<i>` are `[]`, `()` and `<>`."""
+    """By type: `x.f<a>(b)` is `f(x, a, b)`. `x[i]`, `x(i)` and `X<i>` are `[]`, `()` and `<>`.
+
+    In C++, `m=` gives what `x` is after `x.m` is set to any value.
+    """
     attributes: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
     """By type: `x.shape` and `X::value` are `f(x)`."""
     namespaces: Collection[str] = ()

@@ -139,6 +139,8 @@ class Writes(Conversions):
                 cell = yield from self.in_struct(step.name, old.kind)
                 new = deferred(step.name, value.span, self._held_by, cell, value, place)
                 return Record(old.kind, old.fields | {step.name: new})
+            if setter := self.library.method(old, f"{step.name}="):
+                return self.library.call(setter, [], {})
         elif isinstance(old, tuple):
             if isinstance(step, Error):
                 raise step

@@ -12,7 +12,7 @@ from tilescope.core.gpus import Op
 from tilescope.core.layout import Layout
 from tilescope.core.views import kind_of
 from tilescope.dialects.document import Document, Options
-from tilescope.errors import Error, Missing
+from tilescope.errors import CannotTell, Error, Missing
 from tilescope.jobs.check.subscripts import Subscripted
 
 _BARE_TUPLE = re.compile(r"[\w\s,.()]{1,200}")
@@ -102,6 +102,11 @@ class Given:
         return any(role_named(word) in _THREAD_ROLES for word in re.findall(r"\w+", self.thing))
 
     def require_all_threads(self) -> None:
+        if self.layout and self.layout.motion.not_by_lanes:
+            raise CannotTell(
+                f"{self.choice or 'this'} is moved by TMA or a tensor core, and not by threads; "
+                "what that costs is not modelled"
+            )
         if self.layout and self.layout.motion.one_thread:
             raise Error(
                 f"{self.choice or 'this'} is what one thread gets, and a cost needs all of them",
