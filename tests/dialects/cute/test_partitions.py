@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
-from support.cute_partitions import mismatch
+from support.cute_partitions import mismatch, printed_mismatch
 
 import tilescope as ts
 from tilescope.jobs.where import answer
 
 CASES = (Path(__file__).parent / "data/partitions.jsonl").read_text().splitlines()
+TMA_CASES = (Path(__file__).parent / "data/tma.jsonl").read_text().splitlines()
 MMA = "auto mma = make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{}, Layout<Shape<_2,_2>>{});\n"
 COPY = """auto g2s = make_tiled_copy(Copy_Atom<UniversalCopy<uint128_t>, half_t>{},
     Layout<Shape<_16,_8>,Stride<_8,_1>>{}, Layout<Shape<_1,_8>>{});\n"""
@@ -28,6 +29,11 @@ def read(*lines, **defines):
 @pytest.mark.slow
 def test_each_thread_gets_what_cpp_gives_it(number):
     assert not mismatch(json.loads(CASES[number]))
+
+
+@pytest.mark.parametrize("number", range(len(TMA_CASES)))
+def test_copies_by_tma_and_of_tensor_memory_are_what_cpp_makes(number):
+    assert not printed_mismatch(json.loads(TMA_CASES[number]))
 
 
 def test_without_a_value_the_thread_is_the_first_input():

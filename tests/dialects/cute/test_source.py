@@ -3,7 +3,8 @@
 import pytest
 
 import tilescope as ts
-from tilescope.errors import Missing
+from tilescope.dialects.cute.algebra.layout import domain_of
+from tilescope.errors import CannotTell, Missing
 
 ROWS = "Layout<Shape<_8,_64>,Stride<_64,_1>>{}"
 ATOM = "GMMA::Layout_K_SW128_Atom<half_t>{}"
@@ -17,7 +18,7 @@ def read(text, name="t", **defines):
 
 
 def printed(text, name="t", **defines):
-    return read(text, name, **defines).origin.form.layout.text()
+    return domain_of(read(text, name, **defines).origin.form).text()
 
 
 @pytest.mark.parametrize(
@@ -122,6 +123,30 @@ def test_a_slice_does_without_a_number_but_not_without_what_may_hold_an_undersco
             read(f"{start}auto t = {line};")
 
 
+@pytest.mark.parametrize("null", ["nullptr", 0])
+@pytest.mark.parametrize("test", ["p && n", "p != nullptr", "!(p == 0)"])
+def test_a_null_pointer_is_false(test, null):
+    assert printed(f"auto t = make_layout({test} ? 2 : 3);", p=null, n=1) == "3:_1"
+
+
+def test_setting_how_an_mma_accumulates_changes_no_layout():
+    text = """auto mma = make_tiled_mma(SM90_64x8x16_F32F16F16_SS{});
+        mma.accumulate_ = GMMA::ScaleOut::Zero;
+        auto t = partition_fragment_C(mma, Shape<_64,_16>{});"""
+    assert printed(text) == "((_2,_2),_1,_2):((_1,_2),_0,_4)"
+
+
+@pytest.mark.parametrize("access", ["tma.D", "share", "mma.B"])
+def test_what_no_thread_moves_has_no_cost(access):
+    text = f"""{SWIZZLED}auto g = make_tensor(make_gmem_ptr<half_t>(p), {ROWS});
+        auto tma = make_tma_copy(SM90_TMA_LOAD{{}}, g, {ATOM});
+        auto share = tma.get_slice(0).partition_D(s);
+        auto mma = make_tiled_mma(SM90_64x8x16_F32F16F16_SS{{}});"""
+    layouts = ts.read(text).layouts
+    with pytest.raises(CannotTell, match="not by threads"):
+        ts.banks(layouts[access], layouts["s"])
+
+
 def test_a_tma_copys_type_is_enough_for_its_coordinates():
     text = f"""using Tile = decltype(tile_to_shape({ATOM}, Shape<_64,_64>{{}}));
         using Load = decltype(make_tma_copy(SM90_TMA_LOAD{{}}, make_tensor(
@@ -153,6 +178,11 @@ ENGINE = (
 )
 def test_a_compilers_type_is_read_with_its_pointer(message, offset):
     assert ts.parse(message)(1, 0) == (offset,)
+
+
+def test_a_message_without_a_layout_says_so():
+    with pytest.raises(ts.Error, match="quotes no whole layout"):
+        ts.read('k.cu(5): error: no operator "+" for "cute::tuple<int, int>"')
 
 
 def test_a_type_asks_for_its_run_time_integers():

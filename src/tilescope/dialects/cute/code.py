@@ -63,6 +63,11 @@ def built_values(
                     return Found({**found.values, **types}, found.main)
         if types:
             return Found(types, tuple(types))
+        if messages.is_diagnostic(text) and not messages.code_beside(text):
+            raise Error(
+                "this message quotes no whole layout or tensor type",
+                hint="paste it with the lines that follow it, which say what was instantiated",
+            )
     return _bound_values(text, vocabulary, language, options, wanted)
 
 

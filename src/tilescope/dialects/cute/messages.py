@@ -46,6 +46,10 @@ def is_message(text: str) -> bool:
     return bool(demangled or _DIAGNOSTIC.search(unquoted) or "(aka " in code)
 
 
+def is_diagnostic(text: str) -> bool:
+    return bool(_DIAGNOSTIC.search(text))
+
+
 def quoted_types(text: str) -> Iterator[tuple[str, str]]:
     """Each type as C++, with the template parameter or alias that names it, if any."""
     # nvcc and clang give a type as it was written, and then in full.

@@ -135,9 +135,11 @@ class MmaAtom:
         position = self.operands.index(name)
         form = self.layouts[position]
         notes = [note for about, note in self.notes if name in about]
+        in_memory = self.per_cta or (form[0].size > 1 and form[0].cosize == 1)
+        warpgroup = self.shape if self.thread_ids.size == 128 else ()
         if self.per_cta:
             notes.append("a thread of this atom is a whole CTA, and its values are in memory")
-        elif form[0].size > 1 and form[0].cosize == 1:
+        elif in_memory:
             notes.append(f"{name} is read from shared memory, so every thread sees all of it")
         return Operand(
             form,
@@ -148,7 +150,7 @@ class MmaAtom:
             self.thread_ids,
             self.per_cta,
             tuple(notes),
-            Motion(warpgroup=self.shape if self.thread_ids.size == 128 else ()),
+            Motion(not_by_lanes=in_memory, warpgroup=warpgroup),
         )
 
 

@@ -262,6 +262,7 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
 _METHODS: dict[type, dict[str, Callable[..., Any]]] = {
     TiledMma: {
         "get_thr_layout_vmnk": lambda mma: mma.threads,
+        "accumulate_=": lambda mma: mma,
         "tile_size_mnk": lambda mma, dimension: _tile_size(dimension)(mma),
         **{
             f"get_layout{x}_TV": partial(TiledMma.thread_value, name=x, as_cute=True) for x in "ABC"

@@ -19,6 +19,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from tilescope.core.dtypes import DType
+from tilescope.core.motion import Motion
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
@@ -42,6 +43,7 @@ OPERATIONS = (
 )
 _LONGEST_SIDE = 256
 _MOST_AXES = 5
+_BY_TMA = Motion(not_by_lanes=True)
 _NOTE = "a thread of a TMA copy is a whole CTA, and its values are in memory"
 
 
@@ -58,7 +60,7 @@ class TmaAtom(CopyAtom):
         return self.layouts[0][1].size
 
     def operand(self, name: str) -> Operand:
-        return replace(super().operand(name), per_cta=True, notes=(_NOTE,))
+        return replace(super().operand(name), per_cta=True, notes=(_NOTE,), motion=_BY_TMA)
 
 
 class _Axis(NamedTuple):
@@ -175,6 +177,6 @@ def tma_share(atom: TmaAtom, start: int, shared: CuteTensor, tensor: CuteTensor)
     order = tile_to_shape(concatenate(right_inverse(tile)), tile.size)
     tiler = (logical_divide(order, make_layout(atom.count)), *[KEEP] * (layout.rank - 1))
     boxes = coalesce(composition(tensor, tiler), ((ONE, ONE),))
-    pointer = replace(boxes.pointer, share=boxes.pointer.share or Share(tensor))
+    pointer = replace(boxes.pointer, share=boxes.pointer.share or Share(tensor, motion=_BY_TMA))
     origin = ((start, ZERO), *[ZERO] * (layout.rank - 1))
     return domain_offset(origin, CuteTensor(pointer, boxes.layout))
