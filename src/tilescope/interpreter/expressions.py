@@ -87,12 +87,12 @@ class Evaluator(Names):
                     return self.display(node.kind, (yield from self.each(node.items, place)), place)
                 case tree.Function():
                     return (yield self.closure(node, place))
-                case tree.Member() if self.defines.given and written(node) in self.defines:
-                    return (yield from self._given_member(node, place))
                 case tree.Member():
+                    if self.defines.given and (yield from self._is_given(node, place)):
+                        return (yield from self._given_member(node, place))
                     return (yield from self._member(node, place))
                 case tree.Template() | tree.Call():
-                    if self.defines.given and written(node) in self.defines:
+                    if self.defines.given and (yield from self._is_given(node, place)):
                         return self.defines.value(place, written(node))
                     return (yield from self._application(node, place))
                 case tree.Derived():
@@ -206,6 +206,16 @@ class Evaluator(Names):
         if isinstance(base, Scalar):
             return replace(base, qualifiers=base.qualifiers | {node.symbol})
         return base
+
+    def _is_given(self, node: Node, place: Place) -> Steps[bool]:
+        """`-D Problem::kM` is for the `Problem` that is free, not for a struct that goes by it."""
+        if written(node) not in self.defines:
+            return False
+        root = written(node).partition("::")[0]
+        if self.python or root in self.defines or root not in self.effects.free:
+            return True
+        owner = yield from self.speculate(self.name(root, node.span, place))
+        return not isinstance(owner, Instance)
 
     def _given_member(self, node: tree.Member, place: Place) -> Steps[Any]:
         """`WG::kK` as it is written is a define, whatever WG is; but record what that is."""
