@@ -110,6 +110,14 @@ def describe(x):
     assert shared.origin.encoding["swizzlingByteWidth"] == width
 
 
+def test_a_type_is_asked_for_when_its_kind_is():
+    text = "def wide(T):\n    return gl.BlockedLayout([16 if T.is_fp8() else 8], [32], [1], [0])"
+    with pytest.raises(Missing) as caught:
+        picked(text, "wide", shape=(512,))
+    assert caught.value.names == ("T",)
+    assert picked(text, "wide", shape=(512,), defines={"T": "float8e4nv"}).bases == line(1, 512, 16)
+
+
 def test_a_pointer_type_has_an_element():
     text = """
 def wide(kind):

@@ -8,7 +8,7 @@ from typing import Any
 
 from tilescope.core.dtypes import DType, find_dtype
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Callback, describe
+from tilescope.interpreter.values import Callback, Free, describe, require
 
 _WORDS = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint"}
 _KINDS = {
@@ -34,7 +34,11 @@ class TypeName:
     dtype: DType
 
 
-def element_type(name: str) -> DType | None:
+def named(name: str) -> DType | Callback | None:
+    """A type; or a method of one that has no value, so that calling it asks for the type."""
+    owner, _, method = name.rpartition(".")
+    if owner and method in _KINDS:
+        return lambda: require([Free((owner,))])
     return find_dtype(name) if re.fullmatch(r"(b?float|u?int)\d\w*", name) else None
 
 

@@ -124,7 +124,7 @@ def vocabulary(
         },
         attributes=_ATTRIBUTES,
         namespaces=NAMESPACES,
-        fallback=elements.element_type,
+        fallback=elements.named,
         operate=_operate,
         calls=partial(_implied_calls, defined),
         pure=("jit",),
