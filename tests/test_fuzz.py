@@ -32,7 +32,7 @@ def answer_texts(path):
         options = {key: row[key] for key in ("defines", "ranges") if row.get(key)}
         options |= {"shape": row["shape"]} if "bases" in row and "shape" in row else {}
         options |= {"target": row["arch"]} if "arch" in row else {}
-        options |= row["options"] if "text" in row else {}
+        options |= row.get("options", {}) if "text" in row else {}
         yield from ((row[key], options) for key in TEXT_KEYS if isinstance(row.get(key), str))
 
 
