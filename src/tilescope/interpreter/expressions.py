@@ -212,7 +212,8 @@ class Evaluator(Names):
         if written(node) not in self.defines:
             return False
         root = written(node).partition("::")[0]
-        if self.python or root in self.defines or root not in self.effects.free:
+        is_shared = root in self.effects.free or (node.span.file and not self.top.own(root))
+        if self.python or root in self.defines or not is_shared:
             return True
         owner = yield from self.speculate(self.name(root, node.span, place))
         return not isinstance(owner, Instance)
