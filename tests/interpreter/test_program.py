@@ -317,3 +317,15 @@ def test_a_list_changes_under_all_its_names(change):
 def test_a_change_that_is_not_followed_loses_the_list(change):
     with pytest.raises(Error, match="may be changed here"):
         python(f"a = [1, 2]\nb = a\n{change}\na[0]")
+
+
+def test_a_define_for_a_free_parameter_leaves_alone_a_struct_under_the_same_name():
+    text = """
+    template <int M> struct Half { static constexpr int kM = M / 2; static int n() { return M; } };
+    template <class Given> struct Gemm {
+        using Problem = Given;
+        static constexpr int rows = Problem::kM + Problem::n();
+    };
+    template <class Problem> int Policy() { return 0; }
+    return pair(Problem::kM + Problem::n(), Gemm<Half<Problem::kM>>::rows);"""
+    assert cpp(text, **{"Problem::kM": 8, "Problem::n()": 100}) == (108, 12)

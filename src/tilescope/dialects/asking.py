@@ -21,9 +21,9 @@ from tilescope.interpreter.values import merged, missing
 _USUAL = "a usual value"
 # For names about which the text says nothing. The first pattern that is found counts.
 _USUAL_VALUES = (
-    (r"^sizeof\(.*(Acc|LSE|:DData)", "4"),
+    (r"^sizeof\(.*([Aa]cc|LSE|:DData)", "4"),
     (r"^sizeof\(", "2 4"),
-    (r"(Acc|LSE|:[CD])DataType$|Accum\w*$", "float"),
+    (r"([Aa]cc|LSE|:[CD])DataType$|Accum\w*$", "float"),
     (r"(DataType|Element[A-Z]?|elem_type)$|^T[ABC]?$", "half_t float"),
     (r"^(thread|block)Idx\.", "0"),
     (r"(^|:)k?([Ii]s|[Hh]as|[Uu]se|Pad|Transpose)[A-Z_]\w*$", "0 1"),
@@ -31,6 +31,8 @@ _USUAL_VALUES = (
     (r"(?i)(n(um)?_?warps|:?MWarps?|WarpPerBlock_M\d?)$", "4 2 1"),
     (r"(NWarp|WarpPerBlock_N|Repeat_[MNK]|Vector_M|ThreadPerWarp_M|WaveGroups)\d?$", "1 2 4"),
     (r"ThreadPerWarp_N$", "64"),
+    (r"FixedVectorSize$", "0"),
+    (r"VectorLoadSize$", "16"),
     (r"(Warp\w*|WG)::kK$", "16 8"),
     (r"(Warp\w*|WG)::k[MN]$|PerX[Dd][Ll]$", "32 16"),
     (r"WarpTile$", "sequence<32,32,16> sequence<16,16,32>"),
