@@ -101,6 +101,7 @@ def test_a_cycle_without_guards_is_refused(project):
         ('#if __has_include("a.h")\n#define kRows 4\n#endif', ""),
         ('#include "a.h"\nint kRows = n::m::k;', "namespace n::m { const int j = 1, k = 4; }"),
         ('#include "a.h"', "// \u00e9\r\n#define kRows \\\r\n 4\r\n".encode("utf-16")),
+        ('#include "a.h"', "const int\u00a0kRows = \x1b[35m4\x1b[0m;".encode("utf-8-sig")),
     ],
 )  # fmt: skip
 def test_whatever_can_change_a_value_is_read(project, text, header):

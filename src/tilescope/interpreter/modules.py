@@ -15,6 +15,7 @@ from tilescope import limits
 from tilescope.errors import Error, HeaderText, TooLarge
 from tilescope.interpreter.reading import READING
 from tilescope.syntax import tree
+from tilescope.syntax.paste import decoded, plain_characters
 from tilescope.syntax.python.statements import parse
 
 _IMPORT = re.compile(
@@ -110,8 +111,8 @@ class Modules:
                 return self._by_path.get(real)
             if not path.is_file() or path.stat().st_size > limits.CODE_CHARACTERS:
                 return None
-            text = HeaderText(path.read_text("utf-8-sig"), path.name)
-        except (OSError, UnicodeError):
+            text = HeaderText(plain_characters(decoded(path.read_bytes())), path.name)
+        except (OSError, Error):
             return None
         self._by_path[real] = module = _Module(text, path.parent)
         self._follow(module)

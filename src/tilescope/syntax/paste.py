@@ -51,18 +51,23 @@ def decoded(data: bytes) -> str:
     return str(best)
 
 
+def plain_characters(text: str) -> str:
+    """Without what terminals and editors add: colours, look-alikes and other line ends."""
+    text = _ANSI.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if not text.isascii() or "\f" in text or "\v" in text:
+        # str.translate would look up every character of a long text.
+        pattern = f"[{''.join(map(chr, _LOOK_ALIKES))}]"
+        text = re.sub(pattern, lambda found: _LOOK_ALIKES[ord(found[0])], text)
+    return text.rstrip("\x1a")
+
+
 def cleaned(text: str, *, signed_lines: bool = False) -> str:
     """`signed_lines` says that a line may start with + or -, and is then no line of a diff."""
     if len(text) > limits.TEXT_CHARACTERS:
         raise TooLarge(
             f"the text has {len(text):,} characters; the limit is {limits.TEXT_CHARACTERS:,}"
         )
-    text = _ANSI.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    if not text.isascii() or "\f" in text or "\v" in text:
-        # str.translate would look up every character of a long text.
-        pattern = f"[{''.join(map(chr, _LOOK_ALIKES))}]"
-        text = re.sub(pattern, lambda found: _LOOK_ALIKES[ord(found[0])], text)
-    text = text.rstrip("\x1a")
+    text = plain_characters(text)
     if (binary := text.find("\0")) >= 0:
         raise Error("this is binary data, not text", Span(text, binary, binary + 1))
     if _may_be_wrapped(text):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from tilescope import limits
 from tilescope.errors import Error, HeaderText, quoted
 from tilescope.syntax import tree
-from tilescope.syntax.paste import decoded
+from tilescope.syntax.paste import decoded, plain_characters
 
 _IN_VOCABULARIES = (
     r"(?:cute|cutlass|cub|thrust|cuda|nv|hip|rocwmma|torch|ATen|c10|pybind11|nanobind)/"
@@ -265,12 +265,11 @@ def _content(path: Path) -> str | Error:
             data = file.read(limits.CODE_CHARACTERS + 1)
         if len(data) > limits.CODE_CHARACTERS:
             raise Error(f"it is past the limit of {limits.CODE_CHARACTERS:,} characters")
-        text = data.decode() if data.isascii() and b"\0" not in data else decoded(data)
+        return plain_characters(decoded(data))
     except OSError as error:
         return Error(error.strerror or str(error))
     except Error as error:
         return error
-    return re.sub("\r+\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def without_known(body: Iterable[tree.Node], knows: Callable[[str], bool]) -> tuple[tree.Node, ...]:
