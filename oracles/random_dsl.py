@@ -79,6 +79,7 @@ def hopper(pick):
         copy, places = cpasync.make_tiled_tma_atom(
             cpasync.CopyBulkTensorTileG2SMulticastOp(), g, a, (128, {k}), 2)
         tiles = cute.local_tile(places, (128, {k}), (1, None, 0))
+        rows = cute.local_tile(places, (128, {n}, {k}), (2, 1, None, 0), proj=(1, None, 1))
         tAsA, tAgA = cpasync.tma_partition(
             copy, {pick([0, 1])}, cute.make_layout(2),
             cute.group_modes(s, 0, 2), cute.group_modes(tiles, 0, 2))
@@ -89,6 +90,7 @@ def blackwell(pick):
     dtype, result = pick([*HALVES, "TFloat32", "Float8E5M2"]), pick(["Float16", "Float32"])
     ctas, rows, n, order = pick([1, 2]), pick([64, 128]), pick([64, 128, 192]), pick([0, 1])
     tiler, out = (rows * ctas, n, pick([32, 64, 128])), pick(ORDERS)
+    move = pick(["Ld32x32b", "St16x128b", "St16x32bx2"])
     group = f"tcgen05.CtaGroup.{'ONE' if ctas == 1 else 'TWO'}"
     return f"""
         mma = sm100.make_trivial_tiled_mma(
@@ -113,6 +115,9 @@ def blackwell(pick):
             sm100.get_tmem_load_op({rows, *tiler[1:]}, {out}, {result}, Float32, tile, {ctas > 1}),
             parts[None, None, 0, 0])
         tTR = t2r.get_slice(thread).partition_S(parts)
+        lanes, bits, repeats, _ = tcgen05.get_tmem_copy_properties(cute.make_copy_atom(
+            tcgen05.{move}Op(tcgen05.Repetition(4)), Float32))
+        form = cute.make_layout((lanes, bits, repeats), loc=None, ip=None)
         r2s = cute.make_tiled_copy_D(sm100.get_smem_store_op({out}, {result}, Float32, t2r), t2r)"""
 
 

@@ -1,5 +1,6 @@
 """The DSL's copy operations, and the calls that tile them."""
 
+import re
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ from tilescope.dialects.cute.dsl.values import (
     expected,
     from_python,
 )
-from tilescope.errors import Error
+from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.values import (
     describe,
     integer,
@@ -104,6 +105,13 @@ def _tmem_copy(atom: Any, tmem_tensor: Any, filtered: bool = False) -> TiledCopy
     )
 
 
+def _tmem_form(atom: Any) -> tuple[Any, ...]:
+    """Lanes, bits, repeats, and whether 16-bit halves are packed."""
+    if not (form := re.search(r"\.(\d+)x(\d+)b\w*\.x(\d+)", expected(tmem.TmemCopy, atom).name)):
+        raise Error("expected a load or a store of tensor memory")
+    return (*map(int, form.groups()), CannotTell("whether this copy packs is not followed"))
+
+
 def _quack_copy(dtype: Any, threads: CuteLayout, count: Any, is_async: Any) -> TiledCopy:
     name, element = "SM80_CP_ASYNC_CACHEALWAYS" if is_async else "UniversalCopy", dtype_from(dtype)
     values = static_layout((1, count) if threads.rank == 2 else count)
@@ -158,6 +166,7 @@ FUNCTIONS: Functions = {
     "make_cotiled_copy": lambda atom, atom_layout_tv, data_layout: tmem.cotiled_copy(
         expected(CopyAtom, atom), plain(atom_layout_tv), plain(data_layout)
     ),
+    "get_tmem_copy_properties": _tmem_form,
     "make_layout_tv": _layout_tv,
     "make_tmem_copy": _tmem_copy,
     "make_s2t_copy": partial(_tmem_copy, filtered=True),

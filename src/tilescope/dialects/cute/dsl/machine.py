@@ -58,6 +58,12 @@ def _capacity(options: Options, compute_capability: Any = None) -> int:
     return (_SHARED_KIB[name] - 1) * 1024
 
 
+def _tmem_columns(compute_capability: Any) -> int:
+    if compute_capability not in ("sm_100", "sm_103"):
+        raise CannotTell(f"the size of tensor memory on {compute_capability} is not known")
+    return 512
+
+
 def _index(options: Options, name: str) -> Any:
     """`thread_idx()` and its kin. One that is not given is asked for where it matters."""
     given = options.defines.get(name)
@@ -71,6 +77,7 @@ def _indices(options: Options, name: str) -> tuple[Any, ...]:
 def functions(options: Options) -> Functions:
     return {
         "get_smem_capacity_in_bytes": partial(_capacity, options),
+        "get_max_tmem_alloc_cols": _tmem_columns,
         **{f"{x}._get_dsl": partial(_arch, options) for x in ("BaseDSL", "CuTeDSL")},
         **{call: partial(_indices, options, name) for call, name in _BY_AXIS.items()},
         **{name: partial(_index, options, name) for name in _RUN_TIME},

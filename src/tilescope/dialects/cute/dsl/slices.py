@@ -93,7 +93,11 @@ def _item(tensor: CuteTensor, coordinate: Any) -> Any:
 @symbolic
 def _local_tile(input: Any, tiler: Any, coord: Any, proj: Any = None) -> Any:
     def cut(tensor: Any, at: Any) -> Any:
-        return PYTHON.functions["local_tile"](tensor, tiler, at, *[proj] * (proj is not None))
+        sides = tiler
+        if proj is not None:  # Unlike the C++, a coordinate may go on past the projection.
+            used = [i for i, place in enumerate(at) if i >= len(proj) or proj[i] is not None]
+            sides, at = PYTHON.functions["dice"](tiler, proj), tuple(at[i] for i in used)
+        return PYTHON.functions["local_tile"](tensor, sides, at)
 
     return _cut(cut, input, coord, tiler, proj)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache, partial, wraps
 from typing import Any
 
 from tilescope.dialects.cute.algebra import tuples
@@ -141,6 +141,19 @@ def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     return PYTHON.operate(symbol, operands)
 
 
+def _without_locations(functions: Functions) -> Functions:
+    """Nearly every call of the DSL takes `loc` and `ip`, which only place it in the IR."""
+
+    def plain_call(function: Any) -> Any:
+        @wraps(function)
+        def run(*values: Any, loc: Any = None, ip: Any = None, **named: Any) -> Any:
+            return function(*values, **named)
+
+        return run
+
+    return {name: plain_call(function) for name, function in functions.items()}
+
+
 def _merged(*tables: Mapping[type, Mapping[str, Any]]) -> dict[type, Functions]:
     found: dict[type, Functions] = {}
     for table in tables:
@@ -200,7 +213,7 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
     }
     whole = replace(
         base,
-        functions=_by_imports(modules.texts, functions),
+        functions=_without_locations(_by_imports(modules.texts, functions)),
         constants={**values.CONSTANTS, **copies.CONSTANTS, **memory.CONSTANTS, **shared.CONSTANTS},
         methods=_merged(
             base.methods,
