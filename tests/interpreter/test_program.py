@@ -329,3 +329,29 @@ def test_a_define_for_a_free_parameter_leaves_alone_a_struct_under_the_same_name
     template <class Problem> int Policy() { return 0; }
     return pair(Problem::kM + Problem::n(), Gemm<Half<Problem::kM>>::rows);"""
     assert cpp(text, **{"Problem::kM": 8, "Problem::n()": 100}) == (108, 12)
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("cpp", "int a = 3, n = 0; for (int j = 0; j < 5000000; ++j) n += j;"),
+        ("cpp", "int a = 3, n = 9000000; while (n != 0) n -= 2;"),
+        ("python", "a, n = 3, 0\nfor j in range(20000):\n    n += j"),
+    ],
+)
+def test_a_loop_that_is_far_too_long_is_given_up_early(language, text):
+    program = run(text, Vocabulary(), language)
+    assert program.variables["a"].value() == 3 and program.steps < 25_000
+    with pytest.raises(Error, match="too many turns"):
+        program.variables["n"].value()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int n = 0; for (long s = 1; s < 1l << 40; s *= 2) ++n;",
+        "int n = 0; for (int j = 0; j < 1 << 30; ++j) { if (j == 40) break; ++n; }",
+    ],
+)
+def test_a_far_bound_alone_is_no_reason_to_give_up(text):
+    assert run(text, Vocabulary(), "cpp").variables["n"].value() == 40

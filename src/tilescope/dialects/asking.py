@@ -37,7 +37,6 @@ _USUAL_VALUES = (
     (r"(Warp\w*|WG)::k[MN]$|PerX[Dd][Ll]$", "32 16"),
     (r"WarpTile$", "sequence<32,32,16> sequence<16,16,32>"),
     (r"BlockWarps$", "sequence<4,1,1> sequence<1,4,1> sequence<2,2,1>"),
-    (r"VectorLoadSize$", "16"),
     (r"(?i)(pack\w?|vector(size|_)\w?|alignment\w*|splits)$", "8 4"),
     (r"(?i)(stages?|prefetch\w{0,2})$", "2 3"),
     (r"(?i)(head_?dim\w?|BlockLength)$", "128 64"),
@@ -113,7 +112,11 @@ class _Trial:
             document = self.follow_up.read(replace(options, defines=defines))
         except Error as error:
             return error
-        for name in self.follow_up.layouts or document.main_names:
+        asked = self.follow_up.layouts
+        # With values, a tiled copy is listed as its sides, and so under other names.
+        sides = [n for n in document.layouts if n.rpartition(".")[0] in asked]
+        kept = [name for name in asked if name in document.layouts]
+        for name in [*kept, *sides] or asked or document.main_names:
             try:
                 document.pick(name)
             except Error as error:

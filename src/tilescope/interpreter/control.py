@@ -18,12 +18,14 @@ from tilescope.syntax.tree import Node, Steps
 
 _EAGER = ("range", "range_constexpr", "static_range", "list", "tuple", "sorted")
 _UNDECIDED_TURNS = 64
+_SAMPLED_TURNS = range(13, 16)
+"""These show whether a loop is far too long, as a host's that fills its inputs is."""
+_STEPS_FOR_A_LOOP = 40_000
 _STEPS_FOR_ALL_LOOPS = 200_000
 _LATER_STEPS = 4  # What a turn binds lazily costs steps too, once it is asked for.
 
 
 class Control(PythonClasses):
-    steps_for_a_loop = 40_000
     unrolled = 0
     deadline: int | None = None
     """The count of steps at which the outermost loop that is running gives up."""
@@ -214,7 +216,7 @@ class Control(PythonClasses):
             self.memory.restore(start, place)
         trial = Frame(condition=frame.condition)
         is_outermost, steps = self.deadline is None, self.library.steps
-        allowed = min(self.steps_for_a_loop, _STEPS_FOR_ALL_LOOPS - self.unrolled)
+        allowed = min(_STEPS_FOR_A_LOOP, _STEPS_FOR_ALL_LOOPS - self.unrolled)
         if is_outermost:
             self.deadline = steps + allowed
             self.library.most_steps += _LATER_STEPS * allowed
@@ -284,8 +286,12 @@ class Control(PythonClasses):
         start, before, undecided, turn = self.memory.tick(place), frame.condition, 0, 0
         finished: list[Exit] = []
         sources = yield from self._iterated_lists(node.items, place)
+        first_step, gaps = self.library.steps, list[int | None]()
         while frame.live:
-            if self.library.steps > (self.deadline or 0) or undecided > _UNDECIDED_TURNS:
+            expected = self.library.steps
+            if turn == _SAMPLED_TURNS.stop and not _may_end_early(node):
+                expected += (expected - first_step) // turn * _turns_left(gaps) // 2
+            if expected > (self.deadline or 0) or undecided > _UNDECIDED_TURNS:
                 raise Error("this loop has too many turns to follow")
             inner, began, exits = self.block(place), self.memory.tick(place), len(frame.exits)
             if node.items:
@@ -300,6 +306,9 @@ class Control(PythonClasses):
                     break
                 self.define(node.item, node.span, now[turn], inner)
             yield self.run(node.head, inner, frame)
+            if turn in _SAMPLED_TURNS:
+                gap = len(now) - turn if node.items else (yield from self._gap(node, inner))
+                gaps.append(gap)
             goes_on = (yield from self.decide(node.condition, inner)) if node.condition else True
             if isinstance(goes_on, Error):
                 raise goes_on
@@ -320,6 +329,15 @@ class Control(PythonClasses):
         frame.live, frame.condition = outer.live, outer.condition
         self.rejoin(["break"], start, place, frame)
         frame.exits += finished
+
+    def _gap(self, node: tree.Loop, place: Place) -> Steps[int | None]:
+        """How far apart the two sides of a loop's `i < n` are."""
+        test = node.condition
+        is_bound = isinstance(test, tree.Operator) and test.symbol in ("<", "<=", ">", ">=", "!=")
+        if not (test and is_bound) or self.effects.may_write(test):
+            return None
+        a, b = yield from self.each(tree.children(test), place, lazy=True)
+        return abs(int(a) - int(b)) if isinstance(a, int) and isinstance(b, int) else None
 
     def _iterated_lists(self, items: Node | None, place: Place) -> Steps[list[Cell]]:
         """What an iterator such as `zip(a, b)` would read only as the loop goes on."""
@@ -370,6 +388,19 @@ def _opening(span: Span) -> Span:
     """The keyword that a statement starts with."""
     word = span.text[span.start : span.start + 5]
     return span._replace(end=span.start + (5 if word == "while" else 2 if word[:2] == "do" else 3))
+
+
+def _turns_left(gaps: Sequence[int | None]) -> int:
+    """If the gap closes steadily; otherwise 0."""
+    first, second, last = gaps
+    if first is None or second is None or last is None:
+        return 0
+    return last // (second - last) if first - second == second - last > 0 else 0
+
+
+def _may_end_early(node: tree.Loop) -> bool:
+    jumps = (n for n in tree.statements(node.body) if isinstance(n, tree.Jump))
+    return _may_return(node) or any(jump.kind == "break" for jump in jumps)
 
 
 def _may_return(node: Node) -> bool:

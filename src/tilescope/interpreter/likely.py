@@ -26,6 +26,7 @@ class Clues:
         self._aliases: dict[str, list[str]] = defaultdict(list)
         nodes = list(tree.walk(*statements))
         declared = {n.name: n for n in nodes if isinstance(n, tree.Function | tree.Struct)}
+        assigned = {n.name for n in nodes if isinstance(n, tree.Bind) and not n.declares}
         for node in nodes:
             match node:
                 case tree.Assert():
@@ -33,7 +34,8 @@ class Clues:
                 case tree.If():
                     self._compared("tested", node.condition)
                 case tree.Bind(value=Node() as value) if "counter" not in node.marks:
-                    if value is not node.type:
+                    is_placeholder = getattr(value, "value", None) == 0 and node.name in assigned
+                    if value is not node.type and not is_placeholder:
                         self._add(node.name, "set" if node.declares else "tested", value)
                         self._aliases[_subject(value)].append(node.name)
                 case tree.Function() | tree.Struct():

@@ -95,8 +95,6 @@ __all__ = [
 
 Language = Literal["cpp", "python"]
 
-_STEPS_FOR_A_HOSTS_LOOP = 1_000  # Longer ones fill inputs, and take seconds to follow.
-
 
 class Listed(NamedTuple):
     """One stop of `Program.walk`."""
@@ -249,11 +247,7 @@ class Program:
         for name, entry in self._entries.items():
             function, last = entry.function, enters(entry.function)
             if isinstance(last, tree.Node) and function not in self._entered:
-                self._machine.steps_for_a_loop = _STEPS_FOR_A_HOSTS_LOOP
-                try:
-                    self.launches.bind(function)
-                finally:
-                    del self._machine.steps_for_a_loop
+                self.launches.bind(function)
                 body = function.body[: function.body.index(last) + 1]
                 entry = entry._replace(function=replace(function, body=body))
             for at, (frame, end) in enumerate(self._within(entry) if last else ()):

@@ -60,7 +60,8 @@ def operands(value: Any, options: Options) -> Document:
     if isinstance(value, AtomTemplate):
         value = value()
     if isinstance(value, CopyOperation):
-        note = f"elements are taken to be {value.usual.bits} bits wide; --dtype changes that"
+        bits = value.usual.bits
+        note = f"{value.name}'s elements are taken to be {bits} bits wide; --dtype changes that"
         value = value.of(options.dtype) if options.dtype else value.of(value.usual, (note,))
     matmul = value.operands == MmaAtom.operands
     return Document(
