@@ -109,3 +109,14 @@ def test_a_branch_that_would_fail_does_not_hide_what_decides_it():
 
 def test_the_value_of_a_define_may_itself_need_values():
     assert asked(PACK + TILE, defines={"width": "pack<P>()"}).names == ("P::T",)
+
+
+def test_a_zero_that_is_later_replaced_is_not_offered():
+    clue = "void f(int m) { int width = 0; if (m) width = 24; }"
+    assert asked(TILE + clue).likely["width"].value == "24"
+
+
+def test_likely_values_suit_a_copy_that_is_then_listed_by_its_sides():
+    text = """using Copy = decltype(make_tiled_copy(Copy_Atom<DefaultCopy, float>{},
+        Layout<Shape<Int<kNThreads>, _1>>{}));"""
+    assert "do not suit" not in asked(text + TILE.replace("width", "kM")).hint
