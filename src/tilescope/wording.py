@@ -15,6 +15,19 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {plural(noun, count)}"
 
 
+def name_and_value(pair: str) -> tuple[str, str]:
+    """Split at the last `=` outside parentheses. With none, the name is empty.
+
+    >>> name_and_value("a=tensor(f16, 8, major=0)"), name_and_value("If<N==2>()=3")
+    (('a', 'tensor(f16, 8, major=0)'), ('If<N==2>()', '3'))
+    """
+    depth, last = 0, -1
+    for at, character in enumerate(pair):
+        depth += (character == "(") - (character == ")")
+        last = at if character == "=" and depth <= 0 else last
+    return pair[: max(last, 0)], pair[last + 1 :]
+
+
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
     """Columns two spaces apart. Those in `right` are numbers. A row of one cell is a heading.
 

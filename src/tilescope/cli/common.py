@@ -15,6 +15,7 @@ import click
 
 from tilescope.cli.streams import answering, remark
 from tilescope.errors import Error, printable, quoted
+from tilescope.wording import name_and_value
 
 if TYPE_CHECKING:
     from tilescope.core.layout import Layout
@@ -76,8 +77,8 @@ class Reading:
 def assignments(pairs: Iterable[str], flag: str) -> dict[str, str]:
     values: dict[str, list[str]] = {}
     for pair in pairs:
-        name, equals, value = pair.rpartition("=")
-        if not (name and equals and value):
+        name, value = name_and_value(pair)
+        if not (name and value):
             raise Error(f"{flag} takes NAME=VALUE, not {quoted(pair)}")
         values.setdefault(name, []).append(value)
     return {name: last_of(given, f"{flag} {name}") for name, given in values.items()}

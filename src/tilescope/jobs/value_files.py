@@ -10,6 +10,7 @@ from typing import Any
 from tilescope.errors import Error, HeaderText, Span
 from tilescope.jobs.files import file_text
 from tilescope.syntax.paste import cleaned
+from tilescope.wording import name_and_value
 
 _DEFINE = re.compile(r"#\s*define\s+(\w+)\s+(.+)")
 _REMARK = re.compile(r"(?:^|\s)(?://|#(?!\s*define\b)).*")
@@ -51,4 +52,4 @@ def _pairs(line: str) -> Iterator[tuple[str, str]]:
     else:
         words = shlex.split(line) if line.startswith("-D") else [line]
         for word in filter(None, (word.removeprefix("-D") for word in words)):
-            yield word.rpartition("=")[::2]
+            yield name_and_value(word)
