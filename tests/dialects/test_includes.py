@@ -175,14 +175,14 @@ def test_a_header_under_cks_umbrella_sees_the_types_of_its_siblings(project):
     policy = """#pragma once
         namespace ck_tile { struct OwnPolicy { static constexpr int k = 2;
         static constexpr auto MakeDescriptor() {
-            return make_naive_tensor_descriptor_packed(make_tuple(BlockShape::kM * OwnPolicy::k));
+            return make_naive_tensor_descriptor_packed(make_tuple(MXShape::kM * OwnPolicy::k));
         } }; }
         #include "ck_tile/core.hpp"
     """
     files = {
         "demo/policy": policy,
         "demo/edited": policy.replace("k = 2", "k = 3"),
-        "demo/shape": "namespace ck_tile { struct BlockShape { static constexpr int kM = 4; }; }",
+        "demo/shape": "namespace ck_tile { struct MXShape { static constexpr int kM = 4; }; }",
         "demo/other": "namespace ck_tile { struct OtherShape {}; }\n#error not to be read",
         "demo": "".join(f'#include "demo/{name}.hpp"\n' for name in ("other", "policy", "shape")),
     }
@@ -192,7 +192,7 @@ def test_a_header_under_cks_umbrella_sees_the_types_of_its_siblings(project):
         (folder / f"{name}.hpp").write_text(text)
     assert rows(folder / "demo/policy.hpp", include=["inc"]) == 8
     assert rows(folder / "demo/edited.hpp", include=["inc"]) == 12
-    with pytest.raises(Missing, match="BlockShape::kM"):
+    with pytest.raises(Missing, match="MXShape::kM"):
         rows(folder / "demo/policy.hpp")
 
 

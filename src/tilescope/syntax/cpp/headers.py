@@ -28,7 +28,7 @@ _LIES_AMONG_KNOWN = re.compile(f"/include/(?:{_IN_VOCABULARIES})")
 # These are compiled only through their folder's umbrella header, and use its types, and GEMM's,
 # without including them.
 _UNDER_AN_UMBRELLA = re.compile(r"/ck_tile/ops/(\w+)/")
-_TYPE_NAME = re.compile(r"[A-Z][a-z\d]+[A-Z]\w*(?<!_)")
+_TYPE_NAME = re.compile(r"(?=\w*[a-z])[A-Z][a-z\d_]*+[A-Z]\w*(?<!_)")
 _OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
 
 INCLUDED = re.compile(r'\s*(?:"([^"\n\0]{1,250})"|<([^>"\n\0]{1,250})>)')
