@@ -214,3 +214,9 @@ def test_an_operand_is_a_tuple_of_types_or_only_one():
     assert [length(count, T=kind) for kind in kinds] == [1, 1, 2, 2]
     with pytest.raises(ts.Error, match="followed only for"):
         length(count, T="sequence<1, 2>")
+
+
+@pytest.mark.parametrize(("group", "sizes"), [("half_t", [4, 16]), ("fp8_t, 32", [8, 32])])
+def test_the_sizes_of_a_transposing_lane_group_are_those_of_the_cpp(group, sizes):
+    members = (f"LaneGroupTransposeTraits<{group}>::k{dim}Dim" for dim in ("second", "lead"))
+    assert list(map(length, members)) == sizes

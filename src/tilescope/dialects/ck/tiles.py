@@ -43,6 +43,14 @@ class _Transposition:
     result: TileDistribution
 
 
+@dataclass(frozen=True)
+class _LaneGroup:
+    """What one group of a transposing load addresses."""
+
+    rows: int
+    columns: int
+
+
 def _needed(value: Any) -> Any:
     if isinstance(value, Failed):
         raise value.error
@@ -115,6 +123,11 @@ def _loaded_transposed(window: Any) -> DistributedTensor:
     return _tensor(_OF_A_WINDOW, transposed.transposed(addressed, size, loaded=True))
 
 
+def _lane_group(element: Any, lanes: int = 16) -> _LaneGroup:
+    group = transposed.lane_group(lanes, scalar(element).bits // 8, loaded=False)
+    return _LaneGroup(*group.get_lengths())
+
+
 def _wave_to_transpose(element: Any, lanes: int, *counts: int) -> Callback:
     """Groups of lanes and repeats, along the rows and then along the columns."""
     rows, row_repeats, columns, column_repeats = counts
@@ -149,6 +162,7 @@ TEMPLATES: dict[str, Callback] = {
     "tile_distribution_encoding_shuffle_t": _shuffled,
     "OutputTileDistributionTraits": _transposition(loaded=True),
     "InputTileDistributionTraits": _transposition(loaded=False),
+    "LaneGroupTransposeTraits": _lane_group,
     "make_transposed_distr_encode": _wave_to_transpose,
     "InputTileDistributionEncoding": _block_to_transpose,
 }
@@ -167,5 +181,6 @@ ATTRIBUTES: dict[type, dict[str, Callable[[Any], Any]]] = {
         "StaticTileDistribution": _distribution,
     },
     TileWindow: {"TileDstr": _distribution},
+    _LaneGroup: {"ksecondDim": lambda group: group.rows, "kleadDim": lambda group: group.columns},
     _Transposition: {"TransposedDstrEncode": lambda transposition: transposition.result},
 }
