@@ -4,9 +4,10 @@ The DSL compiles such a slice to one layout and a start that it leaves open. Her
 of index 0, and the tensor says so. An index that would change a swizzle's phase is still needed.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from tilescope.core.axes import Role
@@ -31,16 +32,16 @@ def is_open(index: Any) -> bool:
     return isinstance(index, Error) or (isinstance(index, Free) and not index.given)
 
 
-def _name(index: Free | Error) -> str:
+def _names(index: Free | Error) -> Iterable[str]:
     if isinstance(index, Free):
-        return index.name
+        return [index.name]
     if isinstance(index, Missing) and index.names:
-        return ", ".join(index.names)
-    return f"an index that comes from {index.span.where if index.span else 'elsewhere'}"
+        return index.names
+    return [f"an index that comes from {index.span.where if index.span else 'elsewhere'}"]
 
 
 def _marked(pointer: Pointer, indices: list[Any]) -> Pointer:
-    names = dict.fromkeys([*pointer.run_time, *map(_name, indices)])
+    names = dict.fromkeys(chain(pointer.run_time, *map(_names, indices)))
     return replace(pointer, run_time=tuple(names))
 
 
@@ -74,6 +75,9 @@ def _cut(cut: Callable[[Any, Any], Any], tensor: Any, coordinate: Any, *others: 
             cut(form, filled(Free(("index",))))
         except Missing:
             return True
+        except Error:
+            cut(form, filled(0))  # The same fault, told with numbers.
+            raise
         return False
 
     if not needs_them(tensor):
