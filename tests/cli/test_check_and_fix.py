@@ -215,3 +215,9 @@ def test_bad_input_gets_one_clear_error(arguments, status, words, cli):
     ran = cli(*arguments)
     assert (ran.status, ran.out) == (status, "")
     assert words in ran.err
+
+
+def test_a_word_that_names_nothing_in_the_file_gets_the_files_names(cli):
+    text = "using Tile = Layout<Shape<_32,_32>>; using Threads = Layout<Shape<_32,_1>>;"
+    ran = cli("check", text, "--dtype", "f32", "--name", "Tile", "--load", "Threds")
+    assert ran.status == 2 and "no layout is called 'Threds'" in ran.err and "'Threads'" in ran.err

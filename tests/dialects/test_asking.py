@@ -113,10 +113,10 @@ def test_the_value_of_a_define_may_itself_need_values():
 
 def test_a_zero_that_is_later_replaced_is_not_offered():
     clue = "void f(int m) { int width = 0; if (m) width = 24; }"
-    assert asked(TILE + clue).likely["width"].value == "24"
+    assert "-D width=24" in str(asked(TILE + clue))
 
 
 def test_likely_values_suit_a_copy_that_is_then_listed_by_its_sides():
     text = """using Copy = decltype(make_tiled_copy(Copy_Atom<DefaultCopy, float>{},
         Layout<Shape<Int<kNThreads>, _1>>{}));"""
-    assert "do not suit" not in asked(text + TILE.replace("width", "kM")).hint
+    assert str(asked(text, "Copy")).endswith("these are only usual for such names")

@@ -52,6 +52,8 @@ class Given:
             text, name = self.host.thing, text
         elif self._is_bare_tuple and not options.dialect:
             options = replace(options, dialect="python")
+        elif self._is_misspelt_name(options) and self.host and self.host.document:
+            self.host.document.resolve(text)
         self.document = dialects.read(text, options)
         self.key = self._key_in(self.document, name) or self._main(self.document)
         if self.host and self.choice and (text, self.key) == (self.host.thing, self.host.key):
@@ -100,6 +102,12 @@ class Given:
         if not _BARE_TUPLE.fullmatch(self.thing) or dialects.detect(self.thing):
             return False
         return any(role_named(word) in _THREAD_ROLES for word in re.findall(r"\w+", self.thing))
+
+    def _is_misspelt_name(self, options: Options) -> bool:
+        """A word that can only have been meant as a name in the memory's own file."""
+        is_word = self.thing.isidentifier() and not dialects.detect(self.thing)
+        is_file = self.host and self.host.choice
+        return bool(is_word and is_file and not options.ranges and not options.dialect)
 
     def require_all_threads(self) -> None:
         if self.layout and self.layout.motion.not_by_lanes:
