@@ -180,6 +180,13 @@ def test_a_compilers_type_is_read_with_its_pointer(message, offset):
     assert ts.parse(message)(1, 0) == (offset,)
 
 
+def test_nvcc_may_spell_an_integer_as_the_alias_that_it_came_through():
+    one = "std::conditional_t<true, cute::C<8>, const cute::C<8> &>"
+    twice = f"std::conditional_t<true, {one}, {one} &&>"
+    message = f'k.cu(9): error: no instance of "f [with L={LAYOUT.replace("cute::C<8>", twice)}]"'
+    assert ts.parse(message).inputs == {"dim0": 8, "dim1": 64}
+
+
 def test_a_message_without_a_layout_says_so():
     with pytest.raises(ts.Error, match="quotes no whole layout"):
         ts.read('k.cu(5): error: no operator "+" for "cute::tuple<int, int>"')

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import UNIT, CuteLayout, domain_of, make_layout
@@ -114,6 +114,11 @@ def _load_for(ctas: Any) -> TmaOperation:
     return TmaOperation("SM90_TMA_LOAD" + "_MULTICAST" * (tuples.product(ctas) > 1))
 
 
+@tolerant
+def _descriptor_type(*_: Any) -> NoReturn:
+    raise CannotTell("a TMA atom is read from the call that makes it, and not from its type")
+
+
 def _with_unit(make: Callable[..., Any], kind: Any = None) -> Callable[..., Any]:
     """`make<kind>`, where `kind` is the type that the descriptor counts in."""
     return tolerant(lambda *operands: make(kind, *operands))
@@ -129,7 +134,10 @@ _FUNCTIONS = {name: _with_unit(make) for name, make in _MAKERS.items()}
 _FUNCTIONS.update(tma_partition=_partition, sm90_cluster_shape_to_tma_atom=_load_for)
 TMA = Vocabulary(
     functions=_FUNCTIONS,
-    templates={name: partial(_with_unit, make) for name, make in _MAKERS.items()},
+    templates={
+        **{name: partial(_with_unit, make) for name, make in _MAKERS.items()},
+        "AuxTmaParams": _descriptor_type,
+    },
     constants={name: TmaOperation(name) for name in tma.OPERATIONS},
     methods={kind: {"get_tma_tensor": tma.tma_tensor} for kind in (tma.TmaAtom, TiledCopy)},
 )
