@@ -58,6 +58,7 @@ def in_a_copy(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=name)
+@pytest.mark.slow
 def test_commands_print_what_the_manual_shows(page, cli, in_a_copy):
     for block in blocks(page, "console"):
         for arguments, expected in commands(block):

@@ -175,6 +175,7 @@ def test_boxes_stand_below_their_sources_and_never_overlap():
     assert svg.count("z") - svg.count("size") == sum(map(len, sources))  # One for each arrowhead.
 
 
+@pytest.mark.slow
 def test_a_deep_graph_stays_narrow():
     x = value = var("x", 8)
     for step in range(1000):

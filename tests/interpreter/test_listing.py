@@ -99,3 +99,31 @@ def test_a_define_for_a_parameter_leaves_another_functions_local():
     text = """void a(int n) { auto x = make_layout(n); }
         void b() { int n = 2; auto y = make_layout(n); }"""
     assert sizes(text, n=8) == {"x": (8,), "y": (2,)}
+
+
+MEMBERS = """template <bool B> struct Rotary {
+  int n;
+  Rotary(int m) : n(m * 2) {
+    Tensor own = make_tensor<float>(Shape<_4, _8>{});
+    auto wide = make_layout(make_shape(n, m));
+  }
+  void f() {
+    if constexpr (!B) { Tensor b = make_tensor<float>(Shape<_2, _4>{}); Tensor row = b(_0{}, _); }
+    auto odd = mystery(3);
+  }
+};"""
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("wide", "n has no value"),
+        ("row", "row is not reached with these values"),
+        ("odd", "odd is not read: 'mystery' is not a known function"),
+    ],
+)
+def test_a_constructors_layouts_are_listed_and_any_variable_gives_its_reason(name, reason):
+    document = ts.read(MEMBERS, defines={"B": 1, "m": 3})
+    assert document.pick("Rotary::own").in_sizes == (4, 8)
+    with pytest.raises(ts.Error, match=reason):
+        document.pick(name)

@@ -94,6 +94,7 @@ def test_a_bit_matrix_is_claimed_only_when_it_is_the_function():
     assert claimed > ROUNDS // 10
 
 
+@pytest.mark.slow
 def test_search_finds_what_listing_finds(monkeypatch):
     monkeypatch.setattr("tilescope.ir.solve._LISTED", 1)
     monkeypatch.setattr("tilescope.ir.solve._SMALL_BOX", 16)

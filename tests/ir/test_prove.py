@@ -26,6 +26,7 @@ def pairs(rng, variables, count, depth):
 
 
 @pytest.mark.parametrize("rung", ["_by_sampling", "_by_bits", "_by_digits", "_by_search"])
+@pytest.mark.slow
 def test_no_rung_contradicts_enumeration(rung, monkeypatch):
     monkeypatch.setattr(prove, "ENUMERATED", 16)
     monkeypatch.setattr("tilescope.ir.solve._LISTED", 1)

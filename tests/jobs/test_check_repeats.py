@@ -54,6 +54,7 @@ def test_a_tile_smaller_than_the_copy_is_refused():
         ("sB", "store", "r2s", "tCsB"),
     ],
 )
+@pytest.mark.slow
 def test_a_partition_costs_what_its_copy_does(tile, op, copy, partition):
     assert cost(partition) == cost(tile, (op, partition)) == cost(tile, (op, copy))
 

@@ -34,6 +34,7 @@ def holders(bases):
 
 
 @each_row
+@pytest.mark.slow
 def test_svg_names_every_owner_of_every_cell(row):
     svg = ts.draw(row["source"], shape=row["shape"]).svg()
     notes = " ".join(svg_words(svg))
@@ -53,6 +54,7 @@ def test_a_wide_terminal_names_every_owner_of_every_cell(row):
 
 @each_row
 @pytest.mark.parametrize(("width", "height"), [(80, 24), (120, 72)])
+@pytest.mark.slow
 def test_what_a_small_terminal_shows_and_claims_is_true(row, width, height):
     text = ts.draw(row["source"], shape=row["shape"]).text(width=width, height=height)
     assert max(map(len, text.splitlines())) <= width and len(text.splitlines()) < height

@@ -244,7 +244,7 @@ def test_pasted_cuda_is_told_the_command(home):
     assert home.copy("Copy the command") == "tilescope view kernel.cu"
     assert home.text(".advice pre") == "tilescope view kernel.cu"
     home.press("n")
-    home.fill("Layout text", TRANSPOSE)
+    home.fill("Layout text", TRANSPOSE.replace("__shared__", ""))
     assert not home.titles() and "tilescope view kernel.cu" in home.text(".vacant")
 
 

@@ -83,7 +83,7 @@ def test_a_page_that_opens_past_a_refused_layout_says_so():
 
 def test_a_reload_that_cannot_find_its_layout_says_so(view):
     bench = view(POLICY, defines=CK_DEFINES, pick="MakePaddedDescriptor")
-    bench.retype("return make_naive_tensor_descriptor(", "return make_tuple(")
+    bench.retype("MakePaddedDescriptor()\n    {", "One()\n    { return 1;")
     bench.goto(bench.copy("Copy a link to this view"))
     assert "'MakePaddedDescriptor' is not a layout of this text" in bench.text(".notes")
 

@@ -123,6 +123,14 @@ class _Reading(NamedTuple):
                 raise
             raise self._with_follow_up(error, layouts) from None
 
+    def why_not(self, name: str) -> Error | None:
+        with self.explained(), self.shared.current():
+            for listed in (each for program in self.shared.programs[:1] for each in program.walk()):
+                is_named = name in (listed.name, f"{listed.function}::{listed.name}")
+                if is_named and isinstance(cause := listed.binding.outcome(), Error):
+                    return Error(f"{name} is not read: {cause.message}", cause.span, cause.hint)
+        return None
+
     def _with_follow_up(self, error: Missing, layouts: tuple[str, ...]) -> Missing:
         from tilescope.dialects.asking import FollowUp
 
@@ -153,7 +161,7 @@ def _read_as(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
     builders = {key: partial(_finished, document, how, notes, key) for key in document.layouts}
-    return replace(document, layouts=LazyLayouts(builders))
+    return replace(document, layouts=LazyLayouts(builders), why_not=how.why_not)
 
 
 def _has_arrays(text: str, reading: SharedReading) -> bool:

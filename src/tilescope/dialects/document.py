@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -144,6 +143,8 @@ class Document:
     """About the text as a whole, such as which part of a log was read."""
     main_is_a_guess: bool = False
     """`main` is only something to draw, such as a kernel's last local. No verdict rests on it."""
+    why_not: Callable[[str], Error | None] | None = field(default=None, repr=False, compare=False)
+    """Why a variable has no value, if it is not listed because nothing shows it to be a layout."""
 
     @property
     def main_names(self) -> tuple[str, ...]:
@@ -160,24 +161,28 @@ class Document:
                 f"the text holds {len(self.layouts)} layouts:\n{self._listing()}",
                 hint="pick one with --name, or from read(text).layouts",
             )
+        keys = self._keys(name)
+        if len(keys) == 1:
+            return keys[0]
+        if not keys and self.why_not and (reason := self.why_not(name)):
+            raise reason
+        known = [*self.aliases, *self.layouts]
+        raise Error(
+            f"no layout is called {quoted(name)}; the text holds:\n{self._listing()}",
+            hint=f"it may be {' or '.join(keys[:4])}" if keys else did_you_mean(name, known),
+        )
+
+    def holds(self, name: str) -> bool:
+        return len(self._keys(name)) == 1
+
+    def _keys(self, name: str) -> list[str]:
         known = {**self.aliases, **{key: key for key in self.layouts}}
         squeezed = {"".join(other.split()): key for other, key in known.items()}
         for spelling in ("".join(name.split()), f"#{name}"):
             if spelling in squeezed:
-                return squeezed[spelling]
+                return [squeezed[spelling]]
         # A variable needs its function's name only where two functions have one.
-        ends = [key for key in self.layouts if key.endswith((f"::{name}", f"::self.{name}"))]
-        if len(ends) == 1:
-            return ends[0]
-        raise Error(
-            f"no layout is called {quoted(name)}; the text holds:\n{self._listing()}",
-            hint=f"it may be {' or '.join(ends[:4])}" if ends else did_you_mean(name, known),
-        )
-
-    def holds(self, name: str) -> bool:
-        with suppress(Error):
-            return bool(self.resolve(name))
-        return False
+        return [key for key in self.layouts if key.endswith((f"::{name}", f"::self.{name}"))]
 
     def pick(self, name: str | None = None) -> Layout:
         return self.layouts[self.resolve(name)]

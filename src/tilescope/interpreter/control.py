@@ -105,6 +105,7 @@ class Control(PythonClasses):
             if isinstance(node, tree.Bind) and node.declares and "counter" not in node.marks:
                 error = Error(f"{node.name} is not reached with these values: {why}", cause)
                 frame.unreached.append(settled(node.name, node.span, error, node.value))
+                frame.unreached[-1].declaration = node
 
     def _side(
         self, body: Sequence[Node], condition: Any, place: Place, frame: Frame

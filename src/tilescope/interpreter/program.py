@@ -313,8 +313,10 @@ class Program:
                     separator = "." if self._machine.python else "::"
                     self._list(instance.frame, f"{prefix}{name}{separator}", instance, depth + 1)
             elif isinstance(node, tree.Function) and node.name == name:
-                if name == tree.CONSTRUCTOR and not self._machine.python:
-                    continue
+                if name == tree.CONSTRUCTOR and struct and not self._machine.python:
+                    if not any(isinstance(n, tree.Bind) for n in tree.statements(node.body)):
+                        continue
+                    name = struct.node.name
                 cell = self._machine.top.own(name) if self._machine.python and not struct else None
                 last = cell.at(self._end.now) if cell else None
                 if last and last.node is not node and _is_definition(last) and not last.sources:

@@ -38,6 +38,7 @@ def test_a_base_offset_becomes_a_composition():
 
 @pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("style", [None, "cpp"])
+@pytest.mark.slow
 def test_any_linear_storage_can_be_written(seed, style):
     rng = random.Random(seed)
     vectors = [[rng.randrange(64)] for _ in range(7)]

@@ -23,6 +23,7 @@ def test_what_numpy_refuses_is_refused_with_its_place(row):
 
 
 @pytest.mark.parametrize("seed", range(80))
+@pytest.mark.slow
 def test_a_random_chain_agrees_with_numpy_and_is_written_back(seed):
     shape, text, want = chain(random.Random(seed))
     layout = ts.parse(f"tensor{shape}{text}")

@@ -114,6 +114,7 @@ def test_the_full_tree_stops_at_its_limit_and_says_so(monkeypatch):
     assert len(ts.tree(node).splitlines()) == 81
 
 
+@pytest.mark.slow
 def test_a_very_deep_tree_is_printed_in_pieces_that_read_back():
     node = x = var("x", 4)
     for _ in range(10_000):
