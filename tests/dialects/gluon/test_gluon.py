@@ -107,3 +107,10 @@ def test_live_objects_are_read_by_their_fields():
     assert ts.parse(LinearLayout()).table()[0].tolist() == [0, 1, 3, 2]
     with pytest.raises(ts.Error, match="shape 4, not 8"):
         ts.parse(LinearLayout(), shape=[8])
+
+
+def test_a_kernel_with_a_syntax_error_says_that_only_its_constructors_are_read(cli):
+    text = "@gluon.jit\ndef f(x):\n    a = gl.BlockedLayout([1], [32], [4], [0])\n    x y\n"
+    ran = cli("show", text, "--shape", "128")
+    assert ran.status == 0 and "Only calls of layout classes" in ran.err and "line 4" in ran.err
+    assert not cli("show", text.replace("x y", "x"), "--shape", "128").err

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
@@ -19,26 +20,45 @@ from tilescope.errors import CannotTell, Error, Missing, Span, TooLarge, located
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.program import Binding, Program, describe, evaluate, integer, run
 from tilescope.interpreter.values import Vocabulary, missing
+from tilescope.syntax.python.statements import parse
 from tilescope.syntax.tokens import Cursor
 
 _CALL = re.compile(r"\w++(?:\.\w++)*+")
 _LABEL = re.compile(r"([A-Za-z_][\w.]*+)(?: *+: *+[\w.]++)? *+= *+(?:[\w.]*constexpr\(\s*+)?\Z")
+_DEFINITION = re.compile(r"^[ \t]*+def \w++\(", re.M)
 _LONGEST_LABEL = 120
 
 
 def read(text: str, options: Options) -> Document:
+    notes: tuple[str, ...] = ()
     try:
         found = _listing(text, options, {})
     except TooLarge:
         raise
-    except Error:
+    except Error as error:
         # A log, or a call that is only an argument of something that makes no layout.
         calls, labels = _calls_alone(text)
         if not calls:
             raise
         found = _listing(calls, options, labels)
-    builders = {name: partial(_layout, each, options) for name, each in found.bindings.items()}
+        if error.span and _DEFINITION.search(text) and not _is_python(text):
+            cause = f"{error.message} ({error.span.where})"
+            notes = (f"Only calls of layout classes are read, since {cause}.",)
+
+    def build(binding: Binding) -> Layout:
+        layout = _layout(binding, options)
+        return replace(layout, notes=(*layout.notes, *notes))
+
+    builders = {name: partial(build, each) for name, each in found.bindings.items()}
     return Document(LazyLayouts(builders), found.main)
+
+
+def _is_python(text: str) -> bool:
+    try:
+        parse(text)
+    except Error:
+        return False
+    return True
 
 
 def _listing(text: str, options: Options, labels: Mapping[int, str]) -> NamedLayouts:
