@@ -285,7 +285,6 @@ class Control(PythonClasses):
         if isinstance(items, Error):
             raise items
         start, before, undecided, turn = self.memory.tick(place), frame.condition, 0, 0
-        finished: list[Exit] = []
         sources = yield from self._iterated_lists(node.items, place)
         first_step, gaps = self.library.steps, list[int | None]()
         while frame.live:
@@ -326,10 +325,10 @@ class Control(PythonClasses):
             self.library.spend(1)
         self.rejoin(["end"], start, place, frame)
         frame.condition = frame.condition if frame.exits else before
-        yield self.run(node.otherwise, place, outer := replace(frame, exits=finished))
+        yield self.run(node.otherwise, place, outer := replace(frame, exits=[]))
         frame.live, frame.condition = outer.live, outer.condition
         self.rejoin(["break"], start, place, frame)
-        frame.exits += finished
+        frame.exits += outer.exits
 
     def _gap(self, node: tree.Loop, place: Place) -> Steps[int | None]:
         """How far apart the two sides of a loop's `i < n` are."""
