@@ -7,7 +7,7 @@ from typing import Any
 
 from tilescope import limits
 from tilescope.errors import Error, Missing
-from tilescope.interpreter.expressions import Evaluator
+from tilescope.interpreter.applications import Applications
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Place, attempt
 from tilescope.interpreter.values import (
@@ -27,7 +27,7 @@ _SMALL = range(1 << 15)
 """What any type that an index may have can hold."""
 
 
-class Conversions(Evaluator):
+class Conversions(Applications):
     @abstractmethod
     def construct(
         self,
@@ -155,9 +155,7 @@ class Conversions(Evaluator):
             whole = yield self.stated_type(node.operands[0], place)
             return whole.element if isinstance(whole, ArrayOf | PointerTo) else None
         cell = (yield from self.find(node.name, place)) if isinstance(node, tree.Name) else None
-        if not (cell and cell.type and cell.home):
-            return None
-        kind = yield from attempt(self.evaluate(cell.type, cell.home))
+        kind = yield from self.declared_type(cell)
         return kind if isinstance(kind, Scalar | ArrayOf | PointerTo) else None
 
     def size_of(self, value: Any, place: Place) -> Steps[int]:

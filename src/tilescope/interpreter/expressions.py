@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.errors import Error, Missing, quoted
-from tilescope.interpreter.calls import ABSENT, Builtin
+from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.effects import WRITES, is_address
-from tilescope.interpreter.names import LONGEST_KEY, Names, written
+from tilescope.interpreter.names import Names, written
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt
 from tilescope.interpreter.values import (
@@ -24,10 +24,8 @@ from tilescope.interpreter.values import (
     unknowns,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import SCALARS, Scalar, cast, promoted_enumerator
+from tilescope.syntax.arithmetic import Scalar, cast, promoted_enumerator
 from tilescope.syntax.tree import Node, Steps
-
-_ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
 class Evaluator(Names):
@@ -50,11 +48,6 @@ class Evaluator(Names):
     ) -> Steps[Any]: ...
 
     @abstractmethod
-    def instantiate(
-        self, base: Any, values: Sequence[Any], node: Node, at: Place
-    ) -> Steps[Any]: ...
-
-    @abstractmethod
     def attribute(self, base: Any, node: tree.Member, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
@@ -64,7 +57,7 @@ class Evaluator(Names):
     def assignment(self, node: tree.Operator, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
-    def special_call(self, node: tree.Call, place: Place) -> Steps[Any]: ...
+    def application(self, node: tree.Call | tree.Template, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
     def comprehension(self, node: tree.Comprehension, place: Place) -> Steps[Any]: ...
@@ -94,7 +87,7 @@ class Evaluator(Names):
                 case tree.Template() | tree.Call():
                     if self.defines.given and (yield from self._is_given(node, place)):
                         return self.defines.value(place, written(node))
-                    return (yield from self._application(node, place))
+                    return (yield from self.application(node, place))
                 case tree.Derived():
                     return (yield from self._derived_type(node, place))
                 case tree.Comprehension():
@@ -146,9 +139,9 @@ class Evaluator(Names):
         made: Any = items
         if kind == "dict":
             made = dict(zip(map(self.library.dict_key, items[::2]), items[1::2], strict=True))
-        return self._made(made, place)
+        return self.made(made, place)
 
-    def _made(self, value: Any, place: Place) -> Any:
+    def made(self, value: Any, place: Place) -> Any:
         """Note when a list was made: a path on which it does not exist has no say in it."""
         if type(value) in (list, dict):
             self.memory.contents(value, self.memory.tick(place))
@@ -224,7 +217,7 @@ class Evaluator(Names):
         meaning = base.meaning + node.separator + node.name if isinstance(base, Free) else ""
         value = self.defines.value(place, written(node), meaning=meaning)
         if type(value) is tuple and isinstance(base, Record) and self.library.method(value, "()"):
-            kind = yield from self._declared((yield from self.in_struct(node.name, base.kind)))
+            kind = yield from self.declared_type((yield from self.in_struct(node.name, base.kind)))
             return self.library.call(kind, value, {}) if type(kind) is tuple else value
         return value
 
@@ -252,142 +245,16 @@ class Evaluator(Names):
         spellings = tuple(name + node.separator + node.name for name in base.spellings)
         return self.resolve(Free(spellings, node.span, base.given, is_absent), place)
 
-    def _application(self, node: tree.Call | tree.Template, place: Place) -> Steps[Any]:
-        keywords = node.keywords if isinstance(node, tree.Call) else ()
-        nodes = [*node.arguments, *(value for _, value in keywords)]
-        special = (yield from self.special_call(node, place)) if type(node) is tree.Call else ABSENT
-        if special is not ABSENT:
-            return special
-        try:
-            base = yield self.evaluate(node.base, place)
-        except Missing as error:
-            raise (yield from self._also(error, nodes, place)) from None
-        if isinstance(node, tree.Template) and written(node.base) in self.defines:
-            return base
-        if isinstance(base, Free):
-            return (yield from self._unknown_application(base, node, place))
-        if isinstance(base, Builtin) and base.name in self.library.takes_pointer:
-            if isinstance(node, tree.Template):
-                return base
-            nodes = nodes[1:]
-        is_ours = isinstance(base, Closure | Instance | Record | Object)
-        tolerates = _is_tolerant(self.library.method(base, "()") or base, node)
-        lazy = is_ours or tolerates or isinstance(base, PointerTo)
-        values = yield from self.each(nodes, place, lazy)
-        for at, value in enumerate(values if tolerates else ()):
-            if isinstance(value, Error):
-                first = nodes[at] if len(nodes) == len(values) else None
-                values[at] = Failed(
-                    value,
-                    first and (yield self._base_of(first, place)),
-                    bool(first and (yield self._is_number(first, place))),
-                )
-        arguments = values[: len(values) - len(keywords)]
-        named: dict[str, Any] = {}
-        for (name, _), value in zip(keywords, values[len(arguments) :], strict=True):
-            given = (yield from self.memory.items(value, place)) if name == "**" else {name: value}
-            if not isinstance(given, dict):
-                require([given])
-                raise given if isinstance(given, Error) else Error("** needs a dict")
-            named |= given
-        if isinstance(node, tree.Template):
-            if is_ours:
-                return (yield self.instantiate(base, arguments, node, place))
-            return self._derived(self.library.instantiate(base, arguments), place)
-        if is_ours or isinstance(base, ArrayOf):
-            return (yield self.invoke(base, arguments, named, node, place))
-        arguments, named = yield from self.memory.current((arguments, named), place)
-        self.site = place
-        value = self.library.call(base, arguments, named)
-        self.complete(node)
-        return self._derived(self._made(value, place), place)
-
-    def _base_of(self, node: Node, place: Place) -> Steps[Any]:
-        """What a sum that failed adds to, or None. A variable declared as a pointer is a base."""
-        if isinstance(kind := (yield self.stated_type(node, place)), PointerTo):
-            return Free((written(node),), node.span, kind=kind)
-        if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
-            return None
-        before = self.memory.frozen(place)
-        value = yield from self.speculate(self.evaluate(node.operands[0], before))
-        return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
-
-    def _is_number(self, node: Node, place: Place) -> Steps[bool]:
-        self.library.spend(1)
-        if isinstance((yield self.stated_type(node, place)), Scalar):
-            return True
-        if isinstance(node, tree.Operator) and node.symbol == "?:":
-            first, second = node.operands[1:]
-            return bool(
-                (yield self._is_number(first, place)) or (yield self._is_number(second, place))
-            )
-        if isinstance(node, tree.Name) and (cell := (yield from self.find(node.name, place))):
-            origin = cell.first  # A C++ variable keeps the type of its first value.
-            if origin and origin.node and origin.place and origin.place.line < place.line:
-                return not self.python and bool((yield self._is_number(origin.node, origin.place)))
-        if isinstance(node, tree.Member) and isinstance(node.base, tree.Name):
-            owner = yield from self._declared((yield from self.find(node.base.name, place)))
-            if isinstance(owner, Instance):
-                member = yield from attempt(self.in_struct(node.name, owner))
-                return isinstance((yield from self._declared(member)), Scalar)
-        if isinstance(node, tree.Call):
-            return tree.last_name(node.base) in SCALARS
-        if isinstance(node, tree.Constant):
-            return is_number(node.value)
-        is_binary = isinstance(node, tree.Operator) and len(node.operands) == 2
-        return is_binary and not self.python and getattr(node, "symbol", "") in _ARITHMETIC
-
-    def _declared(self, cell: Cell | Error | None) -> Steps[Any]:
+    def declared_type(self, cell: Cell | Error | None) -> Steps[Any]:
         if isinstance(cell, Cell) and cell.type and cell.home:
             return (yield from attempt(self.evaluate(cell.type, cell.home)))
         return None
-
-    @abstractmethod
-    def stated_type(self, node: Node, place: Place) -> Steps[Any]: ...
 
     def complete(self, node: Node) -> None:
         if not self.speculating:
             self.completed.add(node)
 
-    def _derived(self, value: Any, place: Place) -> Any:
-        """A function may make a new unknown of one it is given, as `sizeof` does."""
-        is_new = isinstance(value, Free) and value.name[-1] in ")>"
-        found = self.resolve(value, place) if is_new else value
-        if is_new and value.name.startswith("sizeof(") and isinstance(found, int):
-            return self.library.call(self.library.find("size_t"), [found], {})
-        return found
-
-    def _unknown_application(
-        self, base: Free, node: tree.Call | tree.Template, place: Place
-    ) -> Steps[Any]:
-        """`Get<Problem>()` or `Tile::at(0)` is one more unknown, for `defines` to name."""
-        spelled, simple = [], not self.python
-        is_local = isinstance(node.base, tree.Name) and (
-            yield from self.find(node.base.name, place)
-        )
-        for argument in () if self.python else node.arguments:
-            value = yield from attempt(self.evaluate(argument, place))
-            known = isinstance(value, int | Free | Scalar)
-            simple &= known or isinstance(value, Missing) or isinstance(node, tree.Template)
-            word = describe(value) if known else written(argument)
-            spelled.append(word if len(word) < LONGEST_KEY // 2 else "...")
-        member = self.library.unqualified(base.name)[-1] != base.last.rpartition(".")[2]
-        if not simple or (spelled and isinstance(node, tree.Call) and not member):
-            require([base] if is_local and not self.python else [])
-            message = f"{quoted(base.name)} is not a known function"
-            raise Error(message, node.base.span, self.library.nearest(base.name))
-        inside = ",".join(spelled)[:LONGEST_KEY]
-        if isinstance(node, tree.Template):
-            spellings = [f"{name}<{inside}>" for name in base.spellings]
-        else:
-            spellings = [f"{name}({inside})" for name in base.spellings]
-            if not spelled:  # `T{}` stands for T, and `-D Get=8` serves for `Get<Problem>()`.
-                bare = [name.partition("<")[0] for name in base.spellings if name[-1] == ">"]
-                braces = node.span.text[node.span.end - 1] == "}"
-                spellings = [*spellings * (not braces), *base.spellings, *bare]
-        return self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)
-
-    def _also(self, error: Missing, nodes: Iterable[Node], place: Place) -> Steps[Missing]:
+    def also_missing(self, error: Missing, nodes: Iterable[Node], place: Place) -> Steps[Missing]:
         """`error`, with the names that `nodes` would go on to miss."""
         wanted = [error]
         for node in nodes:
@@ -425,7 +292,7 @@ class Evaluator(Names):
             named = "" if text[start:end] == "0" else f": {quoted(text[start:end])} is 0"
             raise Error(f"division by zero{named}")
         now = yield from self.memory.current(tuple(operands), place)
-        return self._made(self.library.operate(symbol, now), place)
+        return self.made(self.library.operate(symbol, now), place)
 
     def _index(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
         if isinstance(base, Free) and isinstance(index, int):
@@ -447,7 +314,7 @@ class Evaluator(Names):
         base, index = yield from self.memory.current((base, index), place)
         if is_number(index) and type(base) in (tuple, list, dict):
             self._require_unchanging(base.values() if type(base) is dict else base)
-        return self._made(self.library.index(base, index), place)
+        return self.made(self.library.index(base, index), place)
 
     def choose(self, condition: Any, then: Any, otherwise: Any) -> Any:
         self._require_unchanging((then, otherwise))
@@ -489,7 +356,7 @@ class Evaluator(Names):
         try:
             value, holds = yield from self.truth(first, place)
         except Missing as error:
-            raise (yield from self._also(error, rest, place)) from None
+            raise (yield from self.also_missing(error, rest, place)) from None
         if not isinstance(holds, bool):
             before = self.memory.tick(place)
             sides = yield from self.each(rest, place)
@@ -510,12 +377,6 @@ class Evaluator(Names):
 
     @abstractmethod
     def operand_type(self, node: Node, place: Place) -> Steps[Scalar | None]: ...
-
-
-def _is_tolerant(callee: Any, node: tree.Call | tree.Template) -> bool:
-    if isinstance(callee, Builtin):
-        callee = callee.template if isinstance(node, tree.Template) else callee.function
-    return "tolerant" in getattr(callee, "__dict__", ())
 
 
 def _unpacked(items: list[Any], count: int, star: int | None = None) -> tuple[Any, ...]:

@@ -87,14 +87,13 @@ class Structs(Functions):
         self.require_plain(kind.node)
         if isinstance(base, Record) and name in base.fields:
             return (yield base.fields[name].steps())
-        if self.python:
-            for each in (yield from self.lineage(kind)):
-                self._require_in_sight(each, name, is_base=each is not kind)
+        lineage = (yield from self.lineage(kind)) if self.python else []
+        for each in lineage:
+            self._require_in_sight(each, name, is_base=each is not kind)
         cell = base.scope.own(name) if isinstance(base, Object) and not base.after else None
         if cell and cell.at(place.now):
             return (yield from self.read(cell, cell.name, place))
         if self.python:
-            lineage = yield from self.lineage(kind)
             after = lineage.index(base.after) + 1 if getattr(base, "after", None) in lineage else 0
             cells = [each.scope.own(name) for each in lineage[after:] if each.scope]
             cell = next((each for each in cells if each and each.at(place.now)), None)

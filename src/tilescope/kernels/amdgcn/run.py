@@ -188,11 +188,11 @@ class _Block:
             addresses[:, row], active[row] = access.address.data, spread(access.lanes, self.lanes)
             address_why |= access.address.why
             doubts |= doubt | (wave.exec_why | UNNAMED if isinstance(wave.exec, Maybe) else 0)
-        if not active.ravel()[: self.launch.threads].any():
+        threads = active.ravel()[: self.launch.threads]
+        if not threads.any():
             self.idle[site] = self.idle.get(site, 0) | why
             return None
-        rows, threads = addresses.reshape(trips, -1), active.ravel()[: self.launch.threads]
-        rows = rows[:, : self.launch.threads]
+        rows = addresses.reshape(trips, -1)[:, : self.launch.threads]
         drift = common_drift(rows, threads) if trips > 1 else None
         self.recorder.add(site, *self.recorder.footprint(rows[0], threads), drift, not doubts)
         self.recorder.rests(site, *map(self.origins.assumed_in, (why, address_why)))

@@ -1,37 +1,21 @@
-"""Read C++ declarations: variables, functions, lambdas, structs, enums and aliases."""
-
-import re
-from abc import ABC, abstractmethod
+"""Tell C++ declarations apart, and read variables, structs, enums and aliases."""
 
 from tilescope import limits
 from tilescope.errors import Error
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, cast
-from tilescope.syntax.cpp.expressions import Expressions, let_out
+from tilescope.syntax.cpp.expressions import let_out
+from tilescope.syntax.cpp.functions import QUALIFIER, FunctionReader, Template, stated
 from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import CLOSERS, Token
-from tilescope.syntax.tree import Node, Parameter
+from tilescope.syntax.tree import Node
 
-_QUALIFIER = re.compile(
-    r"const|constexpr|consteval|constinit|static|inline|extern|volatile|friend|explicit|virtual"
-    r"|mutable|register|thread_local"
-    r"|__(host|device|global|shared|constant|forceinline|noinline|inline)__"
-    r"|(CK_TILE|CUTE|CUTLASS)_(HOST|DEVICE|INLINE|GLOBAL|CONSTEXPR|STATIC_CONSTEXPR)\w*"
-)
-_ATTRIBUTES = ("__launch_bounds__", "__attribute__", "alignas", "__align__", "__declspec")
 _ALIAS = frozenset(["const", "static", "type"])
 
-Template = tuple[Parameter, ...]
 
-
-class Declarations(Expressions, ABC):
-    owner = ""
-    """The struct whose members are being read."""
+class Declarations(FunctionReader):
     closers: tuple[str, ...] = ()
     """What else may end an initialiser: the bracket of a condition."""
-
-    @abstractmethod
-    def block(self) -> tuple[Node, ...]: ...
 
     def at_end(self) -> bool:
         """A missing `;` is forgiven at the end of the paste, or before a line of other words."""
@@ -46,7 +30,7 @@ class Declarations(Expressions, ABC):
     def declaration(self, first: Token) -> list[Node] | None:
         """None if this is an expression after all."""
         cursor = self.cursor
-        template = self._template_header()
+        template = self.template_header()
         if cursor.at("using", "typedef"):
             return self._alias(first, template)
         start, marks = cursor.position, self.qualifiers()
@@ -57,7 +41,7 @@ class Declarations(Expressions, ABC):
             kind = tree.Name(defined[0].span, getattr(defined[0], "name", ""))
             return defined + self._variables(first, kind, marks, ())
         if self.owner and cursor.at(self.owner) and cursor.peek(1).text == "(":
-            return self._constructor(first, template)
+            return self.constructor(first, template)
         is_given = first.text in self.given and cursor.peek(1).kind != "name"
         if not certain and (is_given or first.text in self.values):
             return None
@@ -73,7 +57,7 @@ class Declarations(Expressions, ABC):
             marks |= self.qualifiers()
             # Names in a row: all but the last two are macros that stand for qualifiers.
             after = cursor.peek(1)
-            is_type = after.kind == "name" and not _QUALIFIER.fullmatch(cursor.peek().text)
+            is_type = after.kind == "name" and not QUALIFIER.fullmatch(cursor.peek().text)
             is_type |= _is_macro(kind) and after.text in ("::", "<", "*", "&")
             if cursor.peek().kind != "name" or cursor.at("operator") or not is_type:
                 return kind
@@ -89,12 +73,12 @@ class Declarations(Expressions, ABC):
             return self._structured_binding(first, whole is not kind and "const" not in marks)
         if ahead in (["operator", "(", ")", "("], ["operator", "[", "]", "("]):
             cursor.position += 3
-            return [self._function(first, template, "".join(ahead[:3]), whole)]
+            return [self.function(first, template, "".join(ahead[:3]), whole)]
         if cursor.peek().kind == "name" and not cursor.at("operator"):
             if ahead[1] == "::" or (ahead[1] == "<" and first.text == "template"):
                 return self._specialisation(first, whole, template)
             if ahead[1] == "(" and self._body_follows():
-                return [self._function(first, template, cursor.name(), whole)]
+                return [self.function(first, template, cursor.name(), whole)]
             certain |= tree.last_name(kind) in self.types or tree.last_name(kind) in SCALARS
             if ahead[1] == "(" and self._is_prototype():
                 certain = True
@@ -114,65 +98,6 @@ class Declarations(Expressions, ABC):
         lost = tuple(name for word in taken for name in self.enums.get(word, ()))
         error = Error("an enum with an operator of its own is not followed", cursor.span(first))
         return [tree.Unknown(cursor.span(first), error, declares=lost)] * bool(lost)
-
-    def qualifiers(self) -> set[str]:
-        cursor, marks = self.cursor, set()
-        while True:
-            if _QUALIFIER.fullmatch(word := cursor.peek().text):
-                if cursor.next().text == "extern" and cursor.peek().kind == "string":
-                    cursor.next()
-                is_constant = word in ("const", "constexpr") or "CONST" in word
-                marks |= {"const"} if is_constant else {word} & {"__shared__"}
-                marks |= {"constexpr"} if "constexpr" in word.lower() else set()
-                marks |= {"static"} if "static" in word.lower() else set()
-            elif cursor.accept(*_ATTRIBUTES) or cursor.peek().text == cursor.peek(1).text == "[":
-                cursor.skip()
-            else:
-                return marks
-
-    def _template_header(self) -> Template:
-        parameters: Template = ()
-        while self.cursor.at("template") and self.cursor.peek(1).text == "<":
-            self.cursor.position += 2
-            parameters = self._parameters(">")
-        if self.cursor.accept("requires"):
-            if self.cursor.at("("):
-                self.cursor.skip()
-            else:
-                self.type(pointers=False)
-        return parameters
-
-    def _parameters(self, closer: str) -> Template:
-        if self.cursor.at("void") and self.cursor.peek(1).text == closer:
-            self.cursor.next()
-        return tuple(self.cursor.separated(lambda: self._parameter(closer), closer))
-
-    def _parameter(self, closer: str) -> Parameter:
-        cursor, first = self.cursor, self.cursor.peek()
-        self._template_header()
-        constant = "const" in self.qualifiers()
-        is_type = cursor.at("typename", "class") and cursor.peek(2).text not in ("::", "<")
-        untyped = cursor.at("...") or (is_type and cursor.next())
-        kind = None if untyped else self.type(pointers=False)
-        constant |= "const" in self.qualifiers()
-        kind = kind and self.pointers(first, kind)
-        variadic, name, start = False, "", cursor.position
-        while not cursor.at(",", "=", closer, ""):
-            variadic |= cursor.at("...")
-            name = cursor.peek().text if cursor.peek().kind == "name" else name
-            cursor.skip()
-        rest = cursor.since(start)
-        if kind and any(token.text == "[" for token in rest):
-            name = next((token.text for token in rest if token.kind == "name"), "")
-            kind = tree.Derived(kind.span, "*", kind)
-        default = self.expression(0, closer == ">") if cursor.accept("=") else None
-        (self.types if is_type else self.values).add(name)
-        pointer = isinstance(kind, tree.Derived) and kind.symbol == "*"
-        kind = kind if _stated(kind) or isinstance(kind, tree.Derived) else None
-        shared = isinstance(kind, tree.Derived) and not constant
-        return Parameter(
-            cursor.span(first), name, default, variadic, kind, shared, constant and not pointer
-        )
 
     def _definition(self, first: Token, template: Template) -> list[Node]:
         """A struct or an enum with its body. Otherwise nothing is read."""
@@ -307,12 +232,12 @@ class Declarations(Expressions, ABC):
             lost = tree.Unreadable(head.span, Error("this specialisation is not read", head.span))
             return [tree.Struct(head.span, tree.last_name(owner), (), (), pattern=(lost,))]
         if cursor.at("("):
-            function = self._function(first, template, head.base.name, kind)
+            function = self.function(first, template, head.base.name, kind)
         else:
             cursor.accept("=")
             body = (tree.Return(cursor.span(), self._initializer()),)
             span = cursor.span(first)
-            function = tree.Function(span, head.base.name, None, body, template, _stated(kind))
+            function = tree.Function(span, head.base.name, None, body, template, stated(kind))
         function.pattern = head.arguments
         return [function]
 
@@ -332,79 +257,6 @@ class Declarations(Expressions, ABC):
         is_type = word.text in SCALARS and word.text not in self.values
         named = word.kind == after.kind == "name"
         return word.text in (")", "void") or named or (is_type and after.text not in "({")
-
-    def _function(
-        self, first: Token, template: Template, name: str, result: Node | None
-    ) -> tree.Function:
-        cursor, outer = self.cursor, (self.values, self.owner)
-        self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
-        self.owner, opening = "", []
-        try:
-            if cursor.accept("<"):
-                template = self._parameters(">")
-            parameters = self._parameters(")") if cursor.accept("(") else ()
-            while not cursor.at("{", ";", ""):
-                if cursor.accept("->"):
-                    result = self.type()
-                elif name == tree.CONSTRUCTOR and cursor.accept(":", ","):
-                    if cursor.at(outer[1]):
-                        raise Error("a delegating constructor is not followed", cursor.span())
-                    opening.append(self._member_initializer())
-                else:
-                    cursor.skip()
-            if not cursor.at("{"):
-                raise cursor.expected("the body of the function")
-            body = (*opening, *self.block())
-        finally:
-            self.values, self.owner = outer
-        if isinstance(result, tree.Derived) and result.symbol == "&":
-            _return_references(body)
-        if first.text == "virtual":
-            error = Error("a virtual function is not followed", cursor.span(first, first))
-            body = (tree.Unknown(cursor.span(first), error, leaves=("return",)), *body)
-        return tree.Function(cursor.span(first), name, parameters, body, template, _stated(result))
-
-    def _constructor(self, first: Token, template: Template) -> list[Node]:
-        start = self.cursor.position
-        self.cursor.next()
-        read = self.attempt(lambda: self._function(first, template, tree.CONSTRUCTOR, None))
-        if not isinstance(read, Error):
-            return [read]
-        skip_statement(self.cursor)
-        if any(token.text in ("default", "delete") for token in self.cursor.since(start)):
-            return []
-        return [tree.Unknown(self.cursor.span(first), read, declares=(tree.CONSTRUCTOR,))]
-
-    def _member_initializer(self) -> Node:
-        cursor, first = self.cursor, self.cursor.peek()
-        name = tree.last_name(self.type(pointers=False))
-        if not cursor.at("(", "{"):
-            raise cursor.expected("'('")
-        arguments = self.arguments(CLOSERS[cursor.next().text])
-        span = cursor.span(first)
-        value = arguments[0] if len(arguments) == 1 else tree.Display(span, "tuple", arguments)
-        return tree.Store(span, tree.Member(span, tree.Name(span, "this"), ".", name), value)
-
-    def lambda_expression(self) -> Node:
-        cursor, first = self.cursor, self.cursor.next()
-        copies: dict[str, Node | None] = {}
-        references = set()
-
-        def capture() -> None:
-            if cursor.accept("&"):
-                references.add(cursor.next().text if cursor.peek().kind == "name" else "")
-            else:
-                cursor.accept("*")
-                word = cursor.next().text
-                copies[word] = self.expression() if word != "=" and cursor.accept("=") else None
-
-        cursor.separated(capture, "]")
-        function = self._function(first, (), "", None)
-        if "=" in copies:
-            copies = dict.fromkeys(sorted(tree.names(function) - references)) | copies
-        span = cursor.span(first, first)
-        function.copies = tuple(tree.Bind(span, name, value) for name, value in copies.items())
-        return function
 
     def _extents(self, first: Token, kind: Node) -> Node:
         cursor, sizes = self.cursor, []
@@ -443,11 +295,11 @@ class Declarations(Expressions, ABC):
         elif cursor.at("{", "("):
             arguments = self.arguments(CLOSERS[cursor.next().text])
             value = self.call(first, kind, arguments)
-            if len(arguments) == 1 and ("&" in marks or not _stated(kind)):
+            if len(arguments) == 1 and ("&" in marks or not stated(kind)):
                 value = arguments[0]
         self.values.add(name)
         span = cursor.span(first)
-        return [tree.Bind(span, name, value, True, _stated(kind), frozenset(marks))]
+        return [tree.Bind(span, name, value, True, stated(kind), frozenset(marks))]
 
     def _structured_binding(self, first: Token, by_reference: bool) -> list[Node]:
         cursor = self.cursor
@@ -470,13 +322,6 @@ class Declarations(Expressions, ABC):
         ]
 
 
-def _return_references(body: tuple[Node, ...]) -> None:
-    """To return a reference is to take an address."""
-    for node in tree.statements(body):
-        if isinstance(node, tree.Return):
-            node.value = let_out(node.value)
-
-
 def _changed_by_destructor(members: tuple[Node, ...]) -> list[Node]:
     """It runs where no call shows it, so what it assigns outside its struct is let out for good."""
     own = {node.name for node in members if isinstance(node, tree.Bind)}
@@ -491,20 +336,8 @@ def _changed_by_destructor(members: tuple[Node, ...]) -> list[Node]:
 
 def _is_declared_as_given(kind: Node) -> bool:
     """`decltype(auto)`, which may be a reference."""
-    return isinstance(kind, tree.Call) and not _stated(kind)
+    return isinstance(kind, tree.Call) and not stated(kind)
 
 
 def _is_macro(kind: Node) -> bool:
     return isinstance(kind, tree.Name) and kind.name.isupper() and "_" in kind.name
-
-
-def _stated(kind: Node | None) -> Node | None:
-    """`kind`, unless it is left to be deduced or is `void`."""
-    inner = kind
-    while isinstance(inner, tree.Derived):
-        inner = inner.base
-    deduced = inner and "auto" in (
-        tree.last_name(inner),
-        *map(tree.last_name, tree.children(inner)),
-    )
-    return None if deduced or tree.last_name(kind) == "void" else kind
