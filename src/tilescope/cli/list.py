@@ -11,7 +11,7 @@ import click
 
 from tilescope.cli.common import Reading, json_option, reading_options, say, say_json, warn
 from tilescope.errors import Error, did_you_mean, quoted
-from tilescope.wording import aligned
+from tilescope.wording import aligned, counted
 
 if TYPE_CHECKING:
     from tilescope.dialects.document import Document
@@ -84,7 +84,7 @@ def _list_file(document: Document, name: str | None, as_json: bool) -> int:
         return 0
     counts = Counter(each.status for each in entries)
     shares = ", ".join(f"{status}: {count:,}" for status, count in counts.most_common())
-    say(f"{len(entries):,} layout{'s' * (len(entries) != 1)}" + f" ({shares})" * bool(entries))
+    say(counted(len(entries), "layout") + f" ({shares})" * bool(entries))
     column = max((len(each.name) for each in entries if len(each.name) <= _WIDEST), default=0)
     for each in entries:
         say(f"  {each.name:{column}}  {each.summary}")

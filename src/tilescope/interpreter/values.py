@@ -168,6 +168,14 @@ class Failed:
     """Whether the way that it is written or declared shows it to be one."""
 
 
+def known(value: Any) -> Any:
+    """An argument of a `tolerant` function that cannot be done without."""
+    if isinstance(value, Failed):
+        raise value.error
+    require([value])
+    return value
+
+
 def is_decided(condition: Any) -> bool:
     return condition is None or isinstance(condition, int | float) or type(condition) in _CONSTANT
 

@@ -18,7 +18,7 @@ from tilescope.dialects.ck.distribution import (
 from tilescope.dialects.ck.warp_gemm import FP4, I4
 from tilescope.errors import Error
 from tilescope.interpreter.program import Scalar, describe, integers
-from tilescope.interpreter.values import Callback, Failed, require, tolerant
+from tilescope.interpreter.values import Callback, Failed, known, tolerant
 
 
 @dataclass(frozen=True)
@@ -51,35 +51,28 @@ class _LaneGroup:
     columns: int
 
 
-def _needed(value: Any) -> Any:
-    if isinstance(value, Failed):
-        raise value.error
-    require([value])
-    return value
-
-
 def scalar(kind: Any) -> Scalar:
-    if not isinstance(found := _needed(kind), Scalar):
+    if not isinstance(found := known(kind), Scalar):
         raise Error(f"expected an element type such as half_t, not {describe(kind)}")
     return found
 
 
 def _distribution(tile: Any) -> TileDistribution:
-    if not isinstance(found := _needed(tile), DistributedTensor | TileWindow):
+    if not isinstance(found := known(tile), DistributedTensor | TileWindow):
         raise Error(f"expected a distributed tensor or a tile window, not {describe(tile)}")
     return found.distribution
 
 
 @tolerant
 def _tensor(element: Any, distribution: Any, *_: Any) -> DistributedTensor:
-    return DistributedTensor(element, make_static_tile_distribution(_needed(distribution)))
+    return DistributedTensor(element, make_static_tile_distribution(known(distribution)))
 
 
 @tolerant
 def _window(*arguments: Any) -> TileWindow:
     spread = [each for each in arguments if isinstance(each, TileDistribution)]
     if not spread:
-        _needed(arguments[-1])
+        known(arguments[-1])
         raise Error("a tile window with no distribution is not read")
     return TileWindow(make_static_tile_distribution(spread[0]))
 
@@ -93,7 +86,7 @@ def _of_element(make: Callback) -> Callback:
 
 
 def _reduced(element: Any, tile: Any, dims: Any, *_: Any) -> DistributedTensor:
-    kept = make_reduce_tile_distribution_encoding(_distribution(tile), _needed(dims))
+    kept = make_reduce_tile_distribution_encoding(_distribution(tile), known(dims))
     return _tensor(element, kept)
 
 

@@ -14,7 +14,6 @@ from tilescope.dialects.gluon.values import (
     MadeLayout,
     dtype_of,
     encoding_of,
-    known,
     known_sizes,
     sizes_of,
     why_unknown,
@@ -23,7 +22,7 @@ from tilescope.dialects.triton.encodings import derived
 from tilescope.dialects.triton.encodings.encoding import checked, permutation, sizes
 from tilescope.dialects.triton.encodings.operands import tensor_memory_registers
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import integer
+from tilescope.interpreter.values import integer, known
 
 Setting = Callable[[str], int]
 """Gives `num_warps` or `num_ctas`, for the code that is being evaluated."""

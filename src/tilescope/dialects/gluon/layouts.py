@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tilescope.core.dtypes import DType
-from tilescope.dialects.gluon.values import MadeLayout, Shaped, encoding_of, is_layout, known
+from tilescope.dialects.gluon.values import MadeLayout, Shaped, encoding_of, is_layout
 from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, construct
 from tilescope.dialects.triton.encodings.derived import Pinned, linear, require_known
 from tilescope.dialects.triton.encodings.encoding import (
@@ -24,7 +24,7 @@ from tilescope.dialects.triton.encodings.operands import mfma_scales, wmma_scale
 from tilescope.dialects.triton.encodings.releases import CLUSTER_KEYS, modern
 from tilescope.dialects.triton.encodings.tile import Tile, cluster_of, flattened, per_cta
 from tilescope.errors import CannotTell, Error, did_you_mean
-from tilescope.interpreter.values import describe, integers
+from tilescope.interpreter.values import describe, integers, known
 from tilescope.ir.bits import bit_count
 
 FAMILIES = {"DistributedLayout": "distributed", "SharedLayout": "shared"}

@@ -11,7 +11,7 @@ from tilescope.core.dtypes import DType
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.gluon.naming import NamedLayouts, listing
-from tilescope.dialects.gluon.values import Allocated, Shaped, TakenLayout, known, known_sizes
+from tilescope.dialects.gluon.values import Allocated, Shaped, TakenLayout, known_sizes
 from tilescope.dialects.gluon.vocabulary import vocabulary
 from tilescope.dialects.triton.encodings.derived import require_known
 from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
@@ -19,7 +19,7 @@ from tilescope.dialects.triton.encodings.lower import layout_of
 from tilescope.errors import CannotTell, Error, Missing, Span, TooLarge, located
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.program import Binding, Program, describe, evaluate, integer, run
-from tilescope.interpreter.values import Vocabulary, missing
+from tilescope.interpreter.values import Vocabulary, known, missing
 from tilescope.syntax.python.statements import parse
 from tilescope.syntax.tokens import Cursor
 

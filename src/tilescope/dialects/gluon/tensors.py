@@ -12,14 +12,13 @@ from tilescope.dialects.gluon.values import (
     Size,
     dtype_of,
     encoding_of,
-    known,
     sizes_of,
     why_unknown,
 )
 from tilescope.dialects.triton.encodings import derived
 from tilescope.dialects.triton.encodings.encoding import Encoding, checked, permutation, sizes
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Failed, Free, describe, integer, spread
+from tilescope.interpreter.values import Failed, Free, describe, integer, known, spread
 
 _KEEP_THE_TYPE = ("+", "-", "*", "&", "|", "^", "~")
 _SCALAR = "this is one value, which has no layout"

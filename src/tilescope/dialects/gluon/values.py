@@ -10,7 +10,7 @@ from typing import Any
 from tilescope.core.dtypes import DType
 from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Failed, describe, integer, require, unknowns
+from tilescope.interpreter.values import Failed, describe, integer, known, unknowns
 
 Size = int | Error
 """An error says why it is not known."""
@@ -63,14 +63,6 @@ class Allocated(Shaped):
 
 class Descriptor(Shaped):
     """Of TMA or TDM copies. Its sizes are one block's."""
-
-
-def known(value: Any) -> Any:
-    """An argument of a `tolerant` function that cannot be done without."""
-    if isinstance(value, Failed):
-        raise value.error
-    require([value])
-    return value
 
 
 def known_sizes(sizes: Sequence[Size]) -> Vector:
