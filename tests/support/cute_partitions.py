@@ -7,6 +7,7 @@ from tilescope.dialects.cute.algebra.layout import domain_of
 from tilescope.dialects.cute.algebra.tuples import text
 
 THREADS = (0, 13, 37, 110)
+INDICES = (1, 3)
 
 
 def _listed(tables):
@@ -35,13 +36,40 @@ def mismatch(case):
     return ""
 
 
+def _sampled(layout, thread=0):
+    """The outputs at the first point, at the last, and at one between."""
+    lead = [thread] * ("thread" in layout.inputs)
+    sizes = list(layout.inputs.values())[len(lead) :]
+    count = int(np.prod(sizes))
+    points = (np.unravel_index(i, sizes, order="F") for i in (0, count // 3, count - 1))
+    return np.array([layout(*lead, *map(int, point)) for point in points])
+
+
+def open_index_mismatch(case):
+    """With no `k`, all threads must be off by one amount, and `k` is asked for only if not."""
+
+    def samples(**defines):
+        layout = ts.read(case["source"], defines=defines).layouts["t"]
+        return np.concatenate([_sampled(layout, thread) for thread in THREADS])
+
+    first, only_moved = samples(k=0), True
+    for k, values in zip(INDICES, case["values"], strict=True):
+        wanted = np.reshape(values, first.shape)
+        if (samples(k=k) != wanted).any():
+            return f"k = {k} differs: {case['source']}"
+        only_moved &= len(np.unique(wanted - first, axis=0)) == 1
+    try:
+        shown = samples()
+    except ts.Error as error:
+        is_needed = not only_moved and "k has no value" in str(error)
+        return "" if is_needed else f"{error}: {case['source']}"
+    return "" if only_moved and (shown == first).all() else f"k is needed: {case['source']}"
+
+
 def printed_mismatch(case):
     """The same for a printed layout, with its first value, its last, and one between."""
     layout = ts.read(case["source"]).layouts["t"]
     if (ours := text(layout.origin.form.layout)) != case["layout"]:
         return f"the layout is {ours}, not {case['layout']}: {case['source']}"
-    sizes = list(layout.inputs.values())
-    count = int(np.prod(sizes))
-    points = (np.unravel_index(i, sizes, order="F") for i in (0, count // 3, count - 1))
-    values = [value for point in points for value in layout(*map(int, point))]
+    values = _sampled(layout).ravel().tolist()
     return "" if values == case["values"] else f"{values} is not {case['values']}: {case['source']}"

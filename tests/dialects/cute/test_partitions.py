@@ -4,13 +4,14 @@ import json
 from pathlib import Path
 
 import pytest
-from support.cute_partitions import mismatch, printed_mismatch
+from support.cute_partitions import mismatch, open_index_mismatch, printed_mismatch
 
 import tilescope as ts
 from tilescope.jobs.where import answer
 
 CASES = (Path(__file__).parent / "data/partitions.jsonl").read_text().splitlines()
 TMA_CASES = (Path(__file__).parent / "data/tma.jsonl").read_text().splitlines()
+SLICES = (Path(__file__).parent / "data/slices.jsonl").read_text().splitlines()
 MMA = "auto mma = make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{}, Layout<Shape<_2,_2>>{});\n"
 COPY = """auto g2s = make_tiled_copy(Copy_Atom<UniversalCopy<uint128_t>, half_t>{},
     Layout<Shape<_16,_8>,Stride<_8,_1>>{}, Layout<Shape<_1,_8>>{});\n"""
@@ -34,6 +35,26 @@ def test_each_thread_gets_what_cpp_gives_it(number):
 @pytest.mark.parametrize("number", range(len(TMA_CASES)))
 def test_copies_by_tma_and_of_tensor_memory_are_what_cpp_makes(number):
     assert not printed_mismatch(json.loads(TMA_CASES[number]))
+
+
+@pytest.mark.parametrize("number", range(len(SLICES)))
+def test_a_slice_at_0_stands_for_the_others_or_its_index_is_asked_for(number):
+    assert not open_index_mismatch(json.loads(SLICES[number]))
+
+
+@pytest.mark.parametrize(
+    ("tensor", "ending"),
+    [
+        (PLAIN, "only by where it starts."),
+        (PLAIN.replace("_2048", "Int<2056>"), "alignment and its cost may differ."),
+        (IDENTITY, "a constant to each coordinate."),
+    ],
+)
+def test_a_slice_at_0_says_what_its_index_could_change(tensor, ending):
+    source = COPY + tensor + "auto t = g2s.get_slice(tid).partition_D(s)(_,_,_,k);"
+    (note,) = read(source).warnings
+    assert "no value here: k." in note and note.endswith(ending)
+    assert not read(source, k=1).warnings
 
 
 def test_without_a_value_the_thread_is_the_first_input():
@@ -66,8 +87,7 @@ def test_a_stage_needs_no_index(tensor):
     ("lines", "name"),
     [
         ((SWIZZLED, "auto t = s(k,_,0);"), "k"),
-        ((IDENTITY, "auto t = s(_,_,k);"), "k"),
-        ((COPY, PLAIN, "auto t = g2s.get_slice(3).partition_D(s)(_,_,_,k);"), "k"),
+        ((MMA, SWIZZLED, "auto t = mma.get_slice(tid).partition_A(s)(_,_,k,0);"), "k"),
         ((COPY, SWIZZLED, "auto t = layout(g2s.get_slice(tid).partition_D(s));"), "tid"),
         ((PLAIN, BY_WARP, "auto t = local_partition(part, Layout<_4>{}, lane);"), "warp"),
     ],

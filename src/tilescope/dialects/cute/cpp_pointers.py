@@ -19,7 +19,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Pointer,
     make_layout,
 )
-from tilescope.dialects.cute.algebra.slicing import advanced, starting_at
+from tilescope.dialects.cute.algebra.slicing import advanced, moved, starting_at
 from tilescope.dialects.cute.operations import CuteFunction
 from tilescope.errors import CannotTell, Error, Missing
 from tilescope.interpreter.objects import Instance
@@ -63,9 +63,10 @@ def _is_plain(pointer: Pointer) -> bool:
 def pointer_from(value: Any) -> Pointer:
     """`value` as a pointer. One that the text does not define is a plain one."""
     if isinstance(value, Failed):
-        if value.base is None or not _is_plain(base := pointer_from(value.base)):
+        if value.base is None:
             raise value.error
-        return Pointer(dtype=base.dtype)
+        base = pointer_from(value.base)
+        return Pointer(dtype=base.dtype) if _is_plain(base) else moved(base, value)
     value = value.kind if isinstance(value, Free) else value
     if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
         return Pointer(dtype=element_type(value.element))

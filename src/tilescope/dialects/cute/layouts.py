@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from tilescope.core.dtypes import DType
 from tilescope.core.layout import Layout
 from tilescope.core.motion import Motion
 from tilescope.core.swizzle import Swizzle
@@ -10,6 +11,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteTensor,
     Form,
+    Pointer,
     PointerFlag,
     domain_of,
 )
@@ -19,15 +21,13 @@ from tilescope.dialects.cute.algebra.tuples import Static
 from tilescope.dialects.cute.pointers import pointer_notes
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing
+from tilescope.wording import counted
 
 _READ_IN_ELEMENTS = (
     "The DSL does not show whether a swizzle acts on elements or on bytes. It is read in "
     "elements; for a wgmma or tcgen05 shared-memory layout, add --swizzle bytes and --dtype."
 )
-_AT_ZERO = (
-    "This is the slice at 0 of what has no value here: {}. "
-    "Any other slice differs only by where it starts."
-)
+_SECTOR_BITS = 256
 _COMPUTED_THREAD = "`thread` is the index that the text computes, which may not be threadIdx.x."
 
 
@@ -36,7 +36,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     dynamic = [s for s in strides if isinstance(s, int) and not isinstance(s, Static)]
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []
     if isinstance(form, CuteTensor) and form.pointer.run_time:
-        notes.append(_AT_ZERO.format(", ".join(form.pointer.run_time)))
+        notes.append(_at_zero(form.pointer, dtype_of(form) or options.dtype))
     own = dtype_of(form)
     share = form.pointer.share if isinstance(form, CuteTensor) else None
     tile = None if share else options.tile
@@ -73,6 +73,20 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
         origin=CuteOrigin(form, tile, marks),
         motion=motion,
     )
+
+
+def _at_zero(pointer: Pointer, dtype: DType | None) -> str:
+    """What an index with no value could change. A shift by whole sectors changes no cost."""
+    note = (
+        f"This is the slice at 0 of what has no value here: {', '.join(pointer.run_time)}. "
+        "Any other slice differs only by where it starts"
+    )
+    if pointer.start is not None:
+        return f"{note}, which adds a constant to each coordinate."
+    if pointer.drift * (dtype.bits if dtype else 1) % _SECTOR_BITS:
+        step = counted(pointer.drift, "element")
+        return f"{note}: a multiple of {step} on, so its alignment and its cost may differ."
+    return f"{note}."
 
 
 def _swizzles_bytes(form: Form) -> bool:

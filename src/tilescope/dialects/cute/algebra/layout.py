@@ -222,6 +222,8 @@ class Pointer:
     share: Share | None = None
     run_time: tuple[str, ...] = ()
     """Indices with no value, which stand at 0. Each would only move all offsets by one amount."""
+    drift: int = field(default=0, compare=False)
+    """That amount is a multiple of so many elements."""
 
     @property
     def threads(self) -> tuple[Threads, ...]:

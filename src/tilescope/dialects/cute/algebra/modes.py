@@ -152,7 +152,7 @@ def slice_of(form: Any, coordinate: Nested) -> Any:
         return form if coordinate is KEEP else parts
     if isinstance(form, CuteTensor):
         return sliced_tensor(form, coordinate)
-    return slice_and_offset(form, settled(form, coordinate))[0]
+    return slice_and_offset(*settled(form, coordinate))[0]
 
 
 def dice(form: Any, coordinate: Nested) -> Any:

@@ -10,7 +10,9 @@ plain strides, whose signs depend on where it starts. CuTe orders a fragment by 
 compiler knows, so that is followed exactly.
 """
 
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -18,6 +20,7 @@ from typing import Any
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
+    UNIT,
     Composed,
     CuteLayout,
     CuteTensor,
@@ -33,8 +36,8 @@ from tilescope.dialects.cute.algebra.lowering import in_elements
 from tilescope.dialects.cute.algebra.operations import composition, swizzle_masks
 from tilescope.dialects.cute.algebra.tiling import bits_in_play, field_bits
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Basis, Nested, Static, text
-from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Free, require
+from tilescope.errors import CannotTell, Error, Missing
+from tilescope.interpreter.values import Failed, Free, integer, require
 from tilescope.ir.bits import is_power_of_two
 
 
@@ -192,54 +195,96 @@ def starting_at(start: Nested, pointer: Pointer = Pointer()) -> Pointer:  # noqa
 
 
 def sliced_tensor(tensor: CuteTensor, coordinate: Nested) -> CuteTensor:
-    coordinate = settled(tensor, coordinate)
+    tensor, coordinate = settled(tensor, coordinate)
     layout, offset = slice_and_offset(tensor.layout, coordinate)
     if tensor.pointer.start is not None and isinstance(tensor.layout, CuteLayout):
         return CuteTensor(_counted_on(tensor.pointer, _steps(tensor.layout, coordinate)), layout)
     return CuteTensor(advanced(tensor.pointer, offset), layout)
 
 
-def settled(form: Any, coordinate: Nested) -> Nested:
-    """`coordinate`, with 0 for each index that has no value and changes no offset of the slice."""
+def is_open(index: Any) -> bool:
+    """Whether only the running kernel knows it."""
+    return isinstance(index, Error) or (isinstance(index, Free) and not index.given)
+
+
+def settled(form: Any, coordinate: Nested) -> tuple[Any, Nested]:
+    """`form` as `shifted` by the open indices of `coordinate`, and that with 0 for each of them."""
+    fixed = _fixed(domain_of(form), coordinate)
+    require(index for index, _ in fixed if not is_open(index))
+    moves = [(index, steps_of(mode)) for index, mode in fixed if is_open(index)]
+    return shifted(form, moves), tuples.map_leaves(lambda x: 0 if is_open(x) else x, coordinate)
+
+
+def steps_of(mode: CuteLayout) -> list[Any]:
+    return [stride for size, stride in mode.pairs if size > 1 and stride != 0]
+
+
+def shifted(form: Any, moves: Sequence[tuple[Any, Sequence[Any]]]) -> Any:
+    """`form`, which each open index moves by multiples of its steps, as it is at index 0.
+
+    That stands for every other index, unless one changes a swizzle's phase: then it is needed.
+    Where offsets count from an earlier start, the pointer names the indices that stand at 0.
+    """
+    if not (moves := [(index, steps) for index, steps in moves if steps]):
+        return form
     period = _period(form)
-    needed = [
-        index
-        for index, mode in _fixed(domain_of(form), coordinate)
-        if isinstance(index, Free | Error) and not _is_immaterial(mode, period)
-    ]
-    require(needed)
-    return tuples.map_leaves(
-        lambda index: 0 if isinstance(index, Free | Error) else index, coordinate
-    )
+    require(index for index, steps in moves if not _keeps_phase(steps, period))
+    if not isinstance(form, CuteTensor) or not (
+        form.pointer.share or form.pointer.start is not None
+    ):
+        return form
+    names = dict.fromkeys([*form.pointer.run_time, *(_name(index) for index, _ in moves)])
+    strides = (step for _, steps in moves for step in steps if isinstance(step, int))
+    drift = math.gcd(form.pointer.drift, *strides)
+    return CuteTensor(replace(form.pointer, run_time=tuple(names), drift=drift), form.layout)
 
 
-def _is_immaterial(mode: CuteLayout, period: int | None) -> bool:
-    strides = [stride for size, stride in mode.pairs if size > 1 and stride != 0]
+def moved(pointer: Pointer, count: Any) -> Pointer:
+    """`pointer + count`, where `count` may be open."""
+    count = count.error if isinstance(count, Failed) else count
+    if is_open(count):
+        tensor: CuteTensor = shifted(CuteTensor(pointer, UNIT), [(count, [1])])
+        return tensor.pointer
+    require([count])
+    return advanced(pointer, integer(count, "an offset"))
+
+
+def _name(index: Free | Error) -> str:
+    """Of `k + 1` it is the sum that stands at 0, and not `k`."""
+    if isinstance(index, Free):
+        return index.name
+    if isinstance(index, Missing) and index.names:
+        return f"an index made from {' and '.join(index.names[:4])}"
+    return f"an index that comes from {index.span.where if index.span else 'elsewhere'}"
+
+
+def _keeps_phase(steps: Sequence[Any], period: int | None) -> bool:
     if period is None or period == 1:
-        return not strides or period == 1
-    return all(isinstance(stride, int) and stride % period == 0 for stride in strides)
+        return period == 1
+    return all(isinstance(step, int) and step % period == 0 for step in steps)
 
 
 def _period(form: Any) -> int | None:
-    """How far apart two slices of `form` must start to have the same offsets, if any do."""
+    """How far apart two slices of `form` must start to differ only by that, if any do."""
     if isinstance(form, CuteLayout):
         return 1
     if isinstance(form, Composed):
         simple = isinstance(form.inner, CuteLayout) and not isinstance(form.offset, PointerFlag)
         return swizzle_period(form.outer) if simple and isinstance(form.outer, Swizzle) else None
     pointer, period = form.pointer, _period(form.layout)
-    if period is None or pointer.start is not None or pointer.share:
-        return None
-    if not pointer.swizzle:
-        return period
-    if not pointer.dtype:
-        return None
-    return max(period, swizzle_period(in_elements(pointer.swizzle, pointer.dtype.bits)))
+    # Thread 0's strides do not show the swizzle that the other threads are under.
+    swizzles = [each.swizzle for each in pointer.threads if each.swizzle]
+    if pointer.swizzle and pointer.swizzle.bits:
+        if not pointer.dtype:
+            return None
+        swizzles.append(in_elements(pointer.swizzle, pointer.dtype.bits))
+    return period and max([period, *map(swizzle_period, swizzles)])
 
 
 def domain_offset(coordinate: Nested, tensor: CuteTensor) -> CuteTensor:
     """The same shape, starting at `coordinate`."""
-    layout, coordinate = tensor.layout, settled(tensor, coordinate)
+    tensor, coordinate = settled(tensor, coordinate)
+    layout = tensor.layout
     if isinstance(layout, CuteLayout):
         return CuteTensor(sliced_tensor(tensor, coordinate).pointer, layout)
     if not isinstance(layout.inner, CuteLayout) or not isinstance(layout.offset, int):

@@ -37,7 +37,7 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.operations import plain
-from tilescope.dialects.cute.algebra.slicing import advanced, sliced_tensor
+from tilescope.dialects.cute.algebra.slicing import advanced, shifted, sliced_tensor, steps_of
 from tilescope.dialects.cute.algebra.tiling import zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Nested, text
 from tilescope.errors import CannotTell, Error, Missing
@@ -125,13 +125,25 @@ def share_of(
     `pattern` has `KEEP` for the modes that stay. For each of the others it has a layout from the
     index in that mode to a thread.
     """
+    if (unknown := lacking(thread)) and role is not Role.BLOCK:
+        divided = _of_first_cta(divided)
     share = divided.pointer.share or Share(whole)
-    if unknown := lacking(thread):
+    if unknown:
         threads = Threads(unknown, getattr(thread, "spellings", ()), int(count), role=role)
         share, thread = _with_threads(share, _placed(threads, divided, pattern)), 0
     coordinate = tuples.map_leaves(lambda x: x if x is KEEP else flat_index(x, thread), pattern)
     pointer = replace(divided.pointer, share=share._replace(motion=motion))
     return sliced_tensor(CuteTensor(pointer, divided.layout), coordinate)
+
+
+def _of_first_cta(tensor: CuteTensor) -> CuteTensor:
+    """What one of a pair of CTAs has. The other's only starts elsewhere."""
+    if not (share := tensor.pointer.share):
+        return tensor
+    ctas = [each for each in share.threads if each.role is Role.BLOCK]
+    moves = [(each.unknown, steps_of(mode)) for each in ctas for _, mode in each.parts]
+    share = share._replace(threads=tuple(t for t in share.threads if t.role is not Role.BLOCK))
+    return CuteTensor(replace(shifted(tensor, moves).pointer, share=share), tensor.layout)
 
 
 def _placed(threads: Threads, divided: CuteTensor, pattern: Nested) -> Threads:
@@ -193,6 +205,8 @@ def recast_pointer(pointer: Pointer, dtype: DType) -> Pointer:
     if share and old and old.bits != dtype.bits:
         share = _recast_share(share, old.bits, dtype.bits)
     printed = pointer.printed.replace(f"[{old.bits}b]", f"[{dtype.bits}b]") if old else ""
+    drift = pointer.drift * (old.bits if old else 1)
+    pointer = replace(pointer, drift=1 if drift % dtype.bits else drift // dtype.bits)
     return replace(pointer, printed=printed if "[" in printed else "", dtype=dtype, share=share)
 
 

@@ -31,11 +31,12 @@ from tilescope.dialects.cute.algebra.layout import (
     make_layout,
 )
 from tilescope.dialects.cute.algebra.operations import coalesce, composition, right_inverse
-from tilescope.dialects.cute.algebra.slicing import domain_offset, starting_at
+from tilescope.dialects.cute.algebra.slicing import domain_offset, is_open, shifted, starting_at
 from tilescope.dialects.cute.algebra.tiling import logical_divide, tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Basis, Nested, Static, text
 from tilescope.dialects.cute.atoms.atom import CopyAtom, Operand, TiledCopy
 from tilescope.errors import CannotTell, Error
+from tilescope.interpreter.values import Failed, known
 
 OPERATIONS = (
     *(f"SM90_TMA_{kind}" for kind in ("LOAD", "LOAD_MULTICAST", "STORE", "REDUCE_ADD")),
@@ -180,3 +181,15 @@ def tma_share(atom: TmaAtom, start: int, shared: CuteTensor, tensor: CuteTensor)
     pointer = replace(boxes.pointer, share=boxes.pointer.share or Share(tensor, motion=_BY_TMA))
     origin = ((start, ZERO), *[ZERO] * (layout.rank - 1))
     return domain_offset(origin, CuteTensor(pointer, boxes.layout))
+
+
+def cta_share(atom: TmaAtom, cta: Any, ctas: CuteLayout, *tensors: CuteTensor) -> CuteTensor:
+    """`tma_share` for one of the `ctas` that multicast. Each starts further in a box."""
+    if ctas.cosize == 1:
+        return tma_share(atom, ZERO, *tensors)
+    cta = cta.error if isinstance(cta, Failed) else cta
+    part = tuples.divided(atom.count, ctas.cosize)
+    first = known(tuples.map_leaves(lambda x: 0 if is_open(x) else x, cta))
+    moves = [(index, [part]) for index in tuples.leaves(cta) if is_open(index)]
+    share: CuteTensor = shifted(tma_share(atom, ctas(first) * part, *tensors), moves)
+    return share

@@ -95,11 +95,7 @@ def _partition(atom: Any, *operands: Any) -> tuple[Any, ...]:
     atom = atom.atom if isinstance(atom, TiledCopy) else atom
     if not isinstance(atom, tma.TmaAtom):
         raise Error(f"expected a TMA atom, not {describe(atom)}")
-    start = ZERO
-    if plain(ctas).cosize > 1:
-        require_all([cta])
-        start = ctas(cta) * tuples.divided(atom.count, ctas.cosize)
-    share = partial(tma.tma_share, atom, start)
+    share = partial(tma.cta_share, atom, cta, plain(ctas))
 
     def outcome(tensor: Any) -> Any:
         try:
