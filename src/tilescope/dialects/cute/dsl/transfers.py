@@ -19,7 +19,6 @@ from tilescope.dialects.cute.algebra.tensors import as_tensor, succeeded
 from tilescope.dialects.cute.algebra.tuples import ONE, ZERO
 from tilescope.dialects.cute.atoms import tma
 from tilescope.dialects.cute.atoms.atom import TiledMma
-from tilescope.dialects.cute.dsl import slices
 from tilescope.dialects.cute.dsl.values import (
     CtaGroup,
     Functions,
@@ -186,19 +185,13 @@ def _scales_load(cluster_shape_mnk: Any, atom_thr_id: Any) -> TmaOp:
 def _partition(
     atom: Any, cta_coord: Any, cta_layout: Any, smem_tensor: Any, gmem_tensor: Any
 ) -> tuple[Any, ...]:
-    """Each tensor's share, or why it has none. CTAs that multicast each start further in a box."""
+    """Each tensor's share, or why it has none."""
     _known(atom, cta_layout, smem_tensor)
     copy, ctas = expected(tma.TmaAtom, atom), plain(cta_layout)
-    cta = cta_coord.error if isinstance(cta_coord, Failed) else from_python(cta_coord)
-    unknown = list(filter(slices.is_open, tuples.leaves(cta)))
-    part = copy.count // ctas.cosize
+    cta = cta_coord if isinstance(cta_coord, Failed) else from_python(cta_coord)
 
     def share(tensor: Any) -> CuteTensor:
-        tensor = as_tensor(succeeded(tensor))
-        if unknown and ctas.cosize > 1:
-            tensor = slices.shifted(tensor, part, unknown)
-        start = ZERO if unknown else ctas(cta) * part
-        return tma.tma_share(copy, start, as_tensor(smem_tensor), tensor)
+        return tma.cta_share(copy, cta, ctas, as_tensor(smem_tensor), as_tensor(succeeded(tensor)))
 
     others = gmem_tensor if isinstance(gmem_tensor, tuple | list) else [gmem_tensor]
     return tuple(_outcome(partial(share, tensor)) for tensor in (smem_tensor, *others))

@@ -14,6 +14,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Pointer,
     domain_of,
 )
+from tilescope.dialects.cute.algebra.slicing import moved
 from tilescope.dialects.cute.atoms.names import with_atoms
 from tilescope.dialects.cute.atoms.partition import with_partitions
 from tilescope.dialects.cute.dsl import (
@@ -132,7 +133,7 @@ def _is_instance(kind: Builtin, value: Any) -> bool:
 @tolerant
 def _operate(symbol: str, operands: tuple[Any, ...]) -> Any:
     if symbol == "+" and len(operands) == 2 and isinstance(operands[0], Pointer):
-        return slices.moved(*operands)
+        return moved(*operands)
     if any(isinstance(operand, Failed | Free) for operand in operands):
         return NotImplemented
     if symbol in ("<", "<=", ">", ">=") and all(isinstance(x, machine.Arch) for x in operands):
