@@ -52,6 +52,7 @@ such as `half_t` arrive as `Scalar`, with `.name` and `.bits`.
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -127,7 +128,7 @@ class Program:
         span = statements[0].span if statements else Span("", 0, 0)
         tree.finish(machine.run_body(tree.Function(span, "", (), statements), self._top, frame))
         self._end = machine.memory.frozen(self._top)
-        self.statements = statements
+        self.statements, self.is_python = statements, machine.python
         self.variables: dict[str, Binding] = {}
         """Variables and aliases, in the order last bound, with those of structs."""
         self.functions: dict[str, Binding] = {}
@@ -194,6 +195,15 @@ class Program:
         if self.returned:
             yield Listed("returned", "", self.returned)
 
+    def assignments(self) -> Iterator[Binding]:
+        """What each assignment gave, whenever it was run or passed over: not only the last."""
+        frames = list(self._frames)
+        for entry in self._entries.values():
+            with suppress(Error):
+                frames += [frame for _, frame, _ in self._calls(entry)]
+        for frame in frames:
+            yield from (each for each in (*frame.bindings, *frame.unreached) if not each.sources)
+
     def outermost(self) -> Iterator[Listed]:
         """The variables, and then the `result`."""
         for listed in self.walk(lambda function: False):
@@ -242,7 +252,7 @@ class Program:
         If that gives a statement of the body, the function need be run no further.
         """
         for statement, place in self._frames[0].places.items():
-            if _is_listed(statement):
+            if is_listed(statement):
                 yield Station(statement, place, "", self._frames[0].guards.get(statement))
         for name, entry in self._entries.items():
             function, last = entry.function, enters(entry.function)
@@ -297,7 +307,7 @@ class Program:
         if depth > limits.NESTING:
             raise TooLarge(f"structs nest more than {limits.NESTING} deep")
         spaces: dict[str, str] = {}
-        for binding in filter(_is_listed, frame.bindings):
+        for binding in filter(is_listed, frame.bindings):
             node, name, space = binding.node, binding.name, frame.owners.get(binding, "")
             owner = prefix or space
             is_declared = isinstance(node, tree.Struct | tree.Function) and node.name == name
@@ -421,7 +431,7 @@ def _is_definition(binding: Binding) -> bool:
     return isinstance(binding.node, tree.Function) and binding.node.name == binding.name
 
 
-def _is_listed(part: Binding | tree.Node) -> bool:
+def is_listed(part: Binding | tree.Node) -> bool:
     reading = READING.get()
     return not part.span.file or bool(reading and reading.headers and reading.headers.are_listed)
 

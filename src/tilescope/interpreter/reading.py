@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pathlib import Path
 
+    from tilescope.errors import Error
     from tilescope.interpreter.program import Program
     from tilescope.syntax.cpp.headers import Headers
 
@@ -27,6 +28,8 @@ class SharedReading:
     folders: "tuple[Path | None, ...]" = (None,)
     """For Python's imports: the folder of a file that the user named, and then those of -I."""
     programs: "list[Program]" = field(default_factory=list)
+    possible: "list[Callable[[], Mapping[str, Error]]]" = field(default_factory=list)
+    """For each program, how to find the names that are not listed and may be layouts."""
 
     @contextmanager
     def current(self) -> Iterator[None]:
