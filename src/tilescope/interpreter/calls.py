@@ -76,6 +76,8 @@ class Library:
         self._hints: dict[str, str | None] = {}
         self.defined: set[str] = set()
         self.steps, self.most_steps = 0, limits.STEPS + characters
+        self.remainders = 0
+        """Divisions that were not exact, other than `(a + b - 1) / b` where b divides a."""
 
     def spend(self, steps: int) -> None:
         self.steps += steps
@@ -229,6 +231,9 @@ class Library:
         raise Error(f"{what} takes no template arguments")
 
     def operate(self, symbol: str, operands: tuple[Any, ...]) -> Any:
+        if symbol in ("/", "//") and all(isinstance(value, int) for value in operands):
+            a, b = map(int, operands)
+            self.remainders += b > 0 and a % b > 0 and (a < b or (a + 1) % b > 0)
         if symbol in ("is", "is not"):
             return _identical(*operands) == (symbol == "is")
         if symbol == "?:" and is_decided(operands[0]):

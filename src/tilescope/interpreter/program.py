@@ -72,8 +72,8 @@ from tilescope.interpreter.tracing import entry_functions
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import Scalar, compute
-from tilescope.syntax.cpp import statements as cpp
 from tilescope.syntax.cpp.headers import without_known
+from tilescope.syntax.cpp.parses import Parses
 from tilescope.syntax.cpp.preprocess import Conditions
 from tilescope.syntax.python import statements as python
 
@@ -165,6 +165,11 @@ class Program:
     def steps(self) -> int:
         """The work that evaluating has taken so far."""
         return self._machine.library.steps
+
+    @property
+    def remainders(self) -> int:
+        """How many divisions have not been exact so far."""
+        return self._machine.library.remainders
 
     @property
     def ambiguous_defines(self) -> dict[str, list[str]]:
@@ -463,8 +468,8 @@ def run(
         statements = python.parse(text)
         statements = vocabulary.linked(statements) if vocabulary.linked else statements
     else:
-        conditions.headers = reading.headers
-        statements = cpp.parse(text, defines, library.templates, conditions)
+        conditions.headers, reading.parses = reading.headers, reading.parses or Parses()
+        statements = reading.parses.of(text, defines or {}, library.templates, conditions)
         if reading.headers:
             library.most_steps += len(reading.headers.code)
             statements = without_known(statements, lambda name: library.find(name) is not ABSENT)

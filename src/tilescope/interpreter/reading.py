@@ -6,7 +6,7 @@ The reader of a text sets this up and collects from it, so no dialect can drop a
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from tilescope.errors import Error
     from tilescope.interpreter.program import Program
     from tilescope.syntax.cpp.headers import Headers
+    from tilescope.syntax.cpp.parses import Parses
 
 
 @dataclass
@@ -30,6 +31,7 @@ class SharedReading:
     programs: "list[Program]" = field(default_factory=list)
     possible: "list[Callable[[], Mapping[str, Error]]]" = field(default_factory=list)
     """For each program, how to find the names that are not listed and may be layouts."""
+    parses: "Parses | None" = None
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -38,6 +40,10 @@ class SharedReading:
             yield
         finally:
             READING.reset(token)
+
+    def afresh(self) -> "SharedReading":
+        """For another reading of the same text."""
+        return replace(self, reports=[], programs=[], possible=[])
 
     def notes(self) -> list[str]:
         unread = self.headers.notes() if self.headers else []

@@ -145,6 +145,18 @@ class Free:
         return Free(tuple(dict.fromkeys(spellings))[:8], self.span, self.given, kind=self.kind)
 
 
+class Wanted(str):
+    """The name that an unknown is asked for under."""
+
+    meaning = ""
+
+    @staticmethod
+    def of(free: Free) -> "Wanted":
+        name = Wanted(free.name)
+        name.meaning = free.meaning
+        return name
+
+
 def symbolic(function: F) -> F:
     """Mark a function of a vocabulary as one that takes `Free` arguments as they are."""
     function.__dict__["symbolic"] = True
@@ -263,7 +275,7 @@ def require(values: Iterable[Any]) -> int:
         if value.given:
             raise Error(f"{value.name}, the value of a define, is not known", value.span)
     if free:
-        wanted.append(missing((value.name for value in free), free[0].span))
+        wanted.append(missing(map(Wanted.of, free), free[0].span))
     if wanted:
         raise merged(wanted)
     return count
