@@ -100,6 +100,9 @@ LAUNCHES = {
     "hides_in_range": ("for (auto WIDTH : {32, 64}) K<<<1, WIDTH>>>(p, 0);", None),
     "hides_from_macro": ("Size WIDTH = read(); K<<<1, WIDE>>>(p, 0);", None),
     "jumps": ("int n = 32; again: K<<<1, n>>>(p, 0); n = 64; goto again;", None),
+    "jumps_to_cleanup": ("if (given) goto out; K<<<1, 96>>>(p, 0); out: show(1);", (96, 1, 1)),
+    "jumps_ahead": ("int n = 32; if (given) goto on; n = 64; on: K<<<1, n>>>(p, 0);", None),
+    "jumps_inside": ("int n = 32; goto in; { n = 64; in: K<<<1, n>>>(p, 0); }", None),
     "differs": ("K<<<1, 32>>>(p, 0); K<<<1, 64>>>(p, 0);", None),
     "one_unknown": ("K<<<1, 32>>>(p, 0); K<<<1, given>>>(p, 0);", (32, 1, 1)),
 }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from tilescope.kernels.inputs.source.lexemes import (
@@ -99,6 +100,21 @@ def calls_in(
 
 def called_names(code: Lexemes) -> set[str]:
     return {call.name for call, _ in calls_in(code, words(code)) if call.arguments}
+
+
+def before_cleanup(body: Lexemes, launchers: Container[str]) -> Lexemes | None:
+    """The body up to its labels, if each `goto` is as good as a `return`: no launch follows it."""
+    texts = [lexeme.text for lexeme in flattened(body)]
+    targets = {name for word, name in pairwise(texts) if word == "goto"}
+    labels = {
+        at: lexeme.text
+        for at, lexeme in enumerate(body)
+        if lexeme.text in targets and text_at(body, at + 1) == ":"
+    }
+    start = min(labels, default=len(body))
+    rest = words(body[start:])
+    goes_on = "goto" in rest or has_launch(body[start:]) or any(x in launchers for x in rest)
+    return None if goes_on or targets != set(labels.values()) else body[:start]
 
 
 def launching_lambdas(code: Lexemes) -> tuple[Lexemes, list[Lexemes]]:

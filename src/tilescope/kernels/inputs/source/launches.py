@@ -14,6 +14,7 @@ from tilescope.kernels.inputs.source.deduction import deduced_callee
 from tilescope.kernels.inputs.source.effects import (
     ASSIGNMENTS,
     LaunchCall,
+    before_cleanup,
     calls_in,
     changed_names,
     is_not_fallen_into,
@@ -78,10 +79,10 @@ class _Probe(ProbeVariables):
         """For each enclosing `switch`: its variable, that one's scope, and its only value here."""
 
     def lines(self) -> list[ProbeLine]:
-        body = self.item.body or self.item.head[1:]
+        body = before_cleanup(self.item.body or self.item.head[1:], self.shared.launchers)
         conditions = [x.directive for x in flattened(self.item.lexemes) if x.directive]
         balanced = sum(x.startswith("if") for x in conditions) == conditions.count("endif")
-        if not balanced or "goto" in words(body) or {"undef", "include"} & set(conditions):
+        if not balanced or body is None or {"undef", "include"} & set(conditions):
             raise Unfollowable
         first_site = len(self.shared.sites)
         for _ in range(10):
@@ -225,6 +226,8 @@ class _Probe(ProbeVariables):
             self._leave_out(around)
             for body in bodies:
                 self._lambda(body, around)
+        elif first == "goto":
+            self._write("return;")
         elif first in ("break", "continue", "return"):
             self._leave_out(lexemes, declares=False)
             # A `do` has become a `while`, so each of these still has its loop.
