@@ -57,3 +57,41 @@ def test_a_launcher_says_that_its_kernels_header_is_not_found(tmp_path, capsys):
 def test_the_catalogue_ignores_no_option(capsys):
     assert main(["list", "mma", "--target", "gfx942"]) == 2
     assert "for one FILE" in capsys.readouterr().err
+
+
+KERNEL = """import cutlass.cute as cute
+def f(p):
+    a, b = split(p)
+    rows = p.rows
+    if False:
+        c = split(p)
+def g(p):
+    d = split(p)
+"""
+OTHERS = """5 other names may hold a layout (--name says more of one):
+  f::a, b; g::d  not read: 'split' is not a known function
+  f::rows  needs p.rows
+  f::c  not read: not reached with these values
+"""
+
+
+def test_names_that_may_hold_a_layout_follow_by_cause_and_are_not_counted(tmp_path, capsys):
+    (path := tmp_path / "k.py").write_text(KERNEL + "tile = cute.make_layout(8)\n")
+    assert main(["list", str(path)]) == 0
+    first, others = capsys.readouterr().out.split("\n\n")
+    assert (first.splitlines()[0], others) == ("1 layout (read: 1)", OTHERS)
+    assert main(["list", str(path), "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert [each["name"] for each in answer["layouts"]] == ["tile"]
+    assert answer["possible_layouts"][2] == {
+        "name": "f::rows",
+        "status": "needs values",
+        "summary": "needs p.rows",
+        "needs": ["p.rows"],
+    }
+
+
+def test_a_file_that_is_refused_still_lists_them(tmp_path, capsys):
+    (path := tmp_path / "k.py").write_text(KERNEL)
+    assert main(["list", str(path)]) == 2
+    assert capsys.readouterr().out == OTHERS

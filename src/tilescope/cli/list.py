@@ -28,7 +28,7 @@ def command(words: tuple[str, ...], as_json: bool, reading: Reading) -> int:
 
     A WORD is a kind (mma, copy, cutlass, swizzle, targets), a GPU, or any part of a name or
     description. With several, an entry must match them all. Given a FILE, it lists every layout
-    that the file names, read or with its reason.
+    that the file names, read or with its reason; and then the other names that may hold one.
 
     \b
     Examples:
@@ -38,7 +38,12 @@ def command(words: tuple[str, ...], as_json: bool, reading: Reading) -> int:
     from tilescope.dialects.document import Options
 
     if len(words) == 1 and _is_file(words[0]):
-        return _list_file(reading.document(words[0]), reading.name, as_json)
+        from tilescope import dialects
+        from tilescope.jobs.files import source_text
+
+        refused = None if as_json or reading.name else _say_possible
+        document = dialects.read(source_text(words[0]), reading.options, refused)
+        return _list_file(document, reading.name, as_json)
     if reading.options != Options() or reading.name:
         raise Error("the reading options are for one FILE", hint="give a GPU or a type as a WORD")
     from tilescope.jobs.catalog import KINDS, entries, find
@@ -73,14 +78,16 @@ def _is_file(word: str) -> bool:
 
 def _list_file(document: Document, name: str | None, as_json: bool) -> int:
     from tilescope.jobs.draw.pages import listed_names
-    from tilescope.jobs.listing import entry
+    from tilescope.jobs.listing import entry, unread
 
     names = [document.resolve(name)] if name else listed_names(document)
     entries = [entry(document, each, placed=True) for each in names]
     read = [document.layouts[each.name] for each in entries if each.status == "read"]
     warn(warning for layout in read for warning in layout.warnings)
     if as_json:
-        say_json({"layouts": [each._asdict() for each in entries]})
+        possible = {} if name else document.possible_layouts
+        others = [unread(key, why, placed=True)._asdict() for key, why in possible.items()]
+        say_json({"layouts": [each._asdict() for each in entries], "possible_layouts": others})
         return 0
     counts = Counter(each.status for each in entries)
     shares = ", ".join(f"{status}: {count:,}" for status, count in counts.most_common())
@@ -88,4 +95,16 @@ def _list_file(document: Document, name: str | None, as_json: bool) -> int:
     column = max((len(each.name) for each in entries if len(each.name) <= _WIDEST), default=0)
     for each in entries:
         say(f"  {each.name:{column}}  {each.summary}")
+    if not name:
+        _say_possible(document)
     return 0
+
+
+def _say_possible(document: Document) -> None:
+    from tilescope.jobs.listing import possible_by_cause
+
+    if count := len(document.possible_layouts):
+        heading = f"{counted(count, 'other name')} may hold a layout (--name says more of one):"
+        say("\n" * bool(document.layouts) + heading)
+        for names, cause in possible_by_cause(document):
+            say(f"  {names}  {cause}")

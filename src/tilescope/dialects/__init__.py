@@ -11,11 +11,12 @@ Each dialect is a row of `table`, and a package with the same parts:
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -35,6 +36,8 @@ _REMARK_MARKS = ('"""', "'''", " # ", " // ")
 _REMARKS = re.compile(
     r"""(?m)^[ \t]*+r?(\"{3}|'{3})(?s:.*?)(?:\1|\Z)|(?<=[ \t])#[ \t].*|(?<=[{},] )[ \t]*+// .*"""
 )
+
+Refused = Callable[[Document], None]
 
 
 def part(dialect: str, module: str) -> ModuleType:
@@ -56,7 +59,8 @@ def _signed(code: str, dialects: Iterable[str]) -> Iterator[str]:
     return (d for d in dialects if re.search(import_module(f"{__name__}.{d}").SIGNS, code))
 
 
-def read(text: str, options: Options) -> Document:
+def read(text: str, options: Options, refused: Refused | None = None) -> Document:
+    """If source is refused, `refused` first gets a document with only its `possible_layouts`."""
     if not isinstance(text, str):
         raise Error(f"expected text, but got a {type(text).__name__}")
     given, text = text, cleaned(text)
@@ -68,7 +72,7 @@ def read(text: str, options: Options) -> Document:
         only_launches = options.dialect == "c" and "<<<" in text and "__shared__" not in text
         if reading.headers and only_launches:
             reading.headers.list_layouts()
-        return _read_as(options.dialect, text, options, reading)
+        return _read_as(options.dialect, text, options, reading, refused=refused)
     code = _code(text)
     first = next(_signed(code, (d for d in DETECTED if not DIALECTS[d].yields)), None)
     first = first or ("expression" if options.ranges else None)
@@ -94,7 +98,7 @@ def read(text: str, options: Options) -> Document:
             "paste Triton, Gluon, CuTe, CUTLASS, CK, TileLang, XLA or IREE text, a TMA descriptor, "
             "a strided view or a UOp graph; name its dialect with --dialect to learn what stops it",
         )
-    return _read_as(dialect, text, options, reading)
+    return _read_as(dialect, text, options, reading, refused=refused)
 
 
 def _gives_something(document: Document) -> bool:
@@ -123,13 +127,20 @@ class _Reading(NamedTuple):
                 raise
             raise self._with_follow_up(error, layouts) from None
 
+    def possible(self) -> Mapping[str, Error]:
+        with self.explained(), replace(self.shared, reports=[], programs=[]).current():
+            return self.shared.possible[0]() if self.shared.possible else {}
+
     def why_not(self, name: str) -> Error | None:
         with self.explained(), self.shared.current():
-            for listed in (each for program in self.shared.programs[:1] for each in program.walk()):
-                is_named = name in (listed.name, f"{listed.function}::{listed.name}")
-                if is_named and isinstance(cause := listed.binding.outcome(), Error):
-                    return Error(f"{name} is not read: {cause.message}", cause.span, cause.hint)
-        return None
+            walked = (each for program in self.shared.programs[:1] for each in program.walk())
+            lost = (
+                e.binding.outcome() for e in walked if name in (e.name, f"{e.function}::{e.name}")
+            )
+            possible = self.possible().items()
+            named = (why for key, why in possible if name in (key, key.rpartition("::")[2]))
+            cause = next((why for why in chain(named, lost) if isinstance(why, Error)), None)
+        return cause and Error(f"{name} is not read: {cause.message}", cause.span, cause.hint)
 
     def _with_follow_up(self, error: Missing, layouts: tuple[str, ...]) -> Missing:
         from tilescope.dialects.asking import FollowUp
@@ -147,21 +158,33 @@ class _Reading(NamedTuple):
 
 
 def _read_as(
-    dialect: str, text: str, options: Options, reading: SharedReading, notes: tuple[str, ...] = ()
+    dialect: str,
+    text: str,
+    options: Options,
+    reading: SharedReading,
+    notes: tuple[str, ...] = (),
+    refused: Refused | None = None,
 ) -> Document:
-    how = _Reading(dialect, text, options, replace(reading, reports=[], programs=[]))
+    how = _Reading(dialect, text, options, replace(reading, reports=[], programs=[], possible=[]))
     with how.explained(), how.shared.current():
         reader = part(dialect, "read").read
         if DIALECTS[dialect].in_cuda and not options.dialect and _has_arrays(text, reading):
             from tilescope.dialects.shared_arrays import read_with_arrays
 
             reader = partial(read_with_arrays, reader, shared=how.shared)
-        document: Document = reader(text, options)
+        try:
+            document: Document = reader(text, options)
+        except Error as error:
+            if refused and not isinstance(error, TooLarge):
+                refused(Document(find_possible=how.possible))
+            raise
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
     builders = {key: partial(_finished, document, how, notes, key) for key in document.layouts}
-    return replace(document, layouts=LazyLayouts(builders), why_not=how.why_not)
+    return replace(
+        document, layouts=LazyLayouts(builders), why_not=how.why_not, find_possible=how.possible
+    )
 
 
 def _has_arrays(text: str, reading: SharedReading) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -145,6 +147,17 @@ class Document:
     """`main` is only something to draw, such as a kernel's last local. No verdict rests on it."""
     why_not: Callable[[str], Error | None] | None = field(default=None, repr=False, compare=False)
     """Why a variable has no value, if it is not listed because nothing shows it to be a layout."""
+    find_possible: Callable[[], Mapping[str, Error]] = field(
+        default=dict, repr=False, compare=False
+    )
+
+    @cached_property
+    def possible_layouts(self) -> Mapping[str, Error]:
+        """The names that are not in `layouts`, but not known to be anything else; and why."""
+        for name in self.layouts:  # First, so that judging the others uses up no limit of theirs.
+            with suppress(Error):
+                self.layouts[name]
+        return self.find_possible()
 
     @property
     def main_names(self) -> tuple[str, ...]:

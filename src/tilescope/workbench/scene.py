@@ -8,7 +8,7 @@ from tilescope.core.views import kind_of, tensor_shape
 from tilescope.dialects.document import Document, Options
 from tilescope.errors import Error, quoted
 from tilescope.jobs.draw.pages import is_product, listed_names
-from tilescope.jobs.listing import entry
+from tilescope.jobs.listing import entry, possible_by_cause
 from tilescope.kernels.inputs.kinds import kind_of as kind_of_text
 from tilescope.workbench.following import Gone, followed
 from tilescope.workbench.page_data import page_json
@@ -106,6 +106,11 @@ def listing(document: Document) -> list[Json]:
     ]
     product = {"name": None, "title": "A, B and C", "summary": "the whole product"}
     return [product, *entries] if is_product(document) else [*entries]
+
+
+def possible(reader: Reader, request: Json) -> Json:
+    """The other names that may hold a layout. To judge them, more of the text has to be run."""
+    return {"causes": possible_by_cause(reader.document(source_from(request.get("source"))))}
 
 
 def _summary(document: Document, name: str) -> str:

@@ -28,6 +28,7 @@ def _about_a_kernel(question: str, reader: Reader, request: Json) -> Json:
 
 _QUESTIONS: dict[str, Callable[[Reader, Json], Json]] = {
     "scene": scene.scene,
+    "possible": scene.possible,
     "options": following.options,
     "values": following.values,
     "explain": explain.explain,

@@ -1,3 +1,4 @@
+import ast
 import re
 from dataclasses import dataclass
 
@@ -114,3 +115,12 @@ def test_a_kernel_with_a_syntax_error_says_that_only_its_constructors_are_read(c
     ran = cli("show", text, "--shape", "128")
     assert ran.status == 0 and "Only calls of layout classes" in ran.err and "line 4" in ran.err
     assert not cli("show", text.replace("x y", "x"), "--shape", "128").err
+
+
+def test_a_kernel_with_a_syntax_error_is_parsed_once(monkeypatch):
+    text = "def f(x):\n    a = gl.BlockedLayout([1], [32], [4], [0])\n    x y\n"
+    parsed, parse = [], ast.parse
+    monkeypatch.setattr(ast, "parse", lambda code: parsed.append(code) or parse(code))
+    assert list(ts.read(text).layouts) == ["a"]
+    monkeypatch.undo()
+    assert sum("x y" in code for code in parsed) == 1

@@ -9,6 +9,8 @@ from tilescope import limits
 from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, cutlass, messages
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
+from tilescope.dialects.kinds import Facts
+from tilescope.dialects.possible import offer_the_rest
 from tilescope.errors import Error, Missing, Span, TooLarge, did_you_mean
 from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
@@ -28,6 +30,13 @@ _OTHER_MAKERS = re.compile(
     r"|\w*make_\w*(?:tiled|tmem|s2t)_(?:mma|copy)\w*"
 )
 _RUN_TIME_VALUE = re.compile(r"(?:shape|stride|start|offset)[\d_]*")
+_PLAIN = """size cosize rank depth shape stride ceil_div round_up size_in_bytes product_each toint
+    make_shape make_stride make_coord get_flat_coord get_hier_coord make_layout_image_mask tile_idx
+    Shape Stride Coord Int element_type width Numeric Boolean Int32 Int64 Uint32 Float32 load()
+    range_constexpr Align MemRange HardwareInfo arch pipeline testing llvm nvvm"""
+_HOLDERS = """get_slice get_thread_slice ThrMma ThrCopy Pointer iterator data() make_tile compile
+    SmemAllocator TmemAllocator StaticPersistentTileScheduler PersistentTileSchedulerParams
+    initial_work_tile_info get_current_work get_grid_shape host_vector device_vector"""
 
 
 class Found(NamedTuple):
@@ -86,6 +95,9 @@ def _bound_values(
         failed = isinstance(outcome, Error)
         if _meant_as_layout(bindings[name], values) if failed else wanted(outcome):
             values[name] = outcome
+    offer_the_rest(
+        program, {name: bindings[name] for name in values}, Facts(wanted, _PLAIN, _HOLDERS)
+    )
     if not values:
         raise _nothing_found(text, bindings, outcomes)
     return Found(*_without_echoes(values, bindings))

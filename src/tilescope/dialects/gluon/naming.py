@@ -10,9 +10,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tilescope.dialects.gluon import buffers, layouts, tensors
-from tilescope.dialects.gluon.values import Shaped, is_layout
+from tilescope.dialects.gluon.values import Shaped, is_layout, known_sizes
 from tilescope.dialects.gluon.vocabulary import DESCRIPTORS, TRANSPARENT
+from tilescope.dialects.kinds import Facts
 from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS
+from tilescope.dialects.triton.encodings.encoding import Encoding
 from tilescope.errors import Error
 from tilescope.interpreter.program import Binding, Listed, Program
 from tilescope.interpreter.scopes import settled
@@ -75,6 +77,20 @@ def _add(found: dict[str, Binding], name: str, function: str, binding: Binding) 
     name = f"{function}.{name}" if function and name in found else name
     name = f"{name.partition('@')[0]}@{binding.span.line}" if name in found else name
     found.setdefault(name, binding)
+
+
+def _has_layout(value: Any) -> bool:
+    if isinstance(value, Shaped) and not is_layout(value):
+        known_sizes(value.laid_out)
+    return isinstance(value, Shaped | Encoding)
+
+
+FACTS = Facts(
+    _has_layout,
+    """shape block_shape dtype element_ty primitive_bitwidth nbytes numel program_id num_programs
+    num_warps num_ctas next_power_of_2 static_range testing runtime""",
+    elementwise=True,
+)
 
 
 def _has_shape(value: Any) -> bool:

@@ -10,9 +10,10 @@ from tilescope.core.axes import shape_text
 from tilescope.core.dtypes import DType
 from tilescope.core.layout import Layout
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.gluon.naming import NamedLayouts, listing
+from tilescope.dialects.gluon.naming import FACTS, NamedLayouts, listing
 from tilescope.dialects.gluon.values import Allocated, Shaped, TakenLayout, known_sizes
 from tilescope.dialects.gluon.vocabulary import vocabulary
+from tilescope.dialects.possible import offer_the_rest
 from tilescope.dialects.triton.encodings.derived import require_known
 from tilescope.dialects.triton.encodings.encoding import Encoding, Vector
 from tilescope.dialects.triton.encodings.lower import layout_of
@@ -20,7 +21,6 @@ from tilescope.errors import CannotTell, Error, Missing, Span, TooLarge, located
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.program import Binding, Program, describe, evaluate, integer, run
 from tilescope.interpreter.values import Vocabulary, known, missing
-from tilescope.syntax.python.statements import parse
 from tilescope.syntax.tokens import Cursor
 
 _CALL = re.compile(r"\w++(?:\.\w++)*+")
@@ -31,8 +31,9 @@ _LONGEST_LABEL = 120
 
 def read(text: str, options: Options) -> Document:
     notes: tuple[str, ...] = ()
+    program = None
     try:
-        found = _listing(text, options, {})
+        found = _listing(text, program := _program(text, options), {})
     except TooLarge:
         raise
     except Error as error:
@@ -40,8 +41,8 @@ def read(text: str, options: Options) -> Document:
         calls, labels = _calls_alone(text)
         if not calls:
             raise
-        found = _listing(calls, options, labels)
-        if error.span and _DEFINITION.search(text) and not _is_python(text):
+        found = _listing(calls, _program(calls, options), labels)
+        if error.span and _DEFINITION.search(text) and not program:
             cause = f"{error.message} ({error.span.where})"
             notes = (f"Only calls of layout classes are read, since {cause}.",)
 
@@ -53,15 +54,7 @@ def read(text: str, options: Options) -> Document:
     return Document(LazyLayouts(builders), found.main)
 
 
-def _is_python(text: str) -> bool:
-    try:
-        parse(text)
-    except Error:
-        return False
-    return True
-
-
-def _listing(text: str, options: Options, labels: Mapping[int, str]) -> NamedLayouts:
+def _program(text: str, options: Options) -> Program:
     program: Program | None = None
 
     def setting(name: str) -> int:
@@ -75,7 +68,12 @@ def _listing(text: str, options: Options, labels: Mapping[int, str]) -> NamedLay
 
     words = vocabulary(text, options.dtype, options.defines, setting)
     program = run(text, words, "python", options.defines)
+    return program
+
+
+def _listing(text: str, program: Program, labels: Mapping[int, str]) -> NamedLayouts:
     found = listing(program, labels)
+    offer_the_rest(program, found.bindings, FACTS)
     return found if found.bindings else _refuse(text, program)
 
 

@@ -3,11 +3,33 @@
 import { axisColor } from "../model/color.js";
 import { copy, fill, h, iconButton, plural, problem, section } from "../draw/dom.js";
 import { range } from "../model/model.js";
+import { post } from "../parts/post.js";
 
 const OPEN_LEVELS = 2;
 const OPENED_AT_ONCE = 2000;
+const OTHERS = "Other names that may hold a layout";
 
 export const waiting = () => h("p.muted.waiting", { role: "status" }, "Working…");
+
+// By the listing that they belong to, which each reading of the text replaces.
+const possible = new WeakMap();
+
+function possibleLayouts(app) {
+  const { listing, source } = app.tab;
+  const ask = async () => {
+    possible.set(listing, null);
+    app.refresh();
+    possible.set(listing, await post("possible", { source }));
+    app.refresh();
+  };
+  if (!possible.has(listing)) return h("button", { "aria-label": OTHERS, onclick: ask }, OTHERS);
+  const answer = possible.get(listing);
+  if (!answer) return waiting();
+  if (answer.error) return problem(answer.error);
+  if (!answer.causes.length) return h("p.muted", {}, "No other name may hold a layout.");
+  const row = ([names, cause]) => h("p.possible", {}, h("span.code", {}, names), h("small.muted", {}, cause));
+  return section("May hold a layout", answer.causes.map(row));
+}
 
 export const layoutsTool = {
   id: "layouts",
@@ -32,7 +54,8 @@ export const layoutsTool = {
           summary && h(summary.startsWith("not read") ? "small.bad" : "small", {}, summary),
         ),
       );
-    return h("ul.entries", { "aria-label": "Layouts" }, tab.listing.map(entry));
+    const list = h("ul.entries", { "aria-label": "Layouts" }, tab.listing.map(entry));
+    return [list, app.server && possibleLayouts(app)];
   },
 };
 

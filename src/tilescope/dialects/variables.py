@@ -1,0 +1,69 @@
+"""Every name that a text gives a value to, read off its tree: whether or not that line is run."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from tilescope.errors import Span
+from tilescope.interpreter.names import written
+from tilescope.syntax import tree
+
+Role = Literal["variable", "counter", "parameter", "definition"]
+Owner = tree.Function | tree.Struct | None
+"""The outermost function around a name; failing that, its struct."""
+Variable = tuple[Owner, str]
+
+
+class Assignment(NamedTuple):
+    role: Role
+    name: str
+    span: Span
+    value: tree.Node
+    type: tree.Node | None = None
+    sets_type: bool = True
+    """In C++, only a declaration does."""
+
+
+def owned(statements: Sequence[tree.Node]) -> Iterator[tuple[tree.Node, Owner, Owner]]:
+    """Each node in the order of the text, with its owner and that of what is inside it."""
+    pending: list[tuple[tree.Node, Owner]] = [(node, None) for node in reversed(statements)]
+    while pending:
+        node, owner = pending.pop()
+        inner = owner
+        if isinstance(node, tree.Function | tree.Struct) and not isinstance(owner, tree.Function):
+            inner = node if node.name else owner
+        yield node, owner, inner
+        pending += [(child, inner) for child in reversed(tree.children(node))]
+
+
+def variables(statements: Sequence[tree.Node], python: bool) -> dict[Variable, list[Assignment]]:
+    found = defaultdict(list)
+    for node, owner, inner in owned(statements):
+        for each in _assignments(node, python):
+            is_global = isinstance(owner, tree.Function) and (each.name, "global") in owner.outer
+            home = inner if each.role == "parameter" else None if is_global else owner
+            found[home, each.name].append(each)
+    return {key: [each for each in own if each.sets_type] or own for key, own in found.items()}
+
+
+def _assignments(node: tree.Node, python: bool) -> Iterator[Assignment]:
+    span = node.span
+    match node:
+        case tree.Bind(name=name, value=tree.Node() as value) if "using" not in node.marks:
+            role: Role = "counter" if "counter" in node.marks else "variable"
+            yield Assignment(role, name, span, value, node.type, python or node.declares)
+        case tree.Operator(symbol="=", operands=(tree.Name(name=name), value)):
+            yield Assignment("variable", name, span, value, sets_type=python)
+        case tree.Store(target=tree.Member() as target, value=value) if python:
+            yield Assignment("variable", written(target) or target.name, span, value)
+        case tree.Loop(items=tree.Node() as items):
+            yield Assignment("counter", node.item, span, tree.Operator(span, "[]", (items,)))
+        case tree.Unknown():
+            for name in (*node.declares, *node.assigns * python):
+                yield Assignment("variable", name, span, node)
+        case tree.Struct(name=name):
+            yield Assignment("definition", name, span, node)
+        case tree.Function(name=name):
+            yield from [Assignment("definition", name, span, node)] * bool(name)
+            for each in (*node.template, *(node.parameters or ())):
+                yield Assignment("parameter", each.name, each.span, each, each.type)
