@@ -124,6 +124,20 @@ class Offer(NamedTuple):
     reason: str
 
 
+class RestsOn(str):
+    """The note of a layout that was read with likely values, which the user never gave."""
+
+    values: Mapping[str, Offer]
+
+
+def likely_notes(notes: Iterable[str]) -> tuple[RestsOn, ...]:
+    return tuple(dict.fromkeys(note for note in notes if isinstance(note, RestsOn)))
+
+
+def likely_in(notes: Iterable[str]) -> dict[str, Offer]:
+    return {name: offer for note in likely_notes(notes) for name, offer in note.values.items()}
+
+
 class Missing(Error):
     """The text is sound but needs a reading option, which an editor can offer as fields.
 
