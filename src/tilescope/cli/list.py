@@ -87,7 +87,11 @@ def _list_file(document: Document, name: str | None, as_json: bool) -> int:
     if as_json:
         possible = {} if name else document.possible_layouts
         others = [unread(key, why, placed=True)._asdict() for key, why in possible.items()]
-        say_json({"layouts": [each._asdict() for each in entries], "possible_layouts": others})
+        rows = {each.name: each._asdict() for each in entries}
+        for each in entries:  # Two layouts may have taken different values for one name.
+            if each.status == "read" and (likely := document.layouts[each.name].likely):
+                rows[each.name]["likely"] = {k: offer._asdict() for k, offer in likely.items()}
+        say_json({"layouts": list(rows.values()), "possible_layouts": others})
         return 0
     counts = Counter(each.status for each in entries)
     shares = ", ".join(f"{status}: {count:,}" for status, count in counts.most_common())

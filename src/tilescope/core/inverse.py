@@ -23,7 +23,7 @@ from tilescope import limits
 from tilescope.core.axes import Axis, flatten, unflatten
 from tilescope.core.f2 import Subspace, combine, pack, unpack
 from tilescope.core.layout import Layout, checked_index, from_bases, offset_layout
-from tilescope.errors import CannotTell, Error, TooLarge
+from tilescope.errors import CannotTell, Error, TooLarge, likely_notes
 from tilescope.ir.bits import bit_count, from_columns
 from tilescope.ir.evaluate import Array, at
 from tilescope.ir.node import (
@@ -56,7 +56,9 @@ def invert(layout: Layout) -> Inverse:
     if layout.mask is not ONE or any(value.lo < 0 for value in layout.expressions):
         _refuse_negative(layout)
     found = _by_structure(layout) or _by_listing(layout)
-    labelled = found.layout.derived(dtype=layout.dtype, target=layout.target, name=layout.name)
+    labelled = found.layout.derived(
+        dtype=layout.dtype, target=layout.target, name=layout.name, notes=likely_notes(layout.notes)
+    )
     return Inverse(labelled, found.copies)
 
 

@@ -31,7 +31,7 @@ from tilescope.core.f2 import Subspace, pack
 from tilescope.core.gpus import Target
 from tilescope.core.motion import Motion
 from tilescope.core.story import Origin
-from tilescope.errors import CannotTell, Error, TooLarge, quoted
+from tilescope.errors import CannotTell, Error, Offer, TooLarge, likely_in, likely_notes, quoted
 from tilescope.ir.bits import affine_form, bit_count, from_columns, is_power_of_two
 from tilescope.ir.evaluate import Array, at_in_order, tabulate
 from tilescope.ir.node import ONE, Index, UOp, all_of, as_node, substitute, toposort, within
@@ -105,6 +105,11 @@ class Layout:
     @property
     def warnings(self) -> tuple[str, ...]:
         return (*self.notes, *(self.origin.warnings() if self.origin else ()))
+
+    @property
+    def likely(self) -> dict[str, Offer]:
+        """The values that it was read with, though they were not given."""
+        return likely_in(self.notes)
 
     @property
     def _roots(self) -> tuple[UOp, ...]:
@@ -201,7 +206,8 @@ class Layout:
 
     def derived(self, **changes: Any) -> Layout:
         """A changed copy. It drops the origin, which would no longer describe it."""
-        return replace(self, **{"origin": None, "notes": (), "motion": Motion(), **changes})
+        notes = likely_notes(self.notes)
+        return replace(self, **{"origin": None, "notes": notes, "motion": Motion(), **changes})
 
     def then(self, other: Any) -> Layout:
         """other(self(x)). Axes meet by name where the names agree, otherwise by position."""
@@ -217,6 +223,7 @@ class Layout:
             mask=all_of([self.mask, valid]),
             dtype=self.dtype or after.dtype,
             target=self.target or after.target,
+            notes=likely_notes(self.notes + after.notes),
             name="",
         )
 
@@ -252,7 +259,9 @@ class Layout:
                         [named.get(a.name, 0) * scales.get(a.name, 1) for a in out_axes]
                     )
         product = from_bases(in_axes, out_axes, bases)
-        return replace(product, dtype=self.dtype or outer.dtype, target=self.target or outer.target)
+        dtype, target = self.dtype or outer.dtype, self.target or outer.target
+        notes = likely_notes(self.notes + outer.notes)
+        return replace(product, dtype=dtype, target=target, notes=notes)
 
     def __repr__(self) -> str:
         inputs, outputs = (

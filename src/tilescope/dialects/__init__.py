@@ -115,6 +115,7 @@ class _Reading(NamedTuple):
     text: str
     options: Options
     shared: SharedReading
+    notes: tuple[str, ...]
 
     @contextmanager
     def explained(self, *layouts: str) -> Iterator[None]:
@@ -143,17 +144,15 @@ class _Reading(NamedTuple):
         return cause and Error(f"{name} is not read: {cause.message}", cause.span, cause.hint)
 
     def _with_follow_up(self, error: Missing, layouts: tuple[str, ...]) -> Missing:
-        from tilescope.dialects.asking import FollowUp
+        from tilescope.dialects.searching import FollowUp
 
-        dialect, text, options, shared = self
+        dialect, text, options, shared, notes = self
         # Several layouts can fail with one error.
         own = Missing(error.message, error.span, error.hint, option="defines", names=error.names)
-        size = len(text)
         if shared.headers:
             shared.headers.explain(own)
-            size += sum(len(header.text) for header in shared.headers.parsed)
-        again = partial(_read_as, dialect, text, reading=shared)
-        own.follow_up = FollowUp(again, options, shared.programs, size, layouts)
+        again = partial(_with_given_values, dialect, text, notes=notes)
+        own.follow_up = FollowUp(again, options, shared, len(text), layouts)
         return own
 
 
@@ -165,7 +164,23 @@ def _read_as(
     notes: tuple[str, ...] = (),
     refused: Refused | None = None,
 ) -> Document:
-    how = _Reading(dialect, text, options, replace(reading, reports=[], programs=[], possible=[]))
+    plain = partial(_with_given_values, dialect, text, options, reading.afresh(), notes, refused)
+    if not options.likely:
+        return plain()
+    from tilescope.dialects.taking import with_likely_values
+
+    return with_likely_values(plain, DIALECTS[dialect].names_operands)
+
+
+def _with_given_values(
+    dialect: str,
+    text: str,
+    options: Options,
+    reading: SharedReading,
+    notes: tuple[str, ...],
+    refused: Refused | None = None,
+) -> Document:
+    how = _Reading(dialect, text, options, replace(reading, possible=[]), notes)
     with how.explained(), how.shared.current():
         reader = part(dialect, "read").read
         if DIALECTS[dialect].in_cuda and not options.dialect and _has_arrays(text, reading):
@@ -181,7 +196,7 @@ def _read_as(
     document = replace(
         document, dialect=document.dialect or dialect, target=options.target or document.target
     )
-    builders = {key: partial(_finished, document, how, notes, key) for key in document.layouts}
+    builders = {key: partial(_finished, document, how, key) for key in document.layouts}
     return replace(
         document, layouts=LazyLayouts(builders), why_not=how.why_not, find_possible=how.possible
     )
@@ -192,7 +207,7 @@ def _has_arrays(text: str, reading: SharedReading) -> bool:
     return "__shared__" in text + (headers.code if headers and headers.are_listed else "")
 
 
-def _finished(document: Document, how: _Reading, notes: tuple[str, ...], name: str) -> Layout:
+def _finished(document: Document, how: _Reading, name: str) -> Layout:
     options, reading = how.options, how.shared
     with how.explained(name), replace(reading, reports=[]).current():
         layout = document.layouts[name]
@@ -201,7 +216,7 @@ def _finished(document: Document, how: _Reading, notes: tuple[str, ...], name: s
     return replace(
         layout,
         name=layout.name or name,
-        notes=tuple(dict.fromkeys((*layout.notes, *reading.notes(), *notes))),
+        notes=tuple(dict.fromkeys((*layout.notes, *reading.notes(), *how.notes))),
         # An instruction's operands differ in type, so one --dtype cannot speak for them all.
         dtype=layout.dtype if document.matmul and layout.dtype else options.dtype or layout.dtype,
         target=options.target or layout.target or document.target,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from tilescope.core.dtypes import DType
 from tilescope.core.gpus import Target
 from tilescope.core.layout import Layout
-from tilescope.errors import Error, did_you_mean, quoted
+from tilescope.errors import Error, Offer, did_you_mean, quoted
 from tilescope.ir.node import UOp
 
 _LISTED = 12
@@ -32,6 +32,13 @@ class Options:
     dialect: str | None = None
     include: tuple[Path, ...] = ()
     """Where headers are. No request to the server can set it."""
+    likely: bool = False
+    """A name that has no value takes a likely one."""
+    taken: Mapping[str, Offer] = field(default_factory=dict)
+    """Those that another layout of the same question took, and so the only ones for their names."""
+
+    def beside(self, other: Layout | None) -> Options:
+        return replace(self, taken={**self.taken, **other.likely}) if other else self
 
 
 class FileText(str):

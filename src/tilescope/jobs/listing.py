@@ -26,7 +26,9 @@ class ListedLayout(NamedTuple):
 def entry(document: Document, name: str, *, placed: bool = False) -> ListedLayout:
     """With `placed`, a refusal says where its cause is."""
     try:
-        return ListedLayout(name, "read", describe(document.layouts[name]))
+        layout = document.layouts[name]
+        likely = "; likely values" * bool(layout.likely)
+        return ListedLayout(name, "read", describe(layout) + likely)
     except Error as error:
         return unread(name, error, placed=placed)
 

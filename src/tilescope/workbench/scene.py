@@ -6,7 +6,7 @@ from dataclasses import replace
 from tilescope.core.axes import Role, shape_text
 from tilescope.core.views import kind_of, tensor_shape
 from tilescope.dialects.document import Document, Options
-from tilescope.errors import Error, quoted
+from tilescope.errors import Error, likely_in, quoted
 from tilescope.jobs.draw.pages import is_product, listed_names
 from tilescope.jobs.listing import entry, possible_by_cause
 from tilescope.kernels.inputs.kinds import kind_of as kind_of_text
@@ -43,7 +43,7 @@ def scene(reader: Reader, request: Json) -> Json:
         listed["advice"] = command_for(source.text)
     try:
         document = reader.document(source)
-        listed |= {"layouts": listing(document), "picked": source.name}
+        listed |= {"layouts": listing(document, source.reading.likely), "picked": source.name}
         name = followed(document, source.name, request.get("among"))
         listed["picked"] = picked = picked_in(document, name)
         subject = reader.subject(source._replace(name=name))
@@ -71,7 +71,8 @@ def _passed_over(document: Document, wanted: str | None, picked: str | None) -> 
 
 def _picture(subject: Subject, notes: Sequence[str] = ()) -> Json:
     document, layouts = subject.document, subject.layouts
-    warnings = [warning for layout in layouts for warning in layout.warnings]
+    said = [note for scene in subject.page.scenes for note in scene.notes]
+    warnings = [warning for layout in layouts for warning in layout.warnings if warning not in said]
     page = page_json(subject.page._replace(notes=(*notes, *subject.page.notes, *warnings)))
     layout = layouts[0] if len(layouts) == 1 else None
     roles = {axis.role for axis in (*layout.in_axes, *layout.out_axes)} if layout else set()
@@ -79,6 +80,7 @@ def _picture(subject: Subject, notes: Sequence[str] = ()) -> Json:
     found = Options(target=document.target, dialect=document.dialect)
     if layout:
         found = replace(found, shape=tensor_shape(layout), dtype=layout.dtype, target=layout.target)
+    found = replace(found, defines={k: v.value for k, v in likely_in(said).items()})
     title = page["title"]
     if layout and len(document.layouts) <= 1 and title in ("", "layout"):
         title = page["title"] = f"{shape_text(tensor_shape(layout))} layout"
@@ -98,10 +100,11 @@ def _picture(subject: Subject, notes: Sequence[str] = ()) -> Json:
     }
 
 
-def listing(document: Document) -> list[Json]:
+def listing(document: Document, each_is_a_search: bool = False) -> list[Json]:
     """An entry for each layout, the main ones first. The name None is the whole of a product."""
+    most = 0 if each_is_a_search else _DESCRIBED
     entries = [
-        {"name": name, "title": name, "summary": _summary(document, name) if i < _DESCRIBED else ""}
+        {"name": name, "title": name, "summary": _summary(document, name) if i < most else ""}
         for i, name in enumerate(listed_names(document))
     ]
     product = {"name": None, "title": "A, B and C", "summary": "the whole product"}
