@@ -164,9 +164,9 @@ def _read_as(
     notes: tuple[str, ...] = (),
     refused: Refused | None = None,
 ) -> Document:
-    plain = partial(_with_given_values, dialect, text, options, reading.afresh(), notes, refused)
+    plain = partial(_with_given_values, dialect, text, options, reading.afresh(), notes)
     if not options.likely:
-        return plain()
+        return plain(refused)
     from tilescope.dialects.taking import with_likely_values
 
     return with_likely_values(plain, DIALECTS[dialect].names_operands)

@@ -9,7 +9,7 @@ from tilescope.jobs.check.record import Report
 from tilescope.kernels.inputs.kinds import kind_of
 
 _DECLARES_LAYOUTS = ("cuda", "hip", "triton source")
-_TILE_FLAGS = "--name, --dtype, --shape, --tile, --range, --global and the access flags"
+_TILE_FLAGS = "--name, --dtype, --shape, --tile, --range, --likely, --global and the access flags"
 
 
 def kernel_report(asked: Asked) -> Report | None:
@@ -54,7 +54,7 @@ def is_whole_kernel(asked: Asked) -> bool:
 def _about_tiles(asked: Asked) -> bool:
     options = asked.options
     reading = options.dtype, options.shape, options.tile, options.ranges, options.swizzle
-    return not asked.is_whole or asked.in_global or any(reading) or bool(options.dialect)
+    return not asked.is_whole or asked.in_global or any((*reading, options.dialect, options.likely))
 
 
 def _declares_its_layout(asked: Asked) -> bool:
