@@ -36,7 +36,7 @@ def test_the_file_suggests_a_value_which_is_not_assumed(clue, reason):
 
 
 def test_a_name_with_no_clue_is_asked_for_plainly():
-    assert str(asked(TILE)).endswith("hint: give it one: -D width=?")
+    assert str(asked(TILE)).endswith("hint: give it one: -D width=?\n  or let --likely try some")
 
 
 def test_a_name_that_only_a_value_reveals_is_asked_for_at_once():
@@ -46,7 +46,7 @@ def test_a_name_that_only_a_value_reveals_is_asked_for_at_once():
     error = asked(text)
     assert error.names == ("kBlockSize",)
     assert error.completed.names == ("kBlockSize", "deep")
-    assert "-D kBlockSize=256 -D 'deep=?'" in str(error)
+    assert "-D kBlockSize=256 -D deep=8\n  deep: only found by trial" in str(error)
 
 
 POLICY = """template <typename Problem> constexpr auto MakeDescriptor() {
@@ -63,7 +63,7 @@ def test_the_line_can_be_pasted_and_suits_the_assertions(capsys):
 
 
 def test_values_that_do_not_suit_are_said_not_to():
-    assert "do not suit: an assertion fails" in str(asked(POLICY.replace("< 100", "< 10")))
+    assert "do not suit: an assertion fails" in str(asked(POLICY.replace("< 100", "< 0")))
 
 
 @pytest.mark.parametrize(
@@ -119,4 +119,4 @@ def test_a_zero_that_is_later_replaced_is_not_offered():
 def test_likely_values_suit_a_copy_that_is_then_listed_by_its_sides():
     text = """using Copy = decltype(make_tiled_copy(Copy_Atom<DefaultCopy, float>{},
         Layout<Shape<Int<kNThreads>, _1>>{}));"""
-    assert str(asked(text, "Copy")).endswith("these are only usual for such names")
+    assert "--likely takes them" in str(asked(text, "Copy"))

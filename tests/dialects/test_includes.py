@@ -7,6 +7,8 @@ import pytest
 import tilescope as ts
 from tilescope import limits
 from tilescope.cli.main import main
+from tilescope.dialects.document import FileText, Options
+from tilescope.dialects.includes import headers_of
 from tilescope.errors import Error, Missing, TooLarge
 from tilescope.workbench.sources import Reader, source_from
 
@@ -192,8 +194,79 @@ def test_a_header_under_cks_umbrella_sees_the_types_of_its_siblings(project):
         (folder / f"{name}.hpp").write_text(text)
     assert rows(folder / "demo/policy.hpp", include=["inc"]) == 8
     assert rows(folder / "demo/edited.hpp", include=["inc"]) == 12
-    with pytest.raises(Missing, match="MXShape::kM"):
-        rows(folder / "demo/policy.hpp")
+    assert rows(folder / "demo/policy.hpp") == 8
+
+
+def test_a_file_finds_its_own_include_tree_and_says_so(project, tmp_path):
+    text = '#include "lib/sizes.h"\n#include "other/b.h"\n' + TILE
+    sizes = {"inc__lib__sizes": "#define kRows 4", "given__lib__sizes": "#define kRows 2"}
+    project("", inc__lib__ops__tile=text, inc__other__b="#error not of this tree", **sizes)
+    path = tmp_path / "inc/lib/ops/tile.h"
+    assert (tile := ts.parse(path)).in_sizes[0] == 4
+    assert tile.warnings == (f"Headers are taken from the file's own tree: -I {tmp_path / 'inc'}",)
+    assert (tile := ts.parse(path, include="given")).in_sizes[0] == 2
+    assert not tile.warnings
+
+
+CONFIG = """#pragma once
+#define CK_TILE_WIDE 2
+#ifndef CK_TILE_MODE_DEFAULT // A remark.
+#define CK_TILE_MODE_DEFAULT CK_TILE_WIDE
+#endif
+#if defined(__gfx950__) || \\
+    defined(__gfx12__)
+#define CK_TILE_NEW 1
+#else
+#define CK_TILE_NEW 0
+#endif
+#if HIP_VERSION_MAJOR >= 7
+#define CK_TILE_LATE 1
+#else
+#define CK_TILE_LATE 0
+#endif
+"""
+
+
+def conditional(condition):
+    return f"""#include "ck_tile/core.hpp"
+        #if {condition}
+        auto tile = make_naive_tensor_descriptor_packed(make_tuple(number<16>{{}}));
+        #else
+        auto tile = make_naive_tensor_descriptor_packed(make_tuple(number<4>{{}}));
+        #endif"""
+
+
+def test_cks_config_is_read_and_what_it_leaves_open_is_asked_for(tmp_path):
+    (folder := tmp_path / "ck_tile/core").mkdir(parents=True)
+    (folder / "config.hpp").write_text(CONFIG)
+
+    def read(condition, **options):
+        return ts.parse(conditional(condition), include=tmp_path, **options)
+
+    assert (tile := read("CK_TILE_MODE_DEFAULT == 2")).in_sizes == (16,)
+    assert not tile.warnings
+    assert read("CK_TILE_MODE_DEFAULT", defines={"CK_TILE_MODE_DEFAULT": 0}).in_sizes == (4,)
+    assert [read("CK_TILE_NEW", target=t).in_sizes for t in ("gfx942", "gfx950")] == [(4,), (16,)]
+    assert read("CK_TILE_LATE", defines={"CK_TILE_LATE": 1}).in_sizes == (16,)
+    assert read("CK_TILE_LATE", defines={"HIP_VERSION_MAJOR": 7}).in_sizes == (16,)
+    with pytest.raises(Missing, match="CK_TILE_LATE has no value"):
+        read("CK_TILE_LATE")
+
+
+def test_without_cks_config_a_macro_that_it_turns_on_is_asked_for():
+    with pytest.raises(Missing, match="CK_TILE_USE_AMD_BUFFER_LOAD has no value"):
+        ts.parse(conditional("CK_TILE_USE_AMD_BUFFER_LOAD"))
+
+
+def test_the_workbench_keeps_the_tree_and_the_config_and_opens_no_more(tmp_path):
+    (folder := tmp_path / "ck_tile/core").mkdir(parents=True)
+    (config := folder / "config.hpp").write_text(CONFIG)
+    text = FileText(conditional("CK_TILE_WIDE"), tmp_path / "ck_tile/mine.hpp")
+    reader = Reader({"key": headers_of(text, text, Options()).kept})
+    config.unlink()
+    (tmp_path / "ck_tile/late.hpp").write_text("#undef CK_TILE_WIDE")
+    source = source_from({"text": f'#include "ck_tile/late.hpp"\n{text}', "headers": "key"})
+    assert reader.subject(source).layout.in_sizes == (16,)
 
 
 def test_a_namespace_or_a_template_argument_is_no_reason_to_parse_a_header(project):

@@ -11,8 +11,14 @@ def test_likely_values_are_used_only_when_asked_for(home):
     assert (field.input_value(), field.get_attribute("placeholder")) == ("", "128?")
     home.page.get_by_text("Use likely values").click()
     home.page.locator(".problem").wait_for(state="detached")
-    assert field.input_value() == "128"
+    assert (field.input_value(), field.get_attribute("placeholder")) == ("", "128?")
     assert home.geometry("tensor")["shape"] == [128, 32]
+    home.page.get_by_text("which were not given: -D Problem::kM=128 -D").wait_for()
+    field.fill("64")
+    home.page.get_by_text("which were not given: -D Problem::kK=32 -D").wait_for()
+    assert home.geometry("tensor")["shape"] == [64, 32]
+    home.page.get_by_role("button", name="Stop").click()
+    home.page.get_by_text("Use likely values").wait_for()
 
 
 def test_values_come_from_a_file_that_the_browser_reads(home, tmp_path):

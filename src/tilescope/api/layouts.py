@@ -30,15 +30,17 @@ def read(
     target: str | None = None,
     dialect: str | None = None,
     include: Iterable[str | os.PathLike[str]] = (),
+    likely: bool = False,
 ) -> Document:
     """Every layout, conversion and graph in `text`. The dialect is detected unless named.
 
     A `Path` is opened, and so are the headers beside it. `include` gives more folders of headers.
-    `defines` may be the `Path` of a file of values, or a list of such files and dicts.
+    `defines` may be the `Path` of a file of values, or a list of such files and dicts. With
+    `likely`, a name that has none takes a likely value, and the layout's `warnings` say which.
     """
     options = reading_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
-        target=target, dialect=dialect, include=include,
+        target=target, dialect=dialect, include=include, likely=likely,
     )  # fmt: skip
     return dialects.read(_content(text), options)
 
@@ -55,11 +57,12 @@ def parse(
     target: str | None = None,
     dialect: str | None = None,
     include: Iterable[str | os.PathLike[str]] = (),
+    likely: bool = False,
 ) -> Layout:
     """The main layout of `text`, or the layout of a vendor's live object."""
     options = reading_options(
         shape=shape, dtype=dtype, tile=tile, defines=defines, ranges=ranges, swizzle=swizzle,
-        target=target, dialect=dialect, include=include,
+        target=target, dialect=dialect, include=include, likely=likely,
     )  # fmt: skip
     return as_layout(_content(text), options)
 

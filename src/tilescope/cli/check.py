@@ -55,7 +55,7 @@ def access_texts(given: Mapping[str, Sequence[str]]) -> list[tuple[str, str]]:
 
 def deliver(report: Report, as_json: bool, output: str | None) -> int:
     """Print and save an answer. Returns its exit status."""
-    warn(report.warnings)
+    warn([*report.warnings, *report.likely_notes])
     if output:
         _save(report, output)
     if as_json:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tilescope.cli.streams import answering, remark
-from tilescope.errors import Error, printable, quoted
+from tilescope.errors import Error, likely_in, likely_notes, printable, quoted
 from tilescope.wording import name_and_value
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ _READING_OPTIONS = (
     click.option(
         "-D", "--define", multiple=True, metavar="NAME=VALUE", help="A free name, or @FILE of them."
     ),
+    click.option("--likely", is_flag=True, help="Take likely values for names that have none."),
     click.option("-I", "--include", multiple=True, metavar="DIR", help="Where headers are."),
     click.option(
         "--range", "range_", multiple=True, metavar="NAME=SIZE", help="A variable's size."
@@ -151,12 +152,27 @@ def say(text: str, *, styled: bool = False) -> None:
 def say_json(answer: Mapping[str, Any]) -> None:
     import json
 
+    if likely := likely_in(_likely_told()):
+        answer = {**answer, "likely": {name: offer._asdict() for name, offer in likely.items()}}
     say(json.dumps(answer, indent=2))
+
+
+def _likely_told() -> list[str]:
+    """The notes about likely values that this command has warned of."""
+    context = click.get_current_context(silent=True)
+    told: list[str] = context.meta.setdefault(__name__, []) if context else []
+    return told
 
 
 def warn(messages: Iterable[str]) -> None:
     """One that another only goes on from, as a growing list does, is left out."""
-    ordered = sorted(unique := dict.fromkeys(messages), key=lambda message: message.rstrip("."))
+    unique = list(dict.fromkeys(messages))
+    if likely := likely_notes(unique):
+        from tilescope.dialects.taking import told_in_full
+
+        _likely_told().extend(likely)
+        unique = [message for message in unique if message not in likely] + told_in_full(likely)
+    ordered = sorted(unique, key=lambda message: message.rstrip("."))
     shorter = {a for a, b in pairwise(ordered) if b.startswith(f"{a.rstrip('.')}; ")}
     for message in (message for message in unique if message not in shorter):
         remark(printable(f"warning: {message}"))

@@ -39,7 +39,11 @@ def headers_of(given: str, text: str, options: Options) -> Headers | None:
     file, folders = (kept.file, kept.folders) if kept else (file, options.include)
     if not (file or folders) or not re.search(r"#[ \t]*include\b|__has_include", text):
         return None
+    from tilescope.dialects.ck.headers import config_of, umbrellas_of
     from tilescope.syntax.cpp.headers import Headers
 
     # `-D Problem=MyProblem` can name what only a header declares.
-    return Headers(text, file, folders, map(str, options.defines.values()), kept)
+    names = map(str, options.defines.values())
+    headers = Headers(text, file, folders, names, kept, umbrellas_of(file))
+    config_of(headers)  # Now, so that it is among those that are kept.
+    return headers

@@ -14,7 +14,7 @@ from tilescope.dialects.document import Options
 from tilescope.dialects.table import READABLE
 from tilescope.errors import Error, TooLarge, did_you_mean, quoted
 
-OPTION_NAMES = tuple(field.name for field in fields(Options))
+OPTION_NAMES = tuple(field.name for field in fields(Options) if field.name != "taken")
 NAMED_OPTIONS = ("defines", "ranges")
 """These map names to values. Each of the others is one value, but for the folders in `include`."""
 PLAIN_OPTIONS = tuple(name for name in OPTION_NAMES if name not in (*NAMED_OPTIONS, "include"))
@@ -94,7 +94,10 @@ def checked_options(
     target: Any = None,
     dialect: Any = None,
     include: Any = (),
+    likely: Any = False,
 ) -> Options:
+    if (takes_likely := _defined(likely or False)) not in (0, 1):
+        raise Error(f"likely is True or False, not {quoted(str(likely))}")
     if swizzle not in (None, "elements", "bytes"):
         raise Error(f"swizzle is 'elements' or 'bytes', not {quoted(str(swizzle))}")
     if both := sorted(_named(defines, "defines").keys() & _named(ranges, "ranges").keys()):
@@ -115,4 +118,5 @@ def checked_options(
         target=None if target is None else target_named(target),
         dialect=None if dialect is None else dialect_named(dialect),
         include=folders_from(include),
+        likely=bool(takes_likely),
     )

@@ -29,7 +29,7 @@ def read_pair(first: LayoutReader, second: LayoutReader, options: Options) -> tu
 
 def read_beside(reader: LayoutReader, other: Layout, options: Options) -> Layout:
     """Borrow from `other` a missing shape or dtype, or the tile of a (thread, value) layout."""
-    shape = tensor_shape(other)
+    shape, options = tensor_shape(other), options.beside(other)
     loans: dict[str, Any] = {"shape": shape, "dtype": other.dtype}
     while True:
         try:

@@ -8,8 +8,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from tilescope.errors import Span
 from tilescope.interpreter.names import written
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node
@@ -24,8 +25,21 @@ class Clues:
     def __init__(self, statements: Sequence[Node]) -> None:
         self._found: dict[str, list[tuple[str, str, Node]]] = defaultdict(list)
         self._aliases: dict[str, list[str]] = defaultdict(list)
+        self._sources: dict[str, list[Span]] = defaultdict(list)
         nodes = list(tree.walk(*statements))
+        nodes += tree.walk(*(base for n in nodes if isinstance(n, tree.Struct) for base in n.bases))
         declared = {n.name: n for n in nodes if isinstance(n, tree.Function | tree.Struct)}
+        self._declared, overloads = declared, defaultdict(list)
+        for node in nodes:
+            if isinstance(node, tree.Function | tree.Struct):
+                overloads[node.name].append(node)
+        self.own_structs = [n.name for n in nodes if isinstance(n, tree.Struct) and not n.span.file]
+        self.type_parameters = {
+            p.name
+            for node in [n for n in nodes if not n.span.file] or nodes
+            for p in (node.template if isinstance(node, tree.Function | tree.Struct) else ())
+            if p.span.text.startswith(("typename", "class"), p.span.start) and not p.variadic
+        }
         assigned = {n.name for n in nodes if isinstance(n, tree.Bind) and not n.declares}
         for node in nodes:
             match node:
@@ -34,6 +48,7 @@ class Clues:
                 case tree.If():
                     self._compared("tested", node.condition)
                 case tree.Bind(value=Node() as value) if "counter" not in node.marks:
+                    self._sources[node.name].append(value.span)
                     is_placeholder = getattr(value, "value", None) == 0 and node.name in assigned
                     if value is not node.type and not is_placeholder:
                         self._add(node.name, "set" if node.declares else "tested", value)
@@ -45,7 +60,11 @@ class Clues:
                             self._add(p.name, "declared bool", tree.Constant(p.span, truth))
                 case tree.Call() | tree.Template():
                     kind = "template" if isinstance(node, tree.Template) else "parameters"
-                    wanted = getattr(declared.get(tree.last_name(node.base)), kind, None) or ()
+                    lists = [
+                        getattr(n, kind, None) or () for n in overloads[tree.last_name(node.base)]
+                    ]
+                    fitting = (each for each in lists if len(each) >= len(node.arguments))
+                    wanted = min(fitting, key=len, default=())
                     names = [p.name for p in wanted if p.name != "self"]
                     given = zip(names, node.arguments, strict=False)
                     for name, value in (*given, *getattr(node, "keywords", ())):
@@ -58,14 +77,48 @@ class Clues:
         found = [clue for each in names for clue in self._found.get(each, ())]
         offers: dict[str, str] = {}
         for kind, value, node in sorted(found, key=lambda clue: _KINDS.index(clue[0])):
-            offers.setdefault(value, f"{kind} {'in' if node.span.file else 'on'} {node.span.where}")
+            offers.setdefault(value, _seen(kind, node.span))
         return offers
+
+    def types_for(self, parameter: str, member: str, texts: Iterable[str]) -> dict[str, str]:
+        """The structs that are passed for it; and, named after it, plain structs and functions."""
+        offers = {v: why for v, why in self.about(parameter).items() if v in self._declared}
+        if not member:
+            return offers
+        ending = rf"\w+{re.escape(parameter.rstrip('_'))}"
+        struct = re.compile(rf"(>(?:\s|//.*)*+)?\bstruct\s+({ending})\s*(?:final\s*)?([:{{])")
+        # Most headers are not parsed, so structs are found by how they are written.
+        for text in dict.fromkeys([*(node.span.text for node in self._declared.values()), *texts]):
+            for at in struct.finditer(text) if parameter.rstrip("_") in text else ():
+                body = text[at.end() :].partition("\n};")[0]
+                if not at[1] and (at[3] == ":" or member in body):
+                    offers.setdefault(at[2], _seen("declared", Span(text, *at.span())))
+        for name, node in self._declared.items():
+            if re.fullmatch(ending, name) and getattr(node, "parameters", None) == ():
+                own = ",".join(p.name for p in node.template if not p.default)
+                call = f"{name}<{own}>()" if node.template else f"{name}()"
+                offers.setdefault(f"decltype({call})", _seen("declared", node.span))
+        return offers
+
+    def behind(self, span: Span) -> list[str]:
+        """The words of a piece of the text, then those that set them, and so on."""
+        words = dict.fromkeys(_words(span))
+        for word in (order := list(words)):
+            new = [each for at in self._sources.get(word, ()) for each in _words(at)]
+            order += [each for each in dict.fromkeys(new) if each not in words]
+            words |= dict.fromkeys(new)
+        return order
 
     def _add(self, name: str, kind: str, node: Node | None) -> None:
         if isinstance(node, tree.Constant) and isinstance(node.value, int):
             self._found[name].append((kind, str(int(node.value)), node))
-        elif isinstance(node, tree.Name | tree.Member) and _TYPE.fullmatch(written(node)):
+        elif isinstance(node, tree.Name | tree.Member) and (
+            _TYPE.fullmatch(written(node)) or self._is_plain_struct(written(node))
+        ):
             self._found[name].append((kind, written(node), node))
+
+    def _is_plain_struct(self, name: str) -> bool:
+        return isinstance(node := self._declared.get(name), tree.Struct) and not node.template
 
     def _compared(self, kind: str, condition: Node) -> None:
         pending = [condition]
@@ -81,6 +134,14 @@ class Clues:
                 sides = node.arguments
             for name, value in (sides, sides[::-1]) if sides and len(sides) == 2 else ():
                 self._add(_subject(name), kind, value)
+
+
+def _seen(kind: str, span: Span) -> str:
+    return f"{kind} {'in' if span.file else 'on'} {span.where.rpartition('/')[2]}"
+
+
+def _words(span: Span) -> list[str]:
+    return re.findall(r"[A-Za-z_]\w*", span.text[span.start : span.end])
 
 
 def last_word(name: str) -> str:

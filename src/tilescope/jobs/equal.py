@@ -17,6 +17,8 @@ def compared(a: Any, b: Any) -> Verdict:
     """Text with no shape takes the other's."""
     first, second = read_pair(lambda o: as_layout(a, o), lambda o: as_layout(b, o), Options())
     verdict = compare.equal(first, second)
+    if verdict.status == "proved" and (first.likely or second.likely):
+        return Verdict("unknown", "they are equal with likely values, which were not given")
     if verdict.status != "refuted":
         return verdict
     from tilescope.analysis.near_miss import near_miss
@@ -46,7 +48,8 @@ def verdict_lines(verdict: Verdict, views: tuple[Layout, Layout]) -> list[str]:
         return [f"equal at shape {shape} (proved: {verdict.method})"]
     if verdict.status == "unknown":
         return [f"cannot tell at shape {shape}: {verdict.method}"]
-    lines = [f"not equal at shape {shape}"]
+    likely = ", with likely values" * any(view.likely for view in views)
+    lines = [f"not equal at shape {shape}{likely}"]
     if verdict.witness is None or verdict.values is None:
         lines.append(f"  {verdict.method}")
     else:

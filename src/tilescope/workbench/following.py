@@ -42,6 +42,7 @@ def options(reader: Reader, request: Json) -> Json:
     if source.is_kernel:
         return {"options": {}}  # Another kernel's block would be a guess.
     carried = json.loads(source.options)
+    carried.pop("likely", None)  # They were accepted for the earlier text.
     kept: Json = {}
     for option in sorted(carried, key=lambda o: (*_FIRST_TRIED, o).index(o)):
         value = carried[option]

@@ -11,15 +11,15 @@ from tilescope.dialects.ck import warp_names
 from tilescope.dialects.ck.descriptor import TensorAdaptor
 from tilescope.dialects.ck.discover import Finder, Names, bound_names
 from tilescope.dialects.ck.distribution import TileDistribution
+from tilescope.dialects.ck.headers import configured
 from tilescope.dialects.ck.tiles import DistributedTensor
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
 from tilescope.dialects.ck.warp_gemm import WarpGemm
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.macros import reading_for
 from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.program import Binding, Program, describe, run
+from tilescope.interpreter.values import missing
 from tilescope.syntax import tree
-from tilescope.syntax.cpp.preprocess import Conditions
 
 _DEFAULT_TARGET = "gfx942"
 _CHIP_MACRO = re.compile(r"__(gfx(?:1[12]|9[\da]{2}|1\d{3}))__")
@@ -38,9 +38,12 @@ def read(text: str, options: Options) -> Document:
         program = run(text, PYTHON_VOCABULARY, "python", options.defines)
     else:
         vocabulary = cpp_vocabulary(target, _is_old(text))
-        chip = reading_for(target)
-        conditions = Conditions(chip.macros, chip.unset)
+        conditions, unsettled = configured(text, target, options.defines)
         program = run(text, vocabulary, "cpp", options.defines, conditions)
+        if wanted := list(filter(unsettled, program.assumed)):
+            error = missing(wanted, None)
+            error.hint = f"{error.hint}; CK's own headers set {wanted[0]}, and 0 may be wrong"
+            raise error
     bindings, main = _contents(program)
     reader = _Reader(program, target, stated is None)
     if gemm := _lone_warp_gemm(program, bindings, target):

@@ -14,7 +14,7 @@ from tilescope.dialects.pairs import read_pair
 from tilescope.errors import Error
 from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.record import Report
-from tilescope.jobs.check.report import conversion_json, conversion_lines
+from tilescope.jobs.check.report import assumption_lines, conversion_json, conversion_lines
 
 
 def _source(asked: Asked, options: Options) -> Layout:
@@ -54,7 +54,8 @@ class ConversionReport(Report):
         self.cost = conversion_cost(before, after, before.target or after.target)
 
     def lines(self) -> list[str]:
-        return [f"a {shape_text(self.shape)} tile", "", *conversion_lines(self.cost)]
+        lines = [f"a {shape_text(self.shape)} tile", "", *conversion_lines(self.cost)]
+        return lines + assumption_lines(self.likely_notes)
 
     def json(self) -> dict[str, Any]:
         return {"shape": self.shape, **conversion_json(self.cost)}

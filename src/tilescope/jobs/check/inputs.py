@@ -157,7 +157,8 @@ def _read_all(stored: Given | None, held: Sequence[Given], options: Options) -> 
     """Read what can be read, then the rest with a borrowed shape and dtype."""
     if stored:
         stored.attempt(options, tile=None)
-    for source in held:
+    for before, source in zip([stored, *held], held, strict=False):
+        options = options.beside(before.layout if before else None)
         try:
             source.attempt(options)
         except Error:
@@ -179,6 +180,8 @@ def _read_all(stored: Given | None, held: Sequence[Given], options: Options) -> 
     shape = options.shape or options.tile or next(iter(shapes), None)
     dtype = options.dtype or next((layout.dtype for layout in known if layout.dtype), None)
     for source in sources:
+        for other in sources:
+            options = options.beside(other.layout)
         lent = replace(options, dtype=dtype, tile=None if source is stored else options.tile)
         source.attempt(lent, shape=None)
         if source.lacks and source.lacks.option == "shape":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tilescope.analysis.memory.banks import BankCost
 from tilescope.analysis.memory.triton_choices import misaligned
 from tilescope.analysis.memory.vectors import address_layout
-from tilescope.errors import printable
+from tilescope.errors import likely_notes, printable
 from tilescope.jobs.status import CANNOT_TELL, FINDING, FINE
 
 if TYPE_CHECKING:
@@ -143,7 +143,13 @@ class Report(ABC):
         """The command's exit status."""
         if any(access.finding for access in self.accesses):
             return FINDING
-        return CANNOT_TELL if any(access.undecided for access in self.accesses) else FINE
+        is_open = self.likely_notes or any(access.undecided for access in self.accesses)
+        return CANNOT_TELL if is_open else FINE
+
+    @property
+    def likely_notes(self) -> Sequence[str]:
+        """Of values that were taken and not given. With any, no verdict is clean."""
+        return likely_notes((*self.assumptions, *self.warnings))
 
     @property
     def not_checked(self) -> Sequence[str]:
@@ -152,6 +158,9 @@ class Report(ABC):
 
     def scenes(self) -> list[Scene]:
         return []
+
+    def qualified(self, scene: Scene) -> Scene:
+        return scene._replace(notes=(*scene.notes, *self.likely_notes))
 
     def brief_scenes(self) -> list[Scene]:
         """The pictures that are worth their room in a terminal."""

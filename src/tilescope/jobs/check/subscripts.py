@@ -23,7 +23,9 @@ class Subscripted(NamedTuple):
     array: Layout
 
     def layout(self, op: Op, options: Options) -> Layout:
-        options = replace(options, dialect="c", dtype=self.array.dtype, shape=None)
+        options = replace(
+            options.beside(self.array), dialect="c", dtype=self.array.dtype, shape=None
+        )
         document = dialects.read(self.text, options)
         use = "address" if op in MATRIX_OPS else op
         if use not in document.layouts:

@@ -187,7 +187,8 @@ class TileReport(Report):
     def scenes(self) -> list[Scene]:
         from tilescope.jobs.check.scenes import cost_scene
 
-        return [cost_scene(a.counts, a.name) for a in self.accesses if a.counts and not a.advisory]
+        shown = (cost_scene(a.counts, a.name) for a in self.accesses if a.counts and not a.advisory)
+        return list(map(self.qualified, shown))
 
     def brief_scenes(self) -> list[Scene]:
         if not (

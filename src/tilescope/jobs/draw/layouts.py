@@ -15,7 +15,7 @@ from tilescope.core.axes import Axis, Role, flatten, shape_text
 from tilescope.core.layout import Layout
 from tilescope.core.story import Story
 from tilescope.core.views import by_role, kind_of, tensor_shape
-from tilescope.errors import Error
+from tilescope.errors import Error, likely_notes
 from tilescope.ir.bits import bit_count
 from tilescope.ir.evaluate import at
 from tilescope.ir.node import ONE, UOp, lookup
@@ -106,7 +106,7 @@ def layout_scene(layout: Layout, style: Style | None = None) -> Scene:
         channels(fields, colored, style),
         main,
         describe(layout),
-        notes,
+        (*likely_notes(layout.notes), *notes),
         highlights=selections(style.highlight, fields, panels[main]),
         layout=layout,
         diagram=story.diagram,

@@ -16,7 +16,7 @@ from tilescope.core.axes import Axis, Role, coordinate_axes, flatten, shape_text
 from tilescope.core.inverse import inverse
 from tilescope.core.layout import Layout
 from tilescope.core.views import distribution, kind_of, storage
-from tilescope.errors import Error
+from tilescope.errors import Error, likely_notes
 from tilescope.ir.evaluate import Array
 from tilescope.ir.node import ONE, UOp, all_of, lookup, total, where
 from tilescope.jobs.draw.layouts import Fields, input_panel, space_panel
@@ -95,7 +95,8 @@ def difference_scene(
     paint = _classes(fields.add("class", len(legend), differs), legend)
     spot = None if witness is None else dict(zip(a.inputs, witness, strict=True))
     either = input_panel(a.derived(mask=all_of([a.mask | their_mask])))
-    return _grid_scene(a.in_axes, fields, paint, spot)._replace(title=title, panels=(either,))
+    scene = _grid_scene(a.in_axes, fields, paint, spot)
+    return scene._replace(title=title, panels=(either,), notes=likely_notes(a.notes + b.notes))
 
 
 def values_scene(values: ArrayLike, layout: Layout | None = None, *, title: str = "") -> Scene:

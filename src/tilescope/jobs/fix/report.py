@@ -17,7 +17,7 @@ from tilescope.jobs.check.report import (
     verdict,
 )
 from tilescope.jobs.fix.repair import Code, Proposal, Repair, changes, gain, records
-from tilescope.jobs.status import FINDING, FINE
+from tilescope.jobs.status import FINDING
 from tilescope.wording import aligned, counted
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class FixReport(Report):
 
     @property
     def status(self) -> int:
-        return FINDING if any(fix.wavefronts > fix.ideal for fix in self._fixes) else FINE
+        return FINDING if any(f.wavefronts > f.ideal for f in self._fixes) else super().status
 
     def repair_of(self, access: Costed) -> Repair:
         """That of the buffer which one of `check`'s accesses uses."""
@@ -151,7 +151,7 @@ class FixReport(Report):
         from tilescope.jobs.check.scenes import bank_scene
 
         return [
-            bank_scene(access.banks, f"{access.name}, {side}")
+            self.qualified(bank_scene(access.banks, f"{access.name}, {side}"))
             for fix in self._fixes
             for side, access in zip(("before", "after"), max(changes(fix), key=gain), strict=True)
             if access.banks

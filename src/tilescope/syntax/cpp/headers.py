@@ -25,9 +25,6 @@ _IN_VOCABULARIES = (
 )
 _SPELLED_AS_KNOWN = re.compile(_IN_VOCABULARIES)
 _LIES_AMONG_KNOWN = re.compile(f"/include/(?:{_IN_VOCABULARIES})")
-# These are compiled only through their folder's umbrella header, and use its types, and GEMM's,
-# without including them.
-_UNDER_AN_UMBRELLA = re.compile(r"/ck_tile/ops/(\w+)/")
 _TYPE_NAME = re.compile(r"(?=\w*[a-z])[A-Z][a-z\d_]*+[A-Z]\w*(?<!_)")
 _OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
 
@@ -117,6 +114,7 @@ class Headers:
         folders: Sequence[Path],
         names: Iterable[str] = (),
         only: Kept | None = None,
+        umbrellas: Iterable[str] = (),
     ) -> None:
         """`names` are wanted though `text` does not use them. With `only`, no file is opened."""
         self._is_sealed = only is not None
@@ -124,6 +122,10 @@ class Headers:
         self._texts = dict(only.texts if only else {})
         self.kept = Kept(file, folders, self._real_paths, self._texts)
         self.folders, self.main = folders, Header(text, file and file.parent)
+        # A file in `include/lib/a/` may say `#include "lib/b.h"`.
+        self._around = Path(os.path.abspath(file)).parents if file else ()  # noqa: PTH100 (no `..`)
+        self._own_trees: dict[Path, None] = {}
+        """The folders that have stood for -I by that rule."""
         self.absent: dict[str, None] = {}
         """Headers in quotes that are in none of the places searched."""
         self.unread: dict[str, str] = {}
@@ -138,12 +140,10 @@ class Headers:
         self._skimmed, self._all = 0, [self.main]
         if file and (real := self._real(file)):
             self._by_path[real] = self.main
-        found = _UNDER_AN_UMBRELLA.search(file.absolute().as_posix()) if file else None
-        operands = [f"<ck_tile/ops/{op}.hpp>" for op in (found[1], "gemm")] if found else []
-        self.umbrellas = [self.find(operand, self.main) for operand in operands]
+        self.umbrellas = [self.find(f"<{name}>", self.main) for name in umbrellas]
         """Read as if the text ended by including them, but only for the types that it names."""
-        self._wanted = {word for name in names for word in _WORD.findall(name)}
-        self._choose()
+        self._wanted: set[str] = set()
+        self.want(names)
 
     @property
     def code(self) -> str:
@@ -158,12 +158,27 @@ class Headers:
         if (key := (beside, name)) not in self._found:
             self._found[key] = None
             if not _SPELLED_AS_KNOWN.match(name):
-                paths = (folder / name for folder in filter(None, [beside, *self.folders]))
-                if path := next(filter(self._real, paths), None):
+                if path := self._located(name, beside):
                     self._found[key] = self._opened(path)
                 elif found[1]:
                     self.absent[name] = None
         return self._found[key]
+
+    def want(self, names: Iterable[str]) -> None:
+        """Parse the headers that declare the words in `names`, though the text uses none."""
+        words = set[str]().union(*map(_WORD.findall, names))
+        if not self._wanted or words - self._wanted:
+            self._wanted |= words
+            self._choose()
+
+    def texts(self) -> list[str]:
+        """Of all that were found, parsed or not."""
+        return [header.text for header in self._all]
+
+    def text_of(self, name: str) -> str | None:
+        """A header as it stands, even one that a vocabulary stands for."""
+        text = self._text(self._real_paths[path]) if (path := self._located(name, None)) else None
+        return text if isinstance(text, str) else None
 
     def take_whole(self, header: Header) -> None:
         """Parse a header that only a macro names, whatever it declares."""
@@ -180,7 +195,10 @@ class Headers:
     def notes(self) -> list[str]:
         absent = dict.fromkeys(self.absent if self.are_listed else (), "-I DIR says where it is")
         unread = list((self.unread | absent).items())
-        return [f"{name} was not read: {why}." for name, why in unread[:3]]
+        return [
+            *(f"{name} was not read: {why}." for name, why in unread[:3]),
+            *(f"Headers are taken from the file's own tree: -I {at}" for at in self._own_trees),
+        ]
 
     def explain(self, error: Error) -> None:
         """Say, of a name without a value, that a header which is absent may hold it."""
@@ -189,6 +207,20 @@ class Headers:
         line = f"not read: {listed}" + "; -I DIR says where headers are" * bool(self.absent)
         if names and line not in (error.hint or ""):
             error.hint = "\n".join(filter(None, [error.hint, line]))
+
+    def _located(self, name: str, beside: Path | None) -> Path | None:
+        own = [folder.parent for folder in self._around if name.partition("/")[0] == folder.name]
+        given = list(filter(None, [beside, *self.folders]))
+        for folder in (*given, *own):
+            if self._real(path := folder / name):
+                self._own_trees |= {} if folder in given else {folder: None}
+                return path
+        return None
+
+    def _text(self, real: str) -> str | Error:
+        if not self._is_sealed and real not in self._texts:
+            self._texts[real] = _content(Path(real))
+        return self._texts.get(real, Error("it was not read at the start"))
 
     def _real(self, path: Path) -> str | None:
         if not self._is_sealed and os.path.isfile(path):  # noqa: PTH113 (it never raises)
@@ -203,9 +235,7 @@ class Headers:
         if len(self._all) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
             self.unread[name] = f"the limit is {limits.HEADERS:,} headers, of 16 MiB in all"
             return None
-        if not self._is_sealed:
-            self._texts[real] = _content(path)
-        if isinstance(text := self._texts.get(real, Error("it was not read at the start")), Error):
+        if isinstance(text := self._text(real), Error):
             self.unread[name] = text.message
             return None
         self._skimmed += len(text)

@@ -150,7 +150,12 @@ export class Editor {
     const { aside } = memoryOf(this.source);
     const listed = aside.map(([option, value, name]) => `${name ?? option} ${value}`).join(", ");
     const back = h("button.link", { onclick: () => this.putBack(aside) }, "Put back");
-    fill(this.aside, listed && [`Set aside for this text: ${listed}. `, back]);
+    const stop = h("button.link", { onclick: () => this.putBack([["likely", ""]]) }, "Stop");
+    fill(
+      this.aside,
+      this.source.options.likely && ["Empty fields take likely values. ", this.editable && stop, " "],
+      listed && [`Set aside for this text: ${listed}. `, back],
+    );
   }
 
   set(option, value, name) {
@@ -217,7 +222,7 @@ export class Editor {
     const setAll = (pairs) => this.putBack(pairs.map(([name, value]) => ["defines", value, name]));
     const likely = Object.entries(error.missing.likely ?? {});
     const title = likely.map(([name, { value, reason }]) => `${name} = ${value}: ${reason}`);
-    const useLikely = () => setAll(likely.map(([name, { value }]) => [name, value]));
+    const useLikely = () => this.putBack([["likely", "True"]]);
     const load = async ({ target }) => {
       const [file] = target.files;
       const reply = await post("values", { text: await file.text(), name: file.name });
@@ -229,6 +234,7 @@ export class Editor {
       "p.offers",
       {},
       likely.length > 0 &&
+        !this.source.options.likely &&
         h("button.link", { onclick: useLikely, title: title.join("\n") }, "Use likely values"),
       h("button.link", { onclick: () => picker.click() }, "Load values from a file"),
       picker,
@@ -242,7 +248,8 @@ export class Editor {
     const plain = Object.keys(examples).filter(
       (option) => used(option) || (this.editable && !this.brief),
     );
-    const offered = { defines: this.editable ? this.guessed : [] };
+    const taken = found.defines ?? {};
+    const offered = { defines: [...Object.keys(taken), ...(this.editable ? this.guessed : [])] };
     const named = NAMED_OPTIONS.flatMap((option) => {
       const lists = [this.asked[option], Object.keys(options[option] ?? {}), offered[option]];
       return [...new Set(lists.flatMap((names) => names ?? []))].map((name) => [option, name]);
@@ -262,6 +269,7 @@ export class Editor {
       const wanted = missing?.option === option && (!name || missing.names.includes(name));
       input.classList.toggle("wanted", wanted);
       if (!name) input.placeholder = wanted ? `${examples[option]}?` : (found[option] ?? "");
+      else if (Object.hasOwn(taken, name)) input.placeholder = `${taken[name]}?`;
       else if (missing?.likely?.[name]) input.placeholder = `${missing.likely[name].value}?`;
       else if (option === "defines") input.placeholder = this.guessed.includes(name) ? "not set" : "value";
     }

@@ -1,0 +1,84 @@
+"""`--likely`: a layout that lacks values takes those that its error would offer, and says so."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from tilescope.core.layout import Layout
+from tilescope.dialects.asking import asking, flags, reasons, together
+from tilescope.dialects.document import Document, LazyLayouts
+from tilescope.dialects.searching import Attempt, FollowUp, ValueSearch, names_in
+from tilescope.errors import Error, Missing, Offer, RestsOn
+
+_RESTS = "This rests on likely values, which were not given:"
+
+
+def rests_on(values: Mapping[str, Offer]) -> RestsOn:
+    note = RestsOn(f"{_RESTS} {flags(values)}")
+    note.values = values
+    return note
+
+
+def told_in_full(notes: Iterable[RestsOn]) -> list[str]:
+    """With the flags on a line of their own, and their sources. Notes that agree are joined."""
+    groups: list[dict[str, Offer]] = []
+    for note in notes:
+        fitting = (g for g in groups if all(g.get(k, v) == v for k, v in note.values.items()))
+        if (group := next(fitting, None)) is None:
+            groups.append(group := {})
+        group.update(note.values)
+    return ["\n  ".join([_RESTS, flags(group), *reasons(group)]) for group in groups]
+
+
+def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Document:
+    """Each layout has a search of its own, so it does not matter which is asked for first."""
+    try:
+        plain = read()
+        lacks = [lack for name in plain.layouts if names_operands and (lack := _lack(plain, name))]
+    except Missing as error:
+        if not error.follow_up:
+            raise
+        plain, lacks = Document(), [error]
+    listed = plain
+    if lacks:  # The names themselves may depend on values.
+        joint = together(lacks)
+        search = _search(joint)
+        trial = search.best(joint) if len(lacks) == 1 else search.answered(Attempt({}, joint))
+        if not (trial.document or plain.layouts):
+            raise asking(joint, trial, True)
+        listed = trial.document or plain
+    builders = {name: partial(_layout, plain, name, lacks) for name in listed.layouts}
+    return replace(listed, layouts=LazyLayouts(builders))
+
+
+def _lack(document: Document, name: str) -> Missing | None:
+    try:
+        document.layouts[name]
+    except Error as error:
+        return error if isinstance(error, Missing) and error.follow_up else None
+    return None
+
+
+def _search(error: Missing, *layouts: str) -> ValueSearch:
+    follow_up = error.follow_up
+    assert isinstance(follow_up, FollowUp)
+    return ValueSearch(replace(follow_up, layouts=layouts or follow_up.layouts))
+
+
+def _layout(plain: Document, name: str, lacks: list[Missing]) -> Layout:
+    if name in plain.layouts:
+        if (lack := _lack(plain, name)) is None:
+            return plain.layouts[name]
+        trial = _search(lack).best(lack)
+    else:
+        lack = lacks[0]
+        trial = _search(lack, name).best(None)
+    if trial.error or not trial.document:
+        raise asking(lack, trial, True) if trial.values or trial.lacking else trial.error or lack
+    if name not in trial.document.layouts:
+        others = " and ".join(names_in(trial.document, (name,))[:4])
+        raise Error(
+            f"with values, {name} is listed as {others}", hint=f"give {flags(trial.values)}"
+        )
+    layout = trial.document.layouts[name]
+    return replace(layout, notes=(*layout.notes, rests_on(trial.values)))
