@@ -94,8 +94,10 @@ def test_calling_a_parameter_asks_for_it():
 
 
 def test_a_constant_reference_to_an_unknown_type_is_a_field():
+    holder = "struct S { Other const &other; int n; }; "
+    assert typed_value(holder + "S{1, 2}.n") == 2
     with pytest.raises(Error, match="holds a reference"):
-        typed_value("struct S { Other const &other; int n; }; S{1, 2}.n")
+        typed_value(holder + "S{1, 2}.other")
 
 
 def test_a_vocabulary_says_which_values_a_loop_carries_unchanged():

@@ -23,6 +23,7 @@ from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import SCALARS, Scalar
 from tilescope.syntax.tree import Node, Steps
 
+_OURS = (Closure, Instance, Record, Object)
 _ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
@@ -50,13 +51,16 @@ class Applications(Evaluator):
             raise (yield from self.also_missing(error, nodes, place)) from None
         if isinstance(node, tree.Template) and written(node.base) in self.defines:
             return base
+        if self.defines.is_reading and type(node) is tree.Template and not isinstance(base, _OURS):
+            own = self.library.find(written(node.base))  # A parameter called `Layout` hides none.
+            base = base if own is ABSENT else own
         if isinstance(base, Free):
             return (yield from self._unknown_application(base, node, place))
         if isinstance(base, Builtin) and base.name in self.library.takes_pointer:
             if isinstance(node, tree.Template):
                 return base
             nodes = nodes[1:]
-        is_ours = isinstance(base, Closure | Instance | Record | Object)
+        is_ours = isinstance(base, _OURS)
         tolerates = _is_tolerant(self.library.method(base, "()") or base, node)
         lazy = is_ours or tolerates or isinstance(base, PointerTo)
         values = yield from self.each(nodes, place, lazy)
@@ -89,12 +93,19 @@ class Applications(Evaluator):
         return self._derived(self.made(value, place), place)
 
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
-        """What a sum that failed adds to, or None. A variable declared as a pointer is a base."""
+        """What a sum that failed adds to, or None. A variable declared as a pointer is a base.
+
+        So is an unknown array, of whose unknown item it takes the `data()`.
+        """
         if isinstance(kind := (yield self.stated_type(node, place)), PointerTo):
             return Free((written(node),), node.span, kind=kind)
+        before = self.memory.frozen(place)
+        match node:
+            case tree.Call(base=tree.Member(base=tree.Operator(symbol="[]") as item, name="data")):
+                items = yield from self.speculate(self.evaluate(item.operands[0], before))
+                return items if isinstance(items, Free) else None
         if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
             return None
-        before = self.memory.frozen(place)
         value = yield from self.speculate(self.evaluate(node.operands[0], before))
         return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
 
@@ -117,7 +128,7 @@ class Applications(Evaluator):
                 member = yield from attempt(self.in_struct(node.name, owner))
                 return isinstance((yield from self.declared_type(member)), Scalar)
         if isinstance(node, tree.Call):
-            return tree.last_name(node.base) in SCALARS
+            return tree.last_name(node.base) in (*SCALARS, "index")  # As of a pipeline's state.
         if isinstance(node, tree.Constant):
             return is_number(node.value)
         is_binary = isinstance(node, tree.Operator) and len(node.operands) == 2
@@ -147,6 +158,9 @@ class Applications(Evaluator):
             spelled.append(word if len(word) < LONGEST_KEY // 2 else "...")
         member = self.library.unqualified(base.name)[-1] != base.last.rpartition(".")[2]
         if not simple or (spelled and isinstance(node, tree.Call) and not member):
+            owner = node.base.base if isinstance(node.base, tree.Member) else None
+            if owner and not self.python and (yield from self.find(tree.root(owner), place)):
+                require([(yield self.evaluate(owner, self.memory.frozen(place)))])
             require([base] if is_local and not self.python else [])
             message = f"{quoted(base.name)} is not a known function"
             raise Error(message, node.base.span, self.library.nearest(base.name))

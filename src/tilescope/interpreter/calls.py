@@ -68,7 +68,7 @@ class Library:
         self.traces, self.partial_tuples = vocabulary.traces, vocabulary.partial_tuples
         self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
         self.calls, self.pure = vocabulary.calls, vocabulary.pure
-        self.carried = vocabulary.carried
+        self.carried, self.binds_helpers = vocabulary.carried, vocabulary.binds_helpers
         self.tolerates = "tolerant" in getattr(self.hook, "__dict__", ())
         self.vendors = {*self.namespaces, *_VENDORS}
         """Modules whose functions change none of their arguments' lists."""

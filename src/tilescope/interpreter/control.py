@@ -83,6 +83,7 @@ class Control(PythonClasses):
             second = {binding.name for binding in frame.bindings[shown + len(first) :]}
             for twin in (b for b in first if b.name in second and not self.python):
                 frame.bindings.append(settled(twin.name, twin.span, condition, twin.node))
+                frame.bindings[-1].is_twin = True
         if then.live and frame.live:
             choose = partial(self._merged, condition, place)
             cells = self.memory.join(start, middle, place, choose)
@@ -137,10 +138,9 @@ class Control(PythonClasses):
                     values = (yield then.steps()), (yield other.steps())
                     if values[0] is values[1]:
                         return values[0]
-                elif self.python:
-                    first = yield from attempt(then.steps())
-                    if _is_own_value(first) and first == (yield from attempt(other.steps())):
-                        return first
+                first = yield from attempt(then.steps())
+                if _is_own_value(first) and first == (yield from attempt(other.steps())):
+                    return first
             return (yield self.choice(condition, then, other, before))
 
         doubtful = then.doubtful or other.doubtful

@@ -45,11 +45,10 @@ class Conversions(Applications):
         """`value` as a variable of the type `kind`, which is written at `home`, holds it."""
         if isinstance(value, Object) and not self.python:
             value = self.snapshot(value, place)
-        if (
-            kind is None
-            or self.python
-            or not (is_number(value) or type(value) in (tuple, Scalar, Record))
-        ):
+        if kind is None or self.python:
+            return value
+        converts = is_number(value) or type(value) in (tuple, Scalar, Record)
+        if not (converts or self.library.method(value, "=")):
             return value
         target = yield from attempt(self.evaluate(kind, home))
         if isinstance(target, Error | Free):
@@ -65,6 +64,8 @@ class Conversions(Applications):
             raise value
         if isinstance(value, Free):
             return value
+        if method := self.library.method(value, "="):
+            return self.library.call(method, [target], {})
         if isinstance(target, Scalar | bool):
             scalar = BOOL if isinstance(target, bool) else target
             if isinstance(value, tuple) and len(value) < 2:
@@ -82,7 +83,9 @@ class Conversions(Applications):
             if isinstance(value, tuple) or is_number(value):
                 values = value if isinstance(value, tuple) else (value,)
                 return (yield self.construct(target, values, {}, place))
-            if isinstance(value, Record) and value.kind != target:
+            is_deduced = isinstance(value, Record) and value.kind.node is target.node
+            is_deduced &= not all(p.default for p in target.node.template) and not target.template
+            if isinstance(value, Record) and value.kind != target and not is_deduced:
                 raise Error(f"the conversion to {target.node.name} is not followed")
             return value
         is_whole = type(target) is type(value) is tuple and len(target) == len(value)

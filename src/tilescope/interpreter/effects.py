@@ -21,7 +21,8 @@ _OPERATOR = re.compile(r"__(?!init__|call__|new__|setattr__)[a-z]+__")
 _UNEVALUATED = ("sizeof", "decltype")
 _BY_VALUE = re.compile(
     r"print\w*|assert|isinstance|hasattr|getattr|str|repr|format|type|id|CUTE_STATIC_ASSERT\w*"
-    r"|cuTensorMapEncode\w+|CUTLASS_CUDA_DRIVER_WRAPPER_CALL"
+    r"|cuTensorMapEncode\w+|CUTLASS_CUDA_DRIVER_WRAPPER_CALL|cublas\w?[gG]em[mv]\w*"
+    r"|launch_kernel_on_cluster|cudaLaunchKernelEx"
     r"|__(shfl|syncthreads|syncwarp|ballot|ldg|builtin_amdgcn|builtin_assume|cvta)\w*|atomic[A-Z]\w+"
 )
 

@@ -169,6 +169,8 @@ class Functions(Overloads):
         if self.python and receiver is not None:
             values.insert(0, receiver)
             self.define("$self", function.span, receiver, place)
+        if given.alone and function.template:
+            deduced = yield from self._deduced_from_defines(function, self.memory.frozen(place))
         yield self.bind_template(function.template, closure.template, deduced, place, given.alone)
         nodes = list(given.nodes) if len(given.nodes) == len(values) else []
         is_open = given.alone and not given.named
@@ -192,6 +194,17 @@ class Functions(Overloads):
                 default = closure.defaults.get(name)
                 yield self._parameter(parameter, value, default, place, given.alone)
         yield self.run_body(function, place, frame)
+
+    def _deduced_from_defines(self, function: tree.Function, place: Place) -> Steps[Any]:
+        """What the parameters that are given imply for the template parameters that are not."""
+        wanted = {p.name for p in function.template if p.name not in self.defines}
+        deduced: dict[str, Any] = {}
+        for p in function.parameters or ():
+            if p.type and p.name in self.defines and tree.names(p.type) & wanted:
+                value = yield from attempt(self.name(p.name, p.span, place))
+                if not isinstance(value, Error | Free | int | float):
+                    deduced |= dict(deduced_from(replace(function, parameters=(p,)), [value]))
+        return {name: value for name, value in deduced.items() if name in wanted}
 
     def _by_reference(self, p: tree.Parameter, node: Node, caller: Place, at: Place) -> Steps[bool]:
         """Let a parameter be another name for the caller's variable, or lose what it may change."""
@@ -265,6 +278,7 @@ class Functions(Overloads):
                     if isinstance(actual, Free):
                         return (yield self.unset(name, p.span, kind, before))
                 elif p.default:
+                    self.defaulted.update([p] * alone)
                     actual = yield (
                         default.steps() if default else self.evaluate(p.default, before)
                     )

@@ -1,4 +1,4 @@
-"""Take a C++ kernel's parameters from its launches, and a launcher's from its calls.
+"""Take a C++ kernel's parameters from its launches, and a launcher's or helper's from its calls.
 
 A parameter has a value only if every launch that is reached gives it the same one. Otherwise the
 user picks a launch by its line, or gives the value. A define always wins.
@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tilescope.errors import Error, Missing, Span
-from tilescope.interpreter import standard
+from tilescope.interpreter import effects, standard
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.overloads import deduced_from
@@ -151,6 +151,12 @@ class Launches:
         for function in wanted:
             hosts = dict.fromkeys(site.host for site in found[function] if site.host in found)
             wanted += [host for host in hosts if host and host not in wanted]
+        library = self._machine.library
+        for function, sites in found.items() if library.binds_helpers else ():
+            # Its name must mean nothing else, and a method's object may be of another type.
+            is_unique = len(by_name[function.name]) == 1 and library.find(function.name) is ABSENT
+            if is_unique and not any(s.host is function or _is_method(s.node) for s in sites):
+                wanted.append(function)
         return {function: found[function] for function in wanted}
 
     def _places(self, site: _Site) -> Iterator[Place]:
@@ -281,6 +287,10 @@ def _bare(node: Node) -> Node:
 
 def _is_cast(node: Node) -> bool:
     return isinstance(node, tree.Derived) or tree.last_name(node) == "HIP_KERNEL_NAME"
+
+
+def _is_method(call: Node) -> bool:
+    return isinstance(call, tree.Call) and getattr(effects.callee(call), "separator", "") == "."
 
 
 def _is_pack(node: Node) -> bool:

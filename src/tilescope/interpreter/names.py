@@ -21,6 +21,7 @@ from tilescope.syntax.cpp.builtin import builtin_struct
 from tilescope.syntax.tree import Node, Steps
 
 LONGEST_KEY = 200
+_NOT_REPLACED = (Free, ArrayOf, PointerTo, tuple, Instance)
 _STEPS_FOR_A_BASE = 8  # A struct can be its own base.
 
 
@@ -36,6 +37,8 @@ class Names(ABC):
         self.renamed: dict[str, str] = {}
         self.launched: dict[Node, Binding] = {}
         """What the launches of a function that is listed give for its parameters."""
+        self.defaulted: set[Node] = set()
+        """The parameters of what is listed that have taken their defaults."""
         self.spaces: list[Scope] = []
         self.speculating = 0
         """Above 0 while following a branch that may be dead, only to learn what it would miss."""
@@ -136,7 +139,7 @@ class Names(ABC):
     def read(self, cell: Cell, name: str, place: Place) -> Steps[Any]:
         binding = self.binding(cell, place)
         value = (yield binding.steps()) if binding else Free((name,))
-        is_exposed = cell.is_exposed and not isinstance(value, Free | ArrayOf | PointerTo | tuple)
+        is_exposed = cell.is_exposed and not isinstance(value, _NOT_REPLACED)
         if cell.escape and cell.escape[0] < place.now and (is_exposed or can_change(value)):
             if name not in self.defines:
                 raise cell.escape[1]

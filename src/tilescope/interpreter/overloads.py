@@ -267,7 +267,10 @@ def _is_complete(function: tree.Function, template: int) -> bool:
 
 
 def deduced_from(function: tree.Function, arguments: Sequence[Any]) -> Iterator[tuple[str, Any]]:
-    """Template arguments that a call implies: `T` from `T x`, and `I` from `number<I>`."""
+    """Template arguments that a call implies: `T` from `T x`, and `I` from `number<I>`.
+
+    A dialect's value may have `as_template`: its type's arguments, by the name of the template.
+    """
     for parameter, value in zip(function.parameters or (), arguments, strict=False):
         kind = parameter.type
         while isinstance(kind, tree.Derived) and kind.symbol in ("&", "const"):
@@ -277,6 +280,7 @@ def deduced_from(function: tree.Function, arguments: Sequence[Any]) -> Iterator[
         elif isinstance(kind, tree.Template):
             owner = value.kind if isinstance(value, Record) else value
             given = owner.template if isinstance(owner, Instance) else ()
+            given = getattr(value, "as_template", {}).get(tree.last_name(kind), given)
             given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
             for argument, each in zip(kind.arguments, given, strict=False):
                 if isinstance(argument, tree.Name):

@@ -63,6 +63,7 @@ from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.launches import Launches
 from tilescope.interpreter.memory import deferred
+from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.reading import READING, SharedReading
@@ -95,6 +96,7 @@ __all__ = [
 ]
 
 Language = Literal["cpp", "python"]
+_NOTED = 4
 
 
 class Listed(NamedTuple):
@@ -145,6 +147,7 @@ class Program:
         self.assumed = tuple(assumed)
         """Names in `#if` that nothing defines, and so were taken as 0."""
         self._frames = [frame]
+        self._structs: list[tree.Struct] = []
         self._entries: dict[str, Entry] = {}
         self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
         self._list(frame, "", None, 0)
@@ -298,7 +301,26 @@ class Program:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
             how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
             notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
-        return notes + self.launches.notes() + self.callers.notes()
+        return notes + self._overridden_defaults() + self.launches.notes() + self.callers.notes()
+
+    def _overridden_defaults(self) -> list[str]:
+        """A struct is listed with its template's defaults, whatever the text makes of it."""
+        machine, notes = self._machine, dict[tree.Node, str]()
+        structs = {s.name: s for s in self._structs if not machine.defaulted.isdisjoint(s.template)}
+        for node in tree.walk(*self.statements) if structs else ():
+            if isinstance(node, tree.Template) and (struct := structs.get(tree.last_name(node))):
+                for p, given in zip(struct.template, node.arguments, strict=False):
+                    if (
+                        p in machine.defaulted
+                        and p.default
+                        and written(p.default) != written(given)
+                    ):
+                        notes.setdefault(
+                            p,
+                            f"{struct.name} is listed with its default for {p.name}, but "
+                            f"{given.span.where} gives it {written(given)}; see -D {p.name}=?",
+                        )
+        return list(notes.values())[:_NOTED]
 
     def _shown(self, binding: Binding, place: Place) -> Binding:
         """`binding`, with its lists as they are at `place`."""
@@ -324,6 +346,7 @@ class Program:
                     instance = replace(instance, scope=None, frame=Frame(listed=True))
                     tree.finish(self._machine.members(instance, instance.frame))
                 self._frames.append(instance.frame)
+                self._structs.append(node)
                 if not node.is_enum:
                     separator = "." if self._machine.python else "::"
                     self._list(instance.frame, f"{prefix}{name}{separator}", instance, depth + 1)
@@ -425,11 +448,21 @@ def _by_name(frame: Frame, python: bool) -> dict[str, Binding]:
         if isinstance(binding.node, tree.Struct | tree.Function) or "$" in binding.name:
             continue
         earlier = found.pop(binding.name, None)
-        if earlier and earlier.declaration and binding.declaration and not python:
+        if (
+            earlier
+            and earlier.declaration
+            and (binding.declaration or binding.is_twin)
+            and not python
+        ):
             found[f"{earlier.name}@{earlier.span.line}"] = earlier
         found[binding.name] = binding
-    unreached = {b.name: b for b in frame.unreached if b.name not in found and "$" not in b.name}
-    return unreached | found
+    unreached: dict[str, Binding] = {}
+    for binding in (each for each in reversed(frame.unreached) if "$" not in each.name):
+        if binding.name not in found and binding.name not in unreached:
+            unreached[binding.name] = binding
+        elif not python:
+            unreached[f"{binding.name}@{binding.span.line}"] = binding
+    return dict(reversed(unreached.items())) | found
 
 
 def _is_definition(binding: Binding) -> bool:
@@ -437,7 +470,10 @@ def _is_definition(binding: Binding) -> bool:
 
 
 def is_listed(part: Binding | tree.Node) -> bool:
-    reading = READING.get()
+    """A header's struct is, if the text defines one of its functions."""
+    reading, node = READING.get(), getattr(part, "node", None)
+    if isinstance(node, tree.Struct) and any(not member.span.file for member in node.body):
+        return True
     return not part.span.file or bool(reading and reading.headers and reading.headers.are_listed)
 
 

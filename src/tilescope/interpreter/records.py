@@ -8,6 +8,7 @@ from typing import Any
 from tilescope.errors import Error, Span
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.conversions import type_of
+from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance, Object, Record
 from tilescope.interpreter.overloads import Arguments
@@ -31,8 +32,10 @@ class Records(Structs):
     def opened(self, record: Record, place: Place) -> Steps[Object]:
         """A struct's fields as variables, for a member function to read and write."""
         inner = place.within(self.memory.scope("struct", None, place))
-        for name, (_, declared) in (yield from self.fields(record.kind)).items():
+        for name, (node, declared) in (yield from self.fields(record.kind)).items():
             cell = Cell(name, inner.scope.born, declared.type, declared.home)
+            if "&" in node.marks:  # What it refers to may change under another name.
+                cell.escape, cell.is_exposed = ((), _holds_reference(record.kind)), True
             self.memory.write(self.memory.declare(name, inner, cell), record.fields[name], place)
         self.define("this", record.kind.node.span, this := Object(record.kind, inner.scope), inner)
         return this
@@ -59,7 +62,10 @@ class Records(Structs):
             return (yield self.convert(values[0], kind, place))
         scope, fields = (yield self.members(kind)), (yield from self.fields(kind))
         if any("&" in node.marks for node, _ in fields.values()):
-            raise Error(f"{kind.node.name} holds a reference, which is not followed")
+            if len(nodes) != len(values):
+                raise _holds_reference(kind)
+            for argument in nodes:
+                yield self.lose(argument, Touch.LEAKED, _holds_reference(kind), place)
         for text, start, end in [each.node.span for each in (yield from self.lineage(kind))]:
             if found := _IMPLICIT_CODE.search(text, start, end):
                 raise Error("such a member is not followed", Span(text, *found.span()))
@@ -209,3 +215,7 @@ class Records(Structs):
             found = self.resolve(unknown, place)
             return cast(SIZE, found) if isinstance(found, int) else found
         return cast(SIZE, (yield self.size_of(type_of(value), place)))
+
+
+def _holds_reference(kind: Instance) -> Error:
+    return Error(f"{kind.node.name} holds a reference, which is not followed", kind.node.span)

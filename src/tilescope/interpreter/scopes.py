@@ -37,6 +37,8 @@ class Binding:
     """It only says that code which we do not see may have changed the last value."""
     is_placeholder: bool = False
     """It stands for whatever a loop or unknown code gave a Python name that had no value before."""
+    is_twin: bool = False
+    """It stands for two variables of one name, on the two sides of a branch that is not decided."""
     declaration: tree.Bind | None = field(default=None, repr=False)
     _state: str = "new"
     _outcome: Any = None

@@ -12,7 +12,7 @@ from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.functions import Functions, decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.overloads import Arguments
+from tilescope.interpreter.overloads import Arguments, deduced_from
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, Scope, attempt, settled
 from tilescope.interpreter.values import ArrayOf, describe
@@ -159,6 +159,7 @@ class Structs(Functions):
             return (yield self.convert(tuple(values), callee, at))
         base = effects.callee(node)
         if isinstance(callee, Instance) and not (yield from self._is_functor(callee, node)):
+            callee = yield from self._with_deduced(callee, values, node, at)
             is_type = not (self.python or values or (yield self.fields(callee)))
             made = (
                 callee
@@ -194,6 +195,20 @@ class Structs(Functions):
         if isinstance(result, Error):
             raise result
         return result
+
+    def _with_deduced(
+        self, kind: Instance, values: Sequence[Any], node: Node, at: Place
+    ) -> Steps[Any]:
+        """`S s(a, b)`, where the one constructor of the template `S` tells all its arguments."""
+        members, wanted = kind.node.body, [p.name for p in kind.node.template]
+        own = [m for m in members if isinstance(m, tree.Function) and m.name == tree.CONSTRUCTOR]
+        if kind.template or not wanted or len(own) != 1:
+            return kind
+        deduced = dict(deduced_from(own[0], values))
+        if not deduced.keys() >= set(wanted) or len(values) != len(own[0].parameters or ()):
+            return kind
+        made = yield self.instantiate(kind, [deduced[name] for name in wanted], node, at)
+        return made if isinstance(made, Instance) else kind
 
     def _is_functor(self, kind: Instance, node: tree.Call) -> Steps[bool]:
         """A struct with no fields is its own one value, so `S{}(x)` and `s(x)` call an operator."""

@@ -31,7 +31,8 @@ class Vocabulary:
     methods: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
     """By type: `x.f<a>(b)` is `f(x, a, b)`. `x[i]`, `x(i)` and `X<i>` are `[]`, `()` and `<>`.
 
-    In C++, `m=` gives what `x` is after `x.m` is set to any value.
+    In C++, `m=` gives what `x` is after `x.m` is set to any value, and `=` gives what a
+    variable of some declared type makes of `x`.
     """
     attributes: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
     """By type: `x.shape` and `X::value` are `f(x)`."""
@@ -62,6 +63,8 @@ class Vocabulary:
     """Whether an item of a Python tuple may be the error of a number that could not be had."""
     calls: Callable[[Call], Iterable[Call]] | None = None
     """The calls that a Python call stands for, such as a launch. It turns `callers` on."""
+    binds_helpers: bool = False
+    """Whether any C++ function takes its parameters from its calls. See `launches`."""
     carried: Callable[[Loop, Any], bool] | None = None
     """Whether a variable has this value in and after a loop that assigns it: it is only a type."""
     pure: Collection[str] = ()

@@ -155,6 +155,8 @@ class Writes(Conversions):
         raise lost(tree.root(whole), Error("a part of it is assigned", value.span))
 
     def _held_by(self, cell: Cell, value: Binding, place: Place) -> Steps[Any]:
+        if isinstance(cell.type, tree.Derived) and cell.type.symbol == "&":
+            raise Error("a write through a reference is not followed", value.span)
         return (yield self.converted((yield value.steps()), cell.type, cell.home or place, place))
 
     def _with_item(self, items: Sequence[Any], index: Any, item: Any) -> list[Any]:

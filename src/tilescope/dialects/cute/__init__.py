@@ -8,6 +8,7 @@ ATOM_SIGNS = (
     r"|AutoVectorizingCopy|DefaultCopy\b|Mma(?:F16BF16|Universal)Op\b"
     r"|mma\.(?:(?:sp\S{0,20}\.)?(?:sync|m\d)|[mk]\w{0,9}\b(?=\.|::))|wgmma\.m|tcgen05\.mma"
     r"|ldmatrix\.|stmatrix\.|movmatrix\.|cp\.async\.c)|_op_selector ?<"
+    r"|tma_partition ?\("
 )
 CODE_SIGNS = (
     r"\b(?:Layout(?: ?[<({]|_\w{1,20}_Atom)|ComposedLayout ?[<({]|Swizzle ?[<(]"

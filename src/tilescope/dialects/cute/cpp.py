@@ -42,7 +42,7 @@ from tilescope.interpreter.program import (
     compute,
     integer,
 )
-from tilescope.interpreter.values import Failed, Free, require, symbolic, tolerant
+from tilescope.interpreter.values import Failed, Free, known, require, symbolic, tolerant
 
 _PRINTS: dict[str, CuteFunction] = {
     f"print{kind}": lambda value, *_: value for kind in ("", "_layout", "_latex", "_svg", "_tensor")
@@ -155,6 +155,13 @@ def _coordinate(*parts: Any) -> tuple[Any, ...]:
 @tolerant
 def _called(form: Any, *coordinate: Any) -> Any:
     return operations.called(form, *_coordinate(*coordinate))
+
+
+@tolerant
+def _offset(at: Any, form: Any) -> Any:
+    """`domain_offset`, whose coordinate has no underscore, whatever else it is."""
+    at = at.error if isinstance(at, Failed) else at
+    return LAYOUT_FUNCTIONS["domain_offset"](at, known(form))
 
 
 def _picking(name: str, *places: Any) -> CuteFunction:
@@ -270,6 +277,7 @@ _LAYOUTS = Vocabulary(
         **operations.TUPLE_MAKERS,
         **_PRINTS,
         "make_coord": _coordinate,
+        "domain_offset": _offset,
         "__shfl_sync": tolerant(lambda *_: Free(("__shfl_sync()",))),
         "Layout": operations.layout_from,
         "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
@@ -308,6 +316,7 @@ _LAYOUTS = Vocabulary(
     namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
     unset=_unset,
+    binds_helpers=True,
     operate=operate,
 )
 _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)

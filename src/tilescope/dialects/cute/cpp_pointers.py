@@ -17,13 +17,14 @@ from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
     CuteTensor,
     Pointer,
+    PointerFlag,
     make_layout,
 )
 from tilescope.dialects.cute.algebra.slicing import advanced, moved, starting_at
 from tilescope.dialects.cute.operations import CuteFunction
 from tilescope.errors import CannotTell, Error, Missing
 from tilescope.interpreter.objects import Instance
-from tilescope.interpreter.program import Scalar, Vocabulary, describe, symbolic
+from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer, symbolic
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
@@ -34,8 +35,10 @@ from tilescope.interpreter.values import (
     tolerant,
     unknowns,
 )
+from tilescope.ir.bits import is_power_of_two
 
 _SPACES = ("gmem", "smem", "rmem")
+_OWNERS = ("host_vector", "device_vector", "DeviceAllocation")
 _ANY_SIZE = 1 << 10
 
 
@@ -126,6 +129,23 @@ def _cast(kind: PointerTo, value: Any) -> Any:
     return pointer_from(kind) if isinstance(kind.element, Scalar) else value
 
 
+@symbolic
+def _declared(pointer: Pointer, kind: Any) -> Any:
+    """What a variable of the type `kind` holds: a vector converts the elements that it is given."""
+    if isinstance(kind, Scalar | bool):
+        raise Error("the address in this pointer is not known")
+    own = pointer_from(kind) if isinstance(kind, PointerTo | Pointer) else Pointer()
+    return own if own.dtype and _is_plain(own) and _is_plain(pointer) else pointer
+
+
+def _array(kind: Any, count: Any, *_: Any) -> Scalar:
+    """`cutlass::Array`, as the unit of a copy or of a recast."""
+    dtype = element_type(kind)
+    if not is_power_of_two(bits := dtype.bits * integer(count)) or dtype.name == "bool":
+        raise CannotTell(f"the size of an array of {count} {dtype} is not modelled")
+    return Scalar(f"{dtype}x{int(count)}", max(bits, 8))
+
+
 def require_all(values: list[Any] | tuple[Any, ...]) -> None:
     errors = [value.error for value in values if isinstance(value, Failed)]
     for error in errors:
@@ -143,8 +163,10 @@ def _layout_from(parts: tuple[Any, ...]) -> Any:
 
 @tolerant
 def tensor(pointer: Any, *layout: Any) -> CuteTensor:
+    """A flagged layout's swizzle takes the place of the pointer's."""
     form = _layout_from(layout)
-    return operations.tensor_of(pointer_from(pointer), form)
+    is_flagged = isinstance(form, Composed) and isinstance(form.offset, PointerFlag)
+    return operations.tensor_of((_raw if is_flagged else pointer_from)(pointer), form)
 
 
 def typed_tensor(fill: Callable[..., list[Any]], pointer: Any, *layout: Any) -> CuteTensor:
@@ -155,10 +177,16 @@ def typed_tensor(fill: Callable[..., list[Any]], pointer: Any, *layout: Any) -> 
     try:
         return tensor(pointer, *fill(**dict(zip(("shape", "stride"), layout, strict=False))))
     except Missing as error:
-        refusal = OnlyType(error.message, hint=error.hint, option="defines", names=error.names)
-        any_size = tuples.map_leaves(lambda x: _ANY_SIZE if isinstance(x, Scalar) else x, layout)
-        refusal.stand_in = tensor(pointer, *any_size)
+        refusal = only_type(pointer, *layout)
+        refusal.message, refusal.hint, refusal.names = error.message, error.hint, error.names
         raise refusal from None
+
+
+def only_type(pointer: Any, *layout: Any) -> OnlyType:
+    refusal = OnlyType("this tensor is only a type", option="defines")
+    any_size = tuples.map_leaves(lambda x: _ANY_SIZE if isinstance(x, Scalar) else x, layout)
+    refusal.stand_in = tensor(pointer, *any_size)
+    return refusal
 
 
 def _owning(kind: Any) -> CuteFunction:
@@ -171,6 +199,14 @@ def _data(form: CuteTensor) -> Pointer:
     """Under a swizzled layout a thread's distance is no part of the pointer."""
     tensors.layout_of(form)
     return form.pointer
+
+
+def _computed(form: Any, function: Any) -> CuteTensor:
+    """Its elements are a function of those of `form`, whose layout it keeps."""
+    pointer = replace(tensors.as_tensor(form).pointer, is_transformed=True)
+    if pointer.start is None:
+        raise CannotTell("a lazy transform is modelled only for a tensor of coordinates")
+    return CuteTensor(pointer, form.layout)
 
 
 def pointer_operation(symbol: str, operands: tuple[Any, ...]) -> Pointer:
@@ -193,11 +229,18 @@ def _of_type(make: Callable[[Any, DType], Any]) -> CuteFunction:
     return lambda kind: lambda form: make(form, element_type(kind))
 
 
+_POINTER_METHODS: dict[str, CuteFunction] = {
+    "get": _raw,
+    **dict.fromkeys(["begin", "data"], pointer_from),
+    "()": tolerant(lambda owner, *sizes: owner),
+    "=": _declared,
+}
 POINTERS = Vocabulary(
     functions={
         **{f"make_{space}_ptr": _never_swizzled for space in _SPACES},
         **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
         "raw_pointer_cast": tolerant(lambda value: _raw(value)),
+        "lazy::transform": symbolic(_computed),
         "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
     },
     templates={
@@ -214,6 +257,9 @@ POINTERS = Vocabulary(
             ["ArrayEngine", "array_aligned", "array_subbyte", "subbyte_iterator"],
             tolerant(lambda kind, *_: pointer_from(PointerTo(kind))),
         ),
+        # What owns memory stands for the pointer to it.
+        **dict.fromkeys(_OWNERS, tolerant(lambda kind: pointer_from(PointerTo(kind)))),
+        **dict.fromkeys(["Array", "AlignedArray"], _array),
         "swizzle_ptr": lambda swizzle, pointer: _in_shared(pointer, swizzle),
         "tmem_ptr": lambda kind: Pointer(f"tmem_[{kind.bits}b](unset)", element_type(kind)),
         "ArithmeticTuple": lambda *parts: parts,
@@ -221,11 +267,12 @@ POINTERS = Vocabulary(
     },
     constants={"DescriptorIterator": Pointer("GMMA::DescriptorIterator")},
     methods={
-        PointerTo: {"()": _cast},
-        Pointer: {"get": _raw, "begin": pointer_from, "data": pointer_from},
+        PointerTo: dict[str, CuteFunction]({"()": _cast}),
+        Pointer: _POINTER_METHODS,
         CuteTensor: dict.fromkeys(["data", "engine"], _data),
         ArrayOf: dict.fromkeys(["data", "begin"], pointer_from),
     },
+    namespaces=("thrust",),
     attributes={
         CuteTensor: {
             "value_type": _pointed,

@@ -8,7 +8,7 @@ from tilescope import limits
 from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import CuteLayout, Form, domain_of, flat_index
 from tilescope.dialects.cute.algebra.tuples import KEEP, Nested, Static, modes_of, text
-from tilescope.dialects.cute.operations import CuteFunction
+from tilescope.dialects.cute.operations import CuteFunction, layout_from
 from tilescope.errors import Error
 from tilescope.interpreter.program import Vocabulary, integer, symbolic
 from tilescope.interpreter.values import require
@@ -74,6 +74,14 @@ def _is_static(value: Any) -> bool:
     return all(leaf is KEEP or tuples.is_static(leaf) for leaf in tuples.leaves(value))
 
 
+def _transformed(*operands: Any) -> Any:
+    """`transform_layout`: a function of the modes of one or two operands, as far as both go."""
+    *values, function = operands
+    sides = [value.modes if isinstance(value, CuteLayout) else modes_of(value) for value in values]
+    made = [function(*parts) for parts in zip(*sides, strict=False)]
+    return layout_from(*made, *(mode for side in sides for mode in side[len(made) :]))
+
+
 @symbolic
 def _chosen(condition: Any, then: Any, otherwise: Any) -> Any:
     require([condition])
@@ -120,6 +128,8 @@ TUPLES = Vocabulary(
         "flatten_to_tuple": lambda value: tuple(tuples.leaves(value)),
         "repeat_like": lambda profile, value: tuples.map_leaves(lambda _: value, profile),
         "conditional_return": _run_time_choice,
+        "make_arithmetic_tuple": lambda *parts: parts,
+        "transform_layout": _transformed,
     },
     templates={
         "conditional_return": lambda test: symbolic(lambda a, b: _chosen(test, a, b)),

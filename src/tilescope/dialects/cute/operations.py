@@ -95,7 +95,7 @@ def called(form: Any, *coordinate: Any) -> Any:
 
 def _element(tensor: CuteTensor, point: Any) -> Any:
     """Only a tensor of coordinates holds values that the text gives."""
-    if tensor.pointer.start is None:
+    if tensor.pointer.start is None or tensor.pointer.is_transformed:
         raise Error("this is an element of a tensor, whose value is not known")
     for index in tensor.pointer.run_time:
         raise Error(f"this element depends on {index}, which has no value")

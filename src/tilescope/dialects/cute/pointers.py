@@ -59,6 +59,8 @@ def pointer_at(text: str, start: int) -> tuple[Pointer | PointerFlag, int] | Non
 
 def pointer_notes(pointer: Pointer) -> list[str]:
     """What a tensor's offsets mean, where they are not simply elements from its pointer."""
+    if pointer.is_transformed:
+        return ["These are the coordinates that each element is computed from, and not its value."]
     if "tmem_" in pointer.printed:
         return ["These are tensor-memory addresses: the lane is above the column's bits."]
     if "DescriptorIterator" in pointer.printed:

@@ -43,6 +43,7 @@ class Declarations(FunctionReader):
         if self.owner and cursor.at(self.owner) and cursor.peek(1).text == "(":
             return self.constructor(first, template)
         is_given = first.text in self.given and cursor.peek(1).kind != "name"
+        is_given &= first.text not in self.types
         if not certain and (is_given or first.text in self.values):
             return None
         kind_or_error = self.attempt(lambda: self._specifiers(marks))
@@ -137,6 +138,7 @@ class Declarations(FunctionReader):
         if any(isinstance(node, tree.Bind) and "&" in node.marks for node in body):
             self.holders.add(name)
         struct = tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)
+        self.structs.setdefault(name, []).append(struct)
         return [struct, *_changed_by_destructor(body)]
 
     def _enum(self, first: Token, name: str, bases: tuple[Node, ...], scoped: bool) -> list[Node]:
@@ -221,9 +223,15 @@ class Declarations(FunctionReader):
         return tree.Unreadable(lost.span, value) if is_type else lost
 
     def _specialisation(self, first: Token, kind: Node, template: Template) -> list[Node]:
-        """`f<1>`; or `S::x`, whose definition outside its struct is not followed."""
+        """`f<1>`; or `S::x`, whose definition outside its struct counts if it is a function's."""
         cursor = self.cursor
         head = self.type(pointers=False)
+        if isinstance(head, tree.Member) and cursor.at("(") and (struct := self._owner(head.base)):
+            outer = [p.name for p in struct.template] == [p.name for p in template]
+            method = self.function(first, () if outer else template, head.name, kind)
+            if all(member.span != method.span for member in struct.body):
+                struct.body += (method,)
+            return []
         if not isinstance(head, tree.Template) or not isinstance(head.base, tree.Name):
             skip_statement(cursor)
             owner = head.base if isinstance(head, tree.Member) else None
@@ -240,6 +248,14 @@ class Declarations(FunctionReader):
             function = tree.Function(span, head.base.name, None, body, template, stated(kind))
         function.pattern = head.arguments
         return [function]
+
+    def _owner(self, named: Node) -> tree.Struct | None:
+        """The one struct that `S` or `S<T>` is, if its parameters have their own names there."""
+        found = self.structs.get(tree.last_name(named), [])
+        given = named.arguments if isinstance(named, tree.Template) else ()
+        names = [node.name if isinstance(node, tree.Name) else "" for node in given]
+        is_plain = len({s.span for s in found}) == 1 and found[-1].pattern is None
+        return found[-1] if is_plain and names == [p.name for p in found[-1].template] else None
 
     def _body_follows(self) -> bool:
         cursor, start = self.cursor, self.cursor.position

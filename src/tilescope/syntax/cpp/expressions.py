@@ -45,6 +45,7 @@ class Expressions:
         """The aliases of reference types."""
         self.enums: dict[str, tuple[str, ...]] = {}
         """The names that each enum declares."""
+        self.structs: dict[str, list[tree.Struct]] = {}
         self.holders: set[str] = set()
         """The structs that have a reference among their fields."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}

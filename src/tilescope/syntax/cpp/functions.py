@@ -14,10 +14,17 @@ from tilescope.syntax.tree import Node, Parameter
 QUALIFIER = re.compile(
     r"const|constexpr|consteval|constinit|static|inline|extern|volatile|friend|explicit|virtual"
     r"|mutable|register|thread_local"
-    r"|__(host|device|global|shared|constant|forceinline|noinline|inline)__"
-    r"|(CK_TILE|CUTE|CUTLASS)_(HOST|DEVICE|INLINE|GLOBAL|CONSTEXPR|STATIC_CONSTEXPR)\w*"
+    r"|__(host|device|global|shared|constant|forceinline|noinline|inline|grid_constant)__"
+    r"|(CK_TILE|CUTE|CUTLASS)_(HOST|DEVICE|INLINE|GLOBAL|CONSTEXPR|STATIC_CONSTEXPR|GRID)\w*"
 )
-_ATTRIBUTES = ("__launch_bounds__", "__attribute__", "alignas", "__align__", "__declspec")
+_ATTRIBUTES = (
+    "__launch_bounds__",
+    "__attribute__",
+    "alignas",
+    "__align__",
+    "__declspec",
+    "CUTE_ALIGNAS",
+)
 
 Template = tuple[Parameter, ...]
 

@@ -222,6 +222,8 @@ class Pointer:
     share: Share | None = None
     run_time: tuple[str, ...] = ()
     """Indices with no value, which stand at 0. Each would only move all offsets by one amount."""
+    is_transformed: bool = False
+    """The elements are computed from the coordinates, by a function that is not followed."""
     drift: int = field(default=0, compare=False)
     """That amount is a multiple of so many elements."""
 
@@ -247,6 +249,12 @@ class CuteTensor:
     pointer: Pointer
     layout: CuteLayout | Composed
     made: Step | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def as_template(self) -> dict[str, tuple[Any, ...]]:
+        """Under a swizzle, each thread's share has a layout of its own."""
+        varies = any(threads.swizzle for threads in self.pointer.threads)
+        return {"Tensor": (self.pointer,) if varies else (self.pointer, self.layout)}
 
     def text(self, marks: bool = True) -> str:
         return " o ".join(filter(None, [self.pointer.printed, self.layout.text(marks)]))

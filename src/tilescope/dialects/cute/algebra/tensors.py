@@ -77,10 +77,10 @@ def every_mode(layout: CuteLayout) -> Nested:
 @symbolic
 def local_tile(tensor: Any, tiler: Any, coordinate: Nested, projection: Nested = None) -> Any:
     """The tile at `coordinate`, followed by the modes that count tiles where it has `KEEP`."""
+    require([tensor, tiler, projection])
     if projection is not None:
-        require([projection])
+        require([] if isinstance(coordinate, tuple) else [coordinate])
         tiler, coordinate = modes.dice(tiler, projection), modes.dice(coordinate, projection)
-    require([tensor, tiler])
     tiles = zipped_divide(tensor, tiler)
     inside, counts = domain_of(tiles).modes
     if isinstance(coordinate, tuple):

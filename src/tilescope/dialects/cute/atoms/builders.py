@@ -13,7 +13,13 @@ from typing import Any
 from tilescope.core.dtypes import DType, dtype_named
 from tilescope.dialects.cute import cutlass
 from tilescope.dialects.cute.algebra import tuples
-from tilescope.dialects.cute.algebra.layout import static_layout
+from tilescope.dialects.cute.algebra.layout import (
+    Pointer,
+    concatenate,
+    domain_of,
+    static_layout,
+    with_domain,
+)
 from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
 from tilescope.dialects.cute.algebra.tiling import tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, static
@@ -21,12 +27,14 @@ from tilescope.dialects.cute.atoms.atom import TiledCopy, TiledMma, tiled_copy, 
 from tilescope.dialects.cute.atoms.mma import tcgen05_mma
 from tilescope.dialects.cute.atoms.names import selected_wgmma
 from tilescope.dialects.cute.atoms.partition import partition_shape
-from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.dialects.cute.atoms.tma_names import TMA, TmaOperation
+from tilescope.dialects.cute.cpp_pointers import element_type, only_type
 from tilescope.dialects.cute.cpp_tuples import shape_div
 from tilescope.dialects.cute.selectors import sm100_smem_selector, ss_smem_selector
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.program import Vocabulary, describe, integer
 from tilescope.interpreter.values import Failed, require, tolerant
+from tilescope.syntax.arithmetic import SCALARS
 
 _DENSE = {
     "Sm90": r"Kernel(?:Tma|(?:PtrArray)?TmaWarpSpecialized(?:Cooperative|Pingpong)?)",
@@ -160,6 +168,22 @@ class Mainloop(Parts):
         shape = partition_shape(operand, self.mma(), tuples.product_each(sides))
         return tile_to_mma_shape(atom, (*shape, self._stages()), order)
 
+    def tma(self, operand: str) -> Any:
+        """The type of `Params::TMA_A`. The operand that a cluster shares is multicast."""
+        tile, cluster, pair = self.part("TileShape"), self.part("ClusterShape"), self.ctas()[0]
+        stride, shared = self.stride(operand), self.shared(operand)
+        if not isinstance(stride, tuple) or not tuples.is_static(cluster):
+            raise CannotTell("the TMA atom of a grouped GEMM or a run-time cluster is not modelled")
+        is_shared = cluster[1] > 1 if operand == "A" else cluster[0] > pair
+        name = ("SM100_TMA_2SM_LOAD" if pair > 1 else "SM90_TMA_LOAD") + "_MULTICAST" * is_shared
+        shape = tuples.map_leaves(lambda _: SCALARS["int"], stride)
+        memory = only_type(Pointer(dtype=self._input(operand)), shape, stride)
+        stage = with_domain(shared, concatenate(*domain_of(shared).modes[:-1]))
+        parts = (TmaOperation(name), Failed(memory), stage, tile)
+        if self._is_sm100():
+            return TMA.functions[f"make_tma_atom_{operand}_sm100"](*parts, self.mma(), None)
+        return TMA.functions[f"make_tma_copy_{operand}_sm90"](*parts, cluster)
+
 
 class Epilogue(Parts):
     def stride(self, operand: str) -> Any:
@@ -228,7 +252,8 @@ BUILDERS = Vocabulary(
             **_strides("AB"),
             **{f"SmemLayoutAtom{x}": partial(Mainloop.atom, operand=x) for x in "AB"},
             **{f"SmemLayout{x}": partial(Mainloop.shared, operand=x) for x in "AB"},
-            "CollectiveOp": lambda built: built,
+            **{f"TMA_{x}": partial(Mainloop.tma, operand=x) for x in "AB"},
+            **dict.fromkeys(["CollectiveOp", "Params"], lambda built: built),
             "TiledMma": Mainloop.mma,
             "AtomThrShapeMNK": Mainloop.ctas,
             "CtaShape_MNK": lambda built: shape_div(built.part("TileShape"), built.ctas()),

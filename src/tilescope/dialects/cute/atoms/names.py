@@ -239,6 +239,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "make_tiled_copy": _tiled_copy,
     "make_tiled_copy_impl": _given_copy,
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
+    "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
     "make_tmem_copy": _tmem_copy,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }

@@ -18,7 +18,9 @@ from tilescope.interpreter.program import Vocabulary
 
 _PRINT = re.compile(r"\b(?:ThrID|Thr ?Layout ?VMNK|Tiler[_ ]MN):(?!:)")
 # Beside these, a PTX name is in a comment or in inline assembly, and is not what was asked about.
-_CUTE_CODE = re.compile(r"\bLayout\s{0,9}<|\bmake_(?:layout|tiled)|_Atom\b|\bSM\d{2,3}_\w|\):\(")
+_CUTE_CODE = re.compile(
+    r"\bLayout\s{0,9}<|\bmake_(?:layout|tiled|tensor)|_Atom\b|\bSM\d{2,3}_\w|\):\("
+)
 _COMMENT = re.compile(r"//.*")
 
 

@@ -1,0 +1,225 @@
+"""Whole C++ kernels, read from their parameters alone.
+
+Layouts that CUTLASS's own code makes are as nvcc 13.0 printed them, with CUTLASS 4.7.
+"""
+
+import pytest
+
+import tilescope as ts
+from tilescope.errors import Missing
+
+ROWS = "Layout<Shape<_8,_64>,Stride<_64,_1>>{}"
+MMA = "auto mma = make_tiled_mma(SM90_64x8x16_F32F16F16_SS{});"
+
+
+def read(text, name="t", **defines):
+    return ts.read(text, defines=defines).layouts[name]
+
+
+def printed(text, name="t", **defines):
+    form = read(text, name, **defines).origin.form
+    return getattr(form, "layout", form).text()
+
+
+def test_a_helper_takes_what_its_calls_agree_on():
+    text = """template <int N, class E, class L> void helper(Tensor<E,L> const& tile, int stage) {
+            Tensor t = make_tensor<typename E::value_type>(make_shape(size<0>(L{}), Int<N>{}));
+            Tensor row = tile(stage, _);
+        }
+        void kernel(half_t* p) {
+            Tensor s = make_tensor(make_smem_ptr(p), %s);
+            helper<2>(s, 0);
+            helper<%d>(s, blockIdx.x);
+        }"""
+    layout = read(text % (ROWS, 2), "helper::t")
+    assert (layout.in_sizes, layout.dtype.name) == ((8, 2), "f16")
+    assert "helper as called on lines 7, 8" in " ".join(layout.warnings)
+    assert printed(text % (ROWS, 3), "helper::row") == "(_64):(_1)"
+    with pytest.raises(Missing, match=r"^N has no value"):
+        read(text % (ROWS, 3), "helper::t")
+
+
+def test_a_call_of_cutes_function_is_no_call_of_one_with_its_name():
+    text = f"""template <class L> void coalesce(L whole) {{ auto t = right_inverse(whole); }}
+        void kernel() {{ auto flat = cute::coalesce({ROWS}); }}"""
+    with pytest.raises(Missing):
+        read(text, "coalesce::t")
+
+
+def test_a_parameter_that_is_given_tells_its_template_arguments():
+    text = """template <class Engine, class Layout> void f(Tensor<Engine,Layout>& acc) {
+        Tensor t = make_tensor<typename Engine::value_type>(select<1,0>(Layout{})); }"""
+    assert printed(text, acc=f"make_tensor<float>({ROWS})") == "(_64,_8):(_1,_64)"
+
+
+@pytest.mark.parametrize("mark", ["", "CUTE_GRID_CONSTANT", "__grid_constant__"])
+def test_a_kernel_gets_a_struct_whose_arguments_are_deduced(mark):
+    text = f"""template <class L> struct Params {{
+            using Smem = L; L const smem;
+            Params(L const& smem) : smem(smem) {{}}
+        }};
+        template <class P> __global__ void kernel({mark} P const params) {{
+            auto t = make_layout(params.smem, typename P::Smem{{}});
+        }}
+        void host() {{
+            Params params(Layout<_4,_2>{{}});
+            void const* kernel_ptr = (void const*)kernel<decltype(params)>;
+            for (int i = 0; i < n; ++i) launch_kernel_on_cluster(how, kernel_ptr, params);
+        }}"""
+    assert printed(text, "kernel::t") == "(_4,_4):(_2,_2)"
+
+
+def test_a_method_that_is_defined_outside_its_struct_is_listed(tmp_path):
+    (tmp_path / "config.h").write_text(
+        "template <int D> struct Kernel { using Tile = Layout<Shape<_4,Int<D>>>;"
+        "template <int N> static void run(); };"
+    )
+    (tmp_path / "kernel.cu").write_text(
+        '#include "config.h"\ntemplate <int D> template <int N> void Kernel<D>::run() {'
+        "auto t = make_layout(Tile{}, Layout<Int<N>,_0>{}); }"
+    )
+    layouts = ts.read(tmp_path / "kernel.cu", defines={"D": 8, "N": 2}).layouts
+    assert list(layouts) == ["t"] and layouts["t"].in_sizes == (32, 2)
+
+
+def test_a_headers_assembly_is_not_taken_for_the_file(tmp_path):
+    (tmp_path / "asm.h").write_text('void load() { asm("cp.async.cg.shared.global [%0], 16;"); }')
+    (tmp_path / "k.cu").write_text(
+        '#include "asm.h"\nvoid k() { load(); auto t = make_tensor<float>(Shape<_4>{}); }'
+    )
+    assert ts.read(tmp_path / "k.cu").layouts["t"].in_sizes == (4,)
+
+
+def test_each_variable_of_a_branch_is_listed():
+    text = """void kernel() {
+        if (warp < 4) { auto t = make_layout(_2{}); }
+        else { auto t = make_layout(_3{}); }
+        if constexpr (false) { auto t = make_layout(_5{}); } }"""
+    assert (printed(text, "t@2"), printed(text, "t@3")) == ("_2:_1", "_3:_1")
+    for name, reason in (("t", "warp has no value"), ("t@4", "not reached")):
+        with pytest.raises(ts.Error, match=reason):
+            read(text, name)
+
+
+def test_a_branch_that_leaves_a_value_as_it_was_needs_no_condition():
+    text = f"""{MMA} auto l = make_layout(4);
+        if (warp == 0) {{ mma.accumulate_ = GMMA::ScaleOut::One; l = make_layout(8); }}
+        auto t = partition_fragment_C(mma, Shape<_64,_8>{{}});"""
+    assert read(text).in_sizes == (4, 1, 1)
+    with pytest.raises(Missing, match=r"^warp has no value"):
+        read(text, "l")
+
+
+@pytest.mark.parametrize(("given", "is_said"), [("<64>", True), ("<32>", False), ("<>", False)])
+def test_a_struct_says_when_the_file_overrides_its_default(given, is_said):
+    text = "template <int N = 32> struct S { using t = Layout<Int<N>>; };\nusing Used = S%s;"
+    layout = read(text % given)
+    assert layout.in_sizes == (32,)
+    assert any("line 2 gives it 64" in note for note in layout.warnings) == is_said
+    assert not read(text % given, N=64).warnings
+
+
+@pytest.mark.parametrize(
+    "change", ["h.r = 5; n = 6;", "h.grow();", "h.r = 5; n = 6; n = h.r;", "n = h.read();"]
+)
+def test_only_what_a_reference_reaches_is_lost(change):
+    text = f"""struct Holder {{ int& r; int own; void grow() {{ r += 1; }}
+            int read() {{ return r; }} }};
+        using Alias = Holder;
+        int n = 2; Alias h{{n, 3}}; {change}
+        auto t = make_layout(h.own); auto u = make_layout(n); auto v = make_layout(h.r);"""
+    assert printed(text) == "3:_1"
+    for name in "uv":
+        with pytest.raises(ts.Error, match="reference"):
+            read(text, name)
+
+
+@pytest.mark.parametrize(
+    ("declared", "pointer", "dtype"),
+    [
+        ("thrust::device_vector<half_t> d(n);", "d.data().get()", "f16"),
+        (
+            "thrust::host_vector<float> h(n); thrust::device_vector<half_t> d = h;",
+            "thrust::raw_pointer_cast(d.data())",
+            "f16",
+        ),
+        ("cutlass::DeviceAllocation<float> d;", "d.get()", "f32"),
+    ],
+)
+def test_a_vector_gives_its_element_type(declared, pointer, dtype):
+    text = f"{declared} auto t = make_tensor(make_gmem_ptr({pointer}), {ROWS});"
+    assert read(text).dtype.name == dtype
+
+
+def test_a_field_is_a_pointer_to_a_type_that_is_given():
+    text = f"""template <class T> struct P {{ T *input; }};
+        template <class T> void f(P<T> p) {{ auto t = make_tensor(p.input, {ROWS}); }}"""
+    assert read(text, T="float").dtype.name == "f32"
+
+
+def test_a_buffer_of_shared_storage_needs_no_index():
+    text = f"auto t = make_tensor(make_smem_ptr(storage.k[i % 2].data()), {ROWS});"
+    assert read(text)(1, 1) == (65,)
+
+
+def test_a_flagged_layout_replaces_the_swizzle_of_its_pointer():
+    text = """auto s = make_tensor(make_smem_ptr<half_t>(p), GMMA::Layout_K_SW128_Atom<half_t>{});
+        auto t = make_tensor(s.data(), GMMA::Layout_K_SW32_Atom<half_t>{});"""
+    assert read(text)(4, 0) == (72,)
+
+
+def test_a_lazy_transform_has_a_layout_and_no_values():
+    text = """auto c = make_identity_tensor(Shape<_4,_2>{});
+        auto t = cute::lazy::transform(c, [&](auto x) { return elem_less(x, bound); });
+        auto u = make_layout(get<0>(t(3, 0)));"""
+    assert read(text)(3, 1) == (3, 1) and "not its value" in read(text).warnings[0]
+    with pytest.raises(ts.Error, match="whose value is not known"):
+        read(text, "u")
+
+
+@pytest.mark.parametrize(
+    ("expression", "wanted"),
+    [
+        (
+            "transform_layout(Layout<Shape<_2,_3,_5>>{}, make_tuple(_2{},_4{}),"
+            " [](auto m, auto n) { return make_layout(size(m) * n, stride(m)); })",
+            "(_4,_12,_5):(_1,_2,_6)",
+        ),
+        (
+            "recast<cutlass::AlignedArray<half_t,4>>(make_tensor<half_t>(Shape<_8,_3>{}))",
+            "(_2,_3):(_1,_2)",
+        ),
+        (
+            "decltype(make_cotiled_copy(Copy_Atom<UniversalCopy<uint32_t>,half_t>{},"
+            " Layout<Shape<_4,_2>,Stride<_2,_1>>{}, Layout<Shape<_4,_4>,Stride<_4,_1>>{}))"
+            "::TiledLayout_TV{}",
+            "((_2,_2),_2):((_2,_1),_4)",
+        ),
+    ],
+)
+def test_further_functions(expression, wanted):
+    assert printed(f"auto t = {expression};") == wanted
+
+
+@pytest.mark.parametrize(
+    ("arch", "tile", "cluster", "schedule", "member", "wanted"),
+    [
+        (
+            90,
+            "_128,_64,_64",
+            "_2,_1,_1",
+            "",
+            "TiledLayout_TV",
+            "(_2,((_4096,_1))):(_2048,((_1,_0)))",
+        ),
+        (100, "_256,_128,_64", "_2,_2,_1", "2SmSm100", "ValLayoutSrc", "(_2,_4096):(_4096,_1)"),
+    ],
+)
+def test_a_collective_builder_gives_its_tma_copies(arch, tile, cluster, schedule, member, wanted):
+    text = f"""using Tma = CollectiveBuilder<arch::Sm{arch}, OpClassTensorOp, half_t, RowMajor, 8,
+            half_t, RowMajor, 8, float, Shape<{tile}>, Shape<{cluster}>, StageCount<2>,
+            KernelTmaWarpSpecialized{schedule}>::CollectiveOp::Params::TMA_B;
+        auto t = Tma{{}}.get_tma_tensor(make_shape(512, 256, 2));
+        using Moved = Tma::{member};"""
+    assert printed(text) == "(512,256,2):(_1@0,_1@1,_1@2)"
+    assert printed(text, "Moved") == wanted
