@@ -138,6 +138,8 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     kind = binding.declaration.type if binding.declaration else None
     while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
         kind = kind.base
+    if isinstance(kind, tree.Derived):
+        return False  # A pointer or an array, whatever its name.
     match node:
         case tree.Operator(symbol="[]", operands=(_, tree.Display(kind="tuple", items=items))):
             if any(isinstance(item, tree.Constant) and item.value is None for item in items):
