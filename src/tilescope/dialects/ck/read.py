@@ -16,6 +16,8 @@ from tilescope.dialects.ck.tiles import DistributedTensor
 from tilescope.dialects.ck.vocabulary import PYTHON_VOCABULARY, cpp_vocabulary
 from tilescope.dialects.ck.warp_gemm import WarpGemm
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.kinds import Facts
+from tilescope.dialects.possible import offer_the_rest
 from tilescope.errors import Error, Missing, Span, located
 from tilescope.interpreter.program import Binding, Program, describe, run
 from tilescope.interpreter.values import missing
@@ -29,6 +31,13 @@ _PYTHON = re.compile(r"(?m)^[ \t]*(?:from [\w.]+ import|import \w|def \w)")
 _PYTHON_ARGUMENTS = re.compile(r"[(,=]\s*\[|\(\s*\(|\(\s*\w+\s*=|\b(?:number|sequence)\(")
 _CPP = re.compile(r"\{\}|::|\b(?:constexpr|auto|using)\b|\b(?:[sS]equence|[nN]umber)\s*<")
 _SPELLING = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)|\b(?:(Sequence|Number)|(sequence|number))\s*<")
+
+_FORMS = TensorAdaptor | TileDistribution | DistributedTensor
+_FACTS = Facts(
+    lambda value: isinstance(value, _FORMS),
+    """index_t long_index_t number Number sequence Sequence bool_constant get_length GetLength
+    get_lengths get_element_space_size GetElementSpaceSize get_warp_size""",
+)
 
 
 def read(text: str, options: Options) -> Document:
@@ -45,6 +54,7 @@ def read(text: str, options: Options) -> Document:
             error.hint = f"{error.hint}; CK's own headers set {wanted[0]}, and 0 may be wrong"
             raise error
     bindings, main = _contents(program)
+    offer_the_rest(program, bindings, _FACTS)
     reader = _Reader(program, target, stated is None)
     if gemm := _lone_warp_gemm(program, bindings, target):
         operands = {name: partial(reader.operand, gemm, name) for name in "ABC"}
@@ -163,7 +173,7 @@ class _Reader:
             failed[0].hint = "CK would not compile this with these values"
             raise failed[0]
         with located(binding.span):
-            if not isinstance(form, TensorAdaptor | TileDistribution | DistributedTensor):
+            if not isinstance(form, _FORMS):
                 raise Error(f"{binding.name} is {describe(form)}, not a descriptor or distribution")
             return self._placed(form.layout())
 
