@@ -17,6 +17,7 @@ from tilescope.interpreter.values import (
     PointerTo,
     describe,
     is_number,
+    is_tolerant,
     require,
 )
 from tilescope.syntax import tree
@@ -48,6 +49,9 @@ class Applications(Evaluator):
         try:
             base = yield self.evaluate(node.base, place)
         except Missing as error:
+            method = node.base.name if isinstance(node.base, tree.Member) else "()"
+            if not isinstance(node.base, tree.Template) and method in self.library.tolerant_methods:
+                raise  # It may do without its arguments' values, so they are not asked for yet.
             raise (yield from self.also_missing(error, nodes, place)) from None
         if isinstance(node, tree.Template) and written(node.base) in self.defines:
             return base
@@ -179,4 +183,4 @@ class Applications(Evaluator):
 def _is_tolerant(callee: Any, node: tree.Call | tree.Template) -> bool:
     if isinstance(callee, Builtin):
         callee = callee.template if isinstance(node, tree.Template) else callee.function
-    return "tolerant" in getattr(callee, "__dict__", ())
+    return is_tolerant(callee)

@@ -21,6 +21,7 @@ from tilescope.interpreter.values import (
     describe,
     is_decided,
     is_number,
+    is_tolerant,
     merged,
     require,
     unknowns,
@@ -69,10 +70,12 @@ class Library:
         self.inputs, self.typed = vocabulary.inputs, vocabulary.typed
         self.calls, self.pure = vocabulary.calls, vocabulary.pure
         self.carried, self.binds_helpers = vocabulary.carried, vocabulary.binds_helpers
-        self.tolerates = "tolerant" in getattr(self.hook, "__dict__", ())
+        self.tolerates = is_tolerant(self.hook)
         self.vendors = {*self.namespaces, *_VENDORS}
         """Modules whose functions change none of their arguments' lists."""
         self.method_names = {n for layer in self.layers for t in layer.methods.values() for n in t}
+        tables = [] if python else vocabulary.methods.values()
+        self.tolerant_methods = {n for t in tables for n, f in t.items() if is_tolerant(f)}
         self._hints: dict[str, str | None] = {}
         self.defined: set[str] = set()
         self.steps, self.most_steps = 0, limits.STEPS + characters

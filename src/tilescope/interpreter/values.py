@@ -172,6 +172,10 @@ def tolerant(function: F) -> F:
     return symbolic(function)
 
 
+def is_tolerant(function: Any) -> bool:
+    return "tolerant" in getattr(function, "__dict__", ())
+
+
 @dataclass(frozen=True)
 class Failed:
     """An argument that has no value, such as the side of a choice that is not taken."""

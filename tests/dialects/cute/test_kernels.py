@@ -223,3 +223,14 @@ def test_a_collective_builder_gives_its_tma_copies(arch, tile, cluster, schedule
         using Moved = Tma::{member};"""
     assert printed(text) == "(512,256,2):(_1@0,_1@1,_1@2)"
     assert printed(text, "Moved") == wanted
+
+
+def test_no_index_is_asked_for_beside_the_sizes():
+    text = """template <class Copy> void kernel(float* p, int m) {
+        Tensor g = make_tensor(make_gmem_ptr(p), make_shape(m, m, 2))(_, _, blockIdx.z);
+        Tensor tile = local_tile(g, Shape<_8,_8>{}, make_coord(blockIdx.x, blockIdx.y + 1));
+        Tensor t = make_tiled_copy(Copy_Atom<DefaultCopy,float>{}, Layout<Int<N>>{})
+            .get_slice(threadIdx.x).partition_S(tile); }"""
+    with pytest.raises(Missing) as lacking:
+        read(text)
+    assert set(lacking.value.completed.names) == {"m", "N"}

@@ -18,7 +18,12 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
-from tilescope.dialects.cute.cpp_pointers import POINTERS, pointer_operation, typed_tensor
+from tilescope.dialects.cute.cpp_pointers import (
+    POINTERS,
+    pointer_operation,
+    require_all,
+    typed_tensor,
+)
 from tilescope.dialects.cute.cpp_pointers import tensor as tensor
 from tilescope.dialects.cute.cpp_tuples import TUPLES
 from tilescope.dialects.cute.cutlass import bits_of
@@ -164,6 +169,13 @@ def _offset(at: Any, form: Any) -> Any:
     return LAYOUT_FUNCTIONS["domain_offset"](at, known(form))
 
 
+@tolerant
+def _tile(form: Any, tiler: Any, at: Any, *projection: Any) -> Any:
+    """`local_tile`, which asks for no index before it knows that it needs one."""
+    require_all([form, tiler, *projection])
+    return LAYOUT_FUNCTIONS["local_tile"](form, tiler, _index(at), *projection)
+
+
 def _picking(name: str, *places: Any) -> CuteFunction:
     """`get` and its kin, which need only the parts that they pick."""
     pick = LAYOUT_TEMPLATES[name](*places)
@@ -278,6 +290,7 @@ _LAYOUTS = Vocabulary(
         **_PRINTS,
         "make_coord": _coordinate,
         "domain_offset": _offset,
+        "local_tile": _tile,
         "__shfl_sync": tolerant(lambda *_: Free(("__shfl_sync()",))),
         "Layout": operations.layout_from,
         "ComposedLayout": LAYOUT_FUNCTIONS["make_composed_layout"],
