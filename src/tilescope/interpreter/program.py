@@ -96,6 +96,9 @@ __all__ = [
 ]
 
 Language = Literal["cpp", "python"]
+
+_IMPORTED_FOR_A_STEP = 8
+"""Characters of Python's modules. Most of them are in functions that are never called."""
 _NOTED = 4
 
 
@@ -503,6 +506,9 @@ def run(
     if language == "python":
         statements = python.parse(text)
         statements = vocabulary.linked(statements) if vocabulary.linked else statements
+        modules = (each for each in statements if isinstance(each, tree.NamespaceBody))
+        imported = sum(each.span.end - each.span.start for m in modules for each in m.body)
+        library.most_steps += min(imported // _IMPORTED_FOR_A_STEP, limits.CODE_CHARACTERS)
     else:
         conditions.headers, reading.parses = reading.headers, reading.parses or Parses()
         statements = reading.parses.of(text, defines or {}, library.templates, conditions)
