@@ -126,3 +126,14 @@ def test_a_long_chain_of_names_needs_no_recursion():
 
 def test_a_text_that_is_no_source_has_none():
     assert ts.read("(4,8):(1,4)").possible_layouts == {}
+
+
+def test_ck():
+    text = """template <class Policy> void f() {
+      constexpr auto tile = make_naive_tensor_descriptor_packed(make_tuple(number<4>{}));
+      constexpr index_t n = Policy::Count();
+      auto window = make_tile_window(Policy::View(), Policy::Lengths(), {0}, Policy::Spread());
+      auto loaded = load_tile(window);
+      auto lengths = loaded.get_lengths();
+    }"""
+    assert names(ts.read(text)) == "window loaded"

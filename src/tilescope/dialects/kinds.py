@@ -24,6 +24,8 @@ _CONTAINERS = ("tuple", "list", "dict", "zip", "enumerate", "partial", "Tuple", 
 _SAME = ("const_expr", "constexpr", "Constexpr", "decltype", "Optional", "Union", "Type")
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", ">>", "^", "<", "<=", ">", ">=", "min", "max"}
 _COMPUTED = {*_ARITHMETIC, "+=", "*=", "|=", "<<", "&", "|", "~", "!", "==", "!=", "abs"}
+_MOST_LOOKUPS = 200_000
+"""Past these, anything may be a layout. One name can have thousands of meanings and of uses."""
 _LAST_NAME = re.compile(r"[A-Za-z_]\w*+(?![.\[])")
 
 
@@ -64,6 +66,7 @@ class Kinds:
             is_function = isinstance(binding.node, tree.Function)
             self._runs["" if is_function else binding.name, binding.node].append(binding)
         self._known: dict[Variable | tree.Function, Kind] = {}
+        self._lookups = 0
         self._plain_imports: set[str] = set()
         self._operands: set[Variable] = set()
         for node, owner, _ in owned(program.statements):
@@ -108,6 +111,7 @@ class Kinds:
         return self._evaluated(each, (yield self._kind(each.type or each.value, owner)))
 
     def _returned(self, function: tree.Function, owner: Owner) -> Steps[Kind]:
+        self._lookups += 1
         if function not in self._known:
             self._known[function] = Kind.ANY
             if results := _results(function):  # One with none may be there to be overridden.
@@ -120,6 +124,7 @@ class Kinds:
         return [(owner, name)] * ((owner, name) in self.variables) + self._outer[name]
 
     def _variable(self, variable: Variable) -> Steps[Kind]:
+        self._lookups += 1
         if variable not in self._known:
             self._known[variable], kind = Kind.ANY, Kind.PLAIN  # If it rests on itself, it is any.
             for each in self.variables[variable]:
@@ -139,7 +144,7 @@ class Kinds:
     def _kind(self, node: tree.Node, owner: Owner) -> Steps[Kind]:
         """Of an expression, or of what has this type."""
         kind = Kind.ANY
-        match node:
+        match node if self._lookups < _MOST_LOOKUPS else None:
             case tree.Constant():
                 kind = Kind.PLAIN
             case tree.Display(kind="tuple" | "results" | "text", items=items):

@@ -36,7 +36,7 @@ def _possible(program: Program, listed: Mapping[str, Binding], kinds: Kinds) -> 
         own = [a for a in own if a.role in ("variable", "counter") or a.value in labels]
         if reasons := [_reason(each, kinds) for each in own if kinds.may_be_layout(each, owner)]:
             key = labels.get(own[0].value, key)
-            key += f"@{own[0].span.line}" * (key in found)
+            key = f"{key}@{own[0].span.line}" if key in found else key
             found[key] = min(reasons, key=lambda reason: _NOT_REACHED in reason.message)
     return found
 

@@ -20,11 +20,11 @@ from tilescope.dialects.gluon.values import (
     is_layout,
     why_unknown,
 )
+from tilescope.dialects.jit import carrying
 from tilescope.dialects.triton.encodings.constructors import CONSTRUCTORS, UNDECIDED, construct
 from tilescope.dialects.triton.encodings.encoding import Encoding
 from tilescope.errors import CannotTell, Error, Missing, Span
 from tilescope.interpreter.callers import SETTING
-from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.modules import Modules
 from tilescope.interpreter.standard import PYTHON
 from tilescope.interpreter.values import (
@@ -55,7 +55,7 @@ _CHANGED_FIELD = re.compile(
     r"(?:(?:\[[^]\n]*+\])++ *+[-+*/]{0,2}=(?!=)|\.(?:append|extend|insert|pop|reverse|sort)\()"
 )
 _DEEP_COPY = re.compile(r"\b(\w++) *+= *+(?:copy\.)?deepcopy\(")
-_CARRIED = (Distributed, Allocated, Descriptor, Missing)
+_CARRIED = Distributed | Allocated | Descriptor | Missing
 """What cannot change its type in a compiled loop; and what may turn out to be one of those."""
 _ON_TENSORS = ("+", "-", "*", "/", "//", "%", "&", "|", "^", "~", "<<", ">>", "<", "<=", ">", ">=")
 
@@ -74,12 +74,6 @@ def vocabulary(
         given = {key: _unshaped(value) for key, value in keywords.items()}
         return construct(kind.name, list(map(_unshaped, positional)), given, dtype)
 
-    compiled: set[tree.Node] = set()
-
-    def linked(statements: tuple[tree.Node, ...]) -> tuple[tree.Node, ...]:
-        compiled.update(_compiled_loops(whole := modules.linked(statements)))
-        return whole
-
     # `gl.max` is not Python's, and a bare `num_warps` or `load` is more likely a variable.
     of_gl: dict[str, Callback] = {
         **_tolerating(tensors.VIEWS | tensors.KEEPERS),
@@ -93,7 +87,7 @@ def vocabulary(
     if any(map(_CHANGED_DESCRIPTOR.search, modules.texts)):
         hosts = dict.fromkeys(hosts, _changed_descriptor)
     classes = (*CONSTRUCTORS, *UNDECIDED, *layouts.FAMILIES)
-    return Vocabulary(
+    words = Vocabulary(
         functions={
             **{f"{prefix}.{name}": of_gl[name] for prefix in prefixes for name in of_gl},
             **{f"{prefix}.math.{name}": of_gl[name] for prefix in prefixes for name in of_gl},
@@ -128,9 +122,8 @@ def vocabulary(
         operate=_operate,
         calls=partial(_implied_calls, defined),
         pure=("jit",),
-        linked=linked,
-        carried=lambda loop, value: loop in compiled and isinstance(value, _CARRIED),
     )
+    return carrying(words, modules.linked, _CARRIED)
 
 
 def _changed_field(text: str) -> Span | None:
@@ -210,18 +203,6 @@ def _implied_calls(defined: Collection[str], call: tree.Call) -> Iterator[tree.C
                 yield tree.Call(span, pair.items[0], tuple(passed), setting)
     else:
         yield call
-
-
-def _compiled_loops(statements: tuple[tree.Node, ...]) -> Iterator[tree.Node]:
-    """A kernel's `while` and `range` loops, which Triton does not unroll."""
-    for function in tree.walk(*statements):
-        if isinstance(function, tree.Function) and "jit" in decorators(function):
-            for loop in tree.statements(function.body):
-                items = loop.items if isinstance(loop, tree.Loop) else function
-                if not items or (
-                    type(items) is tree.Call and tree.last_name(items.base) == "range"
-                ):
-                    yield loop
 
 
 def _at_run_time(_: Descriptor) -> None:

@@ -1,6 +1,7 @@
 """What DSL text can ask about its GPU, and about the thread that runs it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from tilescope.dialects.cute.dsl.values import Functions, expected
 from tilescope.dialects.document import Options
 from tilescope.errors import CannotTell, Missing
-from tilescope.interpreter.values import Free
+from tilescope.interpreter.values import Free, tolerant
 
 _BY_AXIS = {
     "thread_idx": "threadIdx",
@@ -23,6 +24,10 @@ _RUN_TIME = ("warp_idx", "lane_idx", "block_idx_in_cluster")
 _SHARED_KIB = {"sm_80": 164, "sm_86": 100, "sm_89": 100, "sm_120": 100} | dict.fromkeys(
     ["sm_90", "sm_100", "sm_103"], 228
 )
+_OF_DEVICE: Functions = {
+    "properties": lambda arch: arch,
+    "capability": lambda arch: divmod(arch.number, 10),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,11 @@ def _arch(options: Options) -> Arch:
         raise Missing(message, hint="name it, as in --target sm_100", option="target")
     number = int(options.target.name[3:])
     return Arch(number, "a" * (number >= 90))
+
+
+def _device(options: Options, form: Callable[[Arch], Any], device: Any = None) -> Any:
+    """Whichever device the text asks torch about is the target."""
+    return form(_arch(options))
 
 
 def _capacity(options: Options, compute_capability: Any = None) -> int:
@@ -79,6 +89,11 @@ def functions(options: Options) -> Functions:
         "get_smem_capacity_in_bytes": partial(_capacity, options),
         "get_max_tmem_alloc_cols": _tmem_columns,
         **{f"{x}._get_dsl": partial(_arch, options) for x in ("BaseDSL", "CuTeDSL")},
+        "torch.cuda.is_available": lambda: bool(_arch(options)),
+        **{
+            f"torch.cuda.get_device_{what}": tolerant(partial(_device, options, form))
+            for what, form in _OF_DEVICE.items()
+        },
         **{call: partial(_indices, options, name) for call, name in _BY_AXIS.items()},
         **{name: partial(_index, options, name) for name in _RUN_TIME},
     }
@@ -88,5 +103,9 @@ METHODS: dict[type, Functions] = {
     Arch: {"get_arch_enum": lambda arch: arch, "is_family_of": Arch.is_family_of}
 }
 ATTRIBUTES: dict[type, Functions] = {
-    Arch: {"major": lambda arch: arch.number // 10, "minor": lambda arch: arch.number % 10}
+    Arch: {
+        "major": lambda arch: arch.number // 10,
+        "minor": lambda arch: arch.number % 10,
+        "shared_memory_per_block_optin": lambda arch: _capacity(Options(), f"sm_{arch.number}"),
+    }
 }

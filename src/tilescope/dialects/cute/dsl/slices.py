@@ -42,9 +42,21 @@ def _local_tile(input: Any, tiler: Any, coord: Any, proj: Any = None) -> Any:
     return _cut(cut, input, coord, tiler, proj)
 
 
+@symbolic
+def _slice(src: Any, coord: Any) -> Any:
+    cut = PYTHON.functions["slice_"]
+    if not isinstance(src, tuple) or not any(map(is_open, src)):
+        return _cut(cut, src, coord)
+    # A part of a coordinate is picked by its place, whatever the indices are.
+    require([coord])
+    items = tuples.leaves(src)
+    places = cut(tuples.nested_like(src, range(len(items))), _nested(coord))
+    return tuples.map_leaves(items.__getitem__, places)
+
+
 FUNCTIONS: Functions = {
     "local_tile": _local_tile,
-    "slice_": symbolic(lambda src, coord: _cut(PYTHON.functions["slice_"], src, coord)),
+    "slice_": _slice,
     "domain_offset": symbolic(
         lambda coord, tensor: _cut(
             lambda form, at: PYTHON.functions["domain_offset"](at, form), tensor, coord

@@ -15,6 +15,7 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
 )
 from tilescope.dialects.cute.algebra.slicing import moved
+from tilescope.dialects.cute.atoms.atom import TiledCopy, TiledMma
 from tilescope.dialects.cute.atoms.names import with_atoms
 from tilescope.dialects.cute.atoms.partition import with_partitions
 from tilescope.dialects.cute.dsl import (
@@ -25,6 +26,7 @@ from tilescope.dialects.cute.dsl import (
     memory,
     mma,
     scales,
+    schedulers,
     shared,
     slices,
     transfers,
@@ -34,6 +36,7 @@ from tilescope.dialects.cute.dsl import (
 from tilescope.dialects.cute.dsl.values import ElementType, Functions, LayoutEnum, pythonic
 from tilescope.dialects.cute.python import PYTHON
 from tilescope.dialects.document import Options
+from tilescope.dialects.jit import carrying
 from tilescope.errors import CannotTell
 from tilescope.interpreter import standard
 from tilescope.interpreter.calls import Builtin
@@ -63,12 +66,15 @@ _NAMESPACES = (
     "cpasync",
     "utils",
     "arch",
+    "base_dsl",
+    "cutlass_dsl",
     "memory",
     "runtime",
     "tensor_utils",
     "copy",
     "mma",
 )
+_CARRIED = TiledMma | TiledCopy | schedulers.TileScheduler | schedulers.WorkTile
 _OURS = re.compile(r"cutlass(?!.*experimental)|math|pycute|tensor_layouts")
 _CLASSES = {
     "Tensor": CuteTensor,
@@ -203,10 +209,12 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
         values.MajorModes: {"()": lambda _, name: values.OperandMajorMode(name.upper())},
         Builtin: {"__instancecheck__": _is_instance},
         **machine.METHODS,
+        **schedulers.METHODS,
     }
     own_attributes: dict[type, Functions] = {
         ElementType: {"width": lambda kind: kind.width},
         **machine.ATTRIBUTES,
+        **schedulers.ATTRIBUTES,
         values.MajorModes: {
             x.name: partial(lambda mode, _: mode, x) for x in values.OperandMajorMode
         },
@@ -215,7 +223,13 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
     whole = replace(
         base,
         functions=_without_locations(_by_imports(modules.texts, functions)),
-        constants={**values.CONSTANTS, **copies.CONSTANTS, **memory.CONSTANTS, **shared.CONSTANTS},
+        constants={
+            **values.CONSTANTS,
+            **copies.CONSTANTS,
+            **memory.CONSTANTS,
+            **shared.CONSTANTS,
+            **schedulers.classes(modules.texts),
+        },
         methods=_merged(
             base.methods,
             members.METHODS,
@@ -235,8 +249,7 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
         namespaces={*base.namespaces, *_NAMESPACES},
         fallback=machine.arch_named,
         operate=_operate,
-        linked=modules.linked,
         traces=True,
         partial_tuples=True,
     )
-    return with_partitions(whole, pythonic)
+    return carrying(with_partitions(whole, pythonic), modules.linked, _CARRIED)
