@@ -91,7 +91,16 @@ def test_a_search_that_fails_ends_and_says_why(cli, monkeypatch):
 
 
 def test_an_unknown_function_gets_no_value(cli):
-    assert "--likely has no value for size()" in cli("show", maker("", "size()"), "--likely").err
+    assert (
+        "-D 'size()=?'\n  --likely needs a value"
+        in cli("show", maker("", "size()"), "--likely").err
+    )
+
+
+def test_what_is_lacking_besides_values_is_asked_for_as_ever():
+    with pytest.raises(Missing) as raised:
+        ts.parse("gl.BlockedLayout([1], [32], [num_warps], [0])", likely=True)
+    assert raised.value.option == "shape"
 
 
 def test_an_element_has_the_size_of_the_dtype():

@@ -35,18 +35,18 @@ def reasons(values: Mapping[str, Offer]) -> list[str]:
 
 def asking(error: Missing, trial: Attempt, was_told_to_take: bool = False) -> Missing:
     """`error`, with all that `trial` went on to ask for."""
-    likely = {k: v for k, v in trial.values.items() if v.reason != FOUND or not trial.error}
+    likely = {k: v for k, v in trial.values.items() if v.reason != FOUND or trial.suits}
     offers = {name: likely.get(name) for name in (*trial.values, *trial.lacking)}
     lines = ["give values; these are likely, and none is assumed:", flags(offers), *reasons(likely)]
     if all(offer.reason == FOUND for offer in likely.values()):
         lines = [missing(offers, None).hint or ""]
-    if not trial.error:
+    if trial.suits:
         lines.append(_OR_TAKE if lines[1:] else "or let --likely try some")
-    elif not trial.lacking and (likely or was_told_to_take):
+    elif trial.error and not trial.lacking and (likely or was_told_to_take):
         said = "as they stand they do not suit" if likely else "--likely found none that suit"
         lines.append(f"{said}: {trial.error.message.splitlines()[0]}")
     elif was_told_to_take:
-        lines.append(f"--likely has no value for {', '.join(trial.lacking)}")
+        lines.append("--likely needs a value for each that has a ?")
     roots = {name: getattr(name, "meaning", name).partition("::")[0] for name in error.names}
     if members := [name for name, root in roots.items() if root in trial.lacking and root != name]:
         lines.append(f"for want of the type, give its members: {', '.join(members[:12])}")

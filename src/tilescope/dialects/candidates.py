@@ -18,6 +18,7 @@ FOUND = "found by trial"
 _USUAL_VALUES = (
     (r"^sizeof\(.*([Aa]cc|LSE|:DData)", "4"),
     (r"^sizeof\(", "2 4"),
+    (r"type\.width$", "16 32"),
     (r"([Aa]cc|LSE|:[CD])DataType$|Accum\w*$", "float"),
     (r"(DataType|Element[A-Z]?|elem_type)$|^T[ABC]?$", "half_t float"),
     (r"^(thread|block)Idx\.", "0"),
@@ -35,15 +36,15 @@ _USUAL_VALUES = (
     (r"(?i)(pack\w?|vector(size|_)\w?|alignment\w*|splits)$", "8 4"),
     (r"(?i)(stages?|prefetch\w{0,2})$", "2 3"),
     (r"(?i)(head_?dim\w?|BlockLength)$", "128 64"),
-    (r"(?i)(^|:|\.)(kK\d?|k?KPerBlock|bK|k?(block|tile)_?K)$", "32 64"),
-    (r"(?i)(^|:|\.)(k[MN]\d?|k?[MN]+PerBlock|b[MN]|k?(block|tile)_?[MN])$", "128 64"),
+    (r"(?i)(^|:|\.)(kK\d?|k?KPerBlock|bK|k?(block|tile)_?(size_)?K)$", "32 64"),
+    (r"(?i)(^|:|\.)(k[MN]\d?|k?[MN]+PerBlock|b[MN]|k?(block|tile)_?(size_)?[MN])$", "128 64"),
     (r"(?i)^([mnk]|ld[a-d])$", "1024"),
 )
 _ITEM = re.compile(r"(?:(?<=WarpTile)|(?<=BlockWarps))::(?:at|get)\([0-2]\)$")
 """Of a sequence whose usual value is offered whole."""
 _NUMBER = re.compile(r"(?<![\w.])[1-9]\d*")
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
-_ANY_NUMBER, _ANY_TYPE = "8", "half_t"
+_ANY_NUMBER = "8"
 _CALL = re.compile(r"(?<!sizeof)(?<!at)(?<!get)\(")
 _RUNS_CODE = re.compile(r"(?<!at<\d)(?<!get<\d)>\(|\)(?:\.|::)")
 _WITH_ITS_MEMBER = re.compile(r"(?<![:.\w])(\w+)(?:(?:\(\)|\{\})?(?:::|\.)(\w+))?")
@@ -70,11 +71,16 @@ class Candidates:
     def is_arbitrary(self, name: str) -> bool:
         return self._of(name)[0].reason == FOUND
 
-    def near(self, name: str, now: Offer) -> list[Offer]:
+    def urgency(self, name: str) -> int:
+        """A launch may settle the rest. An arbitrary value, or a thread, may not matter."""
+        return 2 if name == CHOICE else not (self.is_arbitrary(name) or "threadIdx" in name)
+
+    def near(self, name: str, now: Offer, resized: bool) -> list[Offer]:
         """Its other candidates; and then `now` with one size changed, the least changed first."""
         offers = dict(self._of(name))
         is_fixed = name in (CHOICE, *self._options.taken) or name.startswith("sizeof(")
-        numbers = () if is_fixed or offers.keys() == {"0", "1"} else _NUMBER.finditer(now.value)
+        is_fixed |= not resized or offers.keys() == {"0", "1"}
+        numbers = () if is_fixed else _NUMBER.finditer(now.value)
         changes = sorted(
             (abs(log2(size) - log2(int(at[0]))), -size, at.span())
             for at in numbers
@@ -104,7 +110,7 @@ class Candidates:
             types = self.clues.type_parameters
             # A function that is not known is no constant, unless it is a member of a parameter.
             is_constant = not _CALL.search(name) or name.partition("::")[0] in types
-            anything = [_ANY_TYPE] if name in types else [_ANY_NUMBER] * is_constant
+            anything = [_ANY_NUMBER] * (is_constant and name not in types)
             found = self._suggested(name) or dict.fromkeys(anything, FOUND)
             self._offers[name] = [Offer(*pair) for pair in found.items()]
         return self._offers[name]
@@ -116,7 +122,8 @@ class Candidates:
             said = ", ".join(f"{line} ({what})" for line, what in choices[:6])
             return {str(line): f"one of {said}" for line, _ in choices}
         found = {v: why for v, why in self.clues.about(name).items() if v != last_word(name)}
-        usual = next((values for pattern, values in _USUAL_VALUES if re.search(pattern, name)), "")
+        plain = re.sub(r"_+\b", "", name)
+        usual = next((values for pattern, values in _USUAL_VALUES if re.search(pattern, plain)), "")
         if (dtype := self._options.dtype) and name.startswith("sizeof(") and dtype.bits >= 8:
             return {str(dtype.bits // 8): "the size of --dtype"}
         # What a branch tests for is more often the exception than the rule.

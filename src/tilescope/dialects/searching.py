@@ -18,12 +18,13 @@ from tilescope.interpreter.reading import SharedReading
 from tilescope.interpreter.values import merged
 
 MOST_READINGS = 200
-_MOST_WORK = 250_000
-"""Of all the readings together, in the interpreter's steps. Some five seconds."""
-_CHARACTERS_FOR_A_STEP = 40
+_MOST_WORK = 160_000
+"""Of all the readings together, in the interpreter's steps. Five to ten seconds."""
+_CHARACTERS_FOR_A_STEP = 100
 _SHARE_TO_IMPROVE = 0.25
 """Of those limits, for a search that goes on though some values suit."""
 _MOST_ROUNDS = 24
+_ABOUT_SIZES = re.compile(r"\b\d+(x\d+)*\b|assert|divi|zero")
 _READ, _REFUSED, _ASKING = range(3)
 
 Values = dict[str, Offer]
@@ -58,10 +59,15 @@ class Attempt(NamedTuple):
     """The names for which there is nothing to try."""
 
     @property
+    def suits(self) -> bool:
+        """It was read, or lacks only something else than values, such as a shape."""
+        return not self.error or getattr(self.error, "option", "defines") != "defines"
+
+    @property
     def rank(self) -> tuple[int, ...]:
         """The lower the better. Of two that fail, the one that took more steps got further."""
-        if not self.error:
-            return _READ, self.flaws
+        if self.suits:
+            return _READ, 0 if self.error else self.flaws
         return _ASKING if isinstance(self.error, Missing) else _REFUSED, -self.steps, self.flaws
 
     @property
@@ -84,17 +90,17 @@ class ValueSearch:
         seen, pending, stop = {first.fault}, [(first.rank, self._changed(first))], 1.0
         while pending and best.rank != (_READ, 0) and not first.lacking:
             spent = max(self.readings / MOST_READINGS, self.work / _MOST_WORK)
-            if spent >= (stop := stop if best.error else min(stop, spent + _SHARE_TO_IMPROVE)):
+            if spent >= (stop := stop if not best.suits else min(stop, spent + _SHARE_TO_IMPROVE)):
                 break
             if (values := next(pending[-1][1], None)) is None:
                 pending.pop()
             elif (trial := self.answered(self._tried(values))).fault not in seen:
                 seen.add(trial.fault)
                 best = min(best, trial, key=lambda each: each.rank)
-                if best.error or trial is best:
+                if not best.suits or trial is best:
                     pending.append((trial.rank, self._changed(trial)))
                     pending.sort(key=lambda pair: pair[0], reverse=True)
-        if best is first or best.error:
+        if best is first or not best.suits:
             return first
         # Some of its values may have been asked for only under earlier ones.
         lean = self.answered(start, best.values)
@@ -107,9 +113,10 @@ class ValueSearch:
                 break
             offers = self.candidates.asked_for(error.names, trial.values)
             new = {name: (preferred or {}).get(name) or o[0] for name, o in offers.items() if o}
-            # One for which anything might do can wait: it may be in a branch that is not taken.
-            new = {k: v for k, v in new.items() if not self.candidates.is_arbitrary(k)} or new
-            if not new or round_ == _MOST_ROUNDS or self.work > 2 * _MOST_WORK:
+            most = max(map(self.candidates.urgency, new), default=0)
+            new = {k: v for k, v in new.items() if self.candidates.urgency(k) == most}
+            is_futile = not new or not (most or all(offers.values()))
+            if is_futile or round_ == _MOST_ROUNDS or self.work > 2 * _MOST_WORK:
                 return trial._replace(lacking=tuple(offers or error.names))
             sizes = {f"sizeof({name})" for name in new}
             trial = self._tried({k: v for k, v in (trial.values | new).items() if k not in sizes})
@@ -122,10 +129,11 @@ class ValueSearch:
         blamed = [
             name for word in words for name in values if word in re.findall(r"\w+", name)[-1:]
         ]
+        resized = not trial.error or bool(_ABOUT_SIZES.search(trial.error.message))
         loose = [name for name in values if self.candidates.is_arbitrary(name)]
         blamed = [name for name in blamed if name not in loose]
         for names in (loose, blamed, [name for name in values if name not in (*loose, *blamed)]):
-            others = ([(k, offer) for offer in self.candidates.near(k, values[k])] for k in names)
+            others = ([(k, o) for o in self.candidates.near(k, values[k], resized)] for k in names)
             for row in zip_longest(*others):
                 yield from (values | dict([change]) for change in row if change)
 

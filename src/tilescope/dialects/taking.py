@@ -45,7 +45,7 @@ def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Do
         search = _search(joint)
         trial = search.best(joint) if len(lacks) == 1 else search.answered(Attempt({}, joint))
         if not (trial.document or plain.layouts):
-            raise asking(joint, trial, True)
+            raise trial.error if trial.error and trial.suits else asking(joint, trial, True)
         listed = trial.document or plain
     builders = {name: partial(_layout, plain, name, lacks) for name in listed.layouts}
     return replace(listed, layouts=LazyLayouts(builders))
@@ -73,8 +73,10 @@ def _layout(plain: Document, name: str, lacks: list[Missing]) -> Layout:
     else:
         lack = lacks[0]
         trial = _search(lack, name).best(None)
+    if trial.error and (trial.suits or not (trial.values or trial.lacking)):
+        raise trial.error
     if trial.error or not trial.document:
-        raise asking(lack, trial, True) if trial.values or trial.lacking else trial.error or lack
+        raise asking(lack, trial, True)
     if name not in trial.document.layouts:
         others = " and ".join(names_in(trial.document, (name,))[:4])
         raise Error(
