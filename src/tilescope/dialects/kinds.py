@@ -144,7 +144,9 @@ class Kinds:
     def _kind(self, node: tree.Node, owner: Owner) -> Steps[Kind]:
         """Of an expression, or of what has this type."""
         kind = Kind.ANY
-        match node if self._lookups < _MOST_LOOKUPS else None:
+        match node:
+            case _ if self._lookups > _MOST_LOOKUPS:
+                pass
             case tree.Constant():
                 kind = Kind.PLAIN
             case tree.Display(kind="tuple" | "results" | "text", items=items):

@@ -52,7 +52,7 @@ def test_a_compiled_loop_keeps_a_tiling(loop):
 
 @pytest.mark.parametrize("loop", ["while const_expr(n)", "for i in cutlass.range_constexpr(2)"])
 def test_an_unrolled_loop_may_replace_it(loop):
-    with pytest.raises(ts.Error, match="mma may be changed|'step' is not"):
+    with pytest.raises(ts.Error, match=r"mma may be changed|'step' is not"):
         kernel(MMA % loop).pick("threads")
 
 
