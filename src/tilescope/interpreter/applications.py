@@ -99,15 +99,17 @@ class Applications(Evaluator):
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
         """What a sum that failed adds to, or None. A variable declared as a pointer is a base.
 
-        So is an unknown array, of whose unknown item it takes the `data()`.
+        So is the unknown `a` of `a[i].b.data()`.
         """
         if isinstance(kind := (yield self.stated_type(node, place)), PointerTo):
             return Free((written(node),), node.span, kind=kind)
         before = self.memory.frozen(place)
-        match node:
-            case tree.Call(base=tree.Member(base=tree.Operator(symbol="[]") as item, name="data")):
-                items = yield from self.speculate(self.evaluate(item.operands[0], before))
-                return items if isinstance(items, Free) else None
+        if isinstance(node, tree.Call) and tree.last_name(part := node.base) == "data":
+            while isinstance(part, tree.Member) or getattr(part, "symbol", "") == "[]":
+                part = tree.children(part)[0]
+                whole = yield from self.speculate(self.evaluate(part, before))
+                if not isinstance(whole, Error):
+                    return whole if isinstance(whole, Free) else None
         if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
             return None
         value = yield from self.speculate(self.evaluate(node.operands[0], before))

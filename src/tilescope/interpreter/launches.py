@@ -20,6 +20,7 @@ from tilescope.interpreter.scopes import Place, attempt
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import ArrayOf, Free, PointerTo, merged
 from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import Scalar
 from tilescope.syntax.tree import Node, Steps
 
 CHOICE = "launch.line"
@@ -205,6 +206,10 @@ class Launches:
                 if _pointee(p.type) == parameter.name:
                     kind = yield machine.stated_type(argument, place)
                     value = kind.element if isinstance(kind, PointerTo | ArrayOf) else unknown
+                    if not kind:
+                        member = tree.Member(argument.span, argument, "::", "element_type")
+                        value = yield from attempt(machine.evaluate(member, place))
+                        value = value if isinstance(value, Scalar) else unknown
                 elif not isinstance(value := (yield machine.evaluate(argument, place)), Free):
                     deduced = dict(deduced_from(replace(function, parameters=(p,)), [value]))
                     value = deduced.get(parameter.name, unknown)

@@ -148,7 +148,7 @@ class Names(ABC):
             return value
         if name in self.defines and not value.given:
             return self.defines.value(place, name, meaning=value.meaning)
-        return value.alias(name)
+        return value if name.startswith("$") else value.alias(name)
 
     def name(self, name: str, span: Span, place: Place) -> Steps[Any]:
         if cell := (yield from self.find(name, place)):

@@ -451,12 +451,8 @@ def _by_name(frame: Frame, python: bool) -> dict[str, Binding]:
         if isinstance(binding.node, tree.Struct | tree.Function) or "$" in binding.name:
             continue
         earlier = found.pop(binding.name, None)
-        if (
-            earlier
-            and earlier.declaration
-            and (binding.declaration or binding.is_twin)
-            and not python
-        ):
+        is_another = bool(binding.declaration or binding.is_twin) and not python
+        if earlier and is_another and not earlier.is_twin:
             found[f"{earlier.name}@{earlier.span.line}"] = earlier
         found[binding.name] = binding
     unreached: dict[str, Binding] = {}

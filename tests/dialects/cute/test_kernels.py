@@ -158,7 +158,7 @@ def test_a_field_is_a_pointer_to_a_type_that_is_given():
 
 
 def test_a_buffer_of_shared_storage_needs_no_index():
-    text = f"auto t = make_tensor(make_smem_ptr(storage.k[i % 2].data()), {ROWS});"
+    text = f"auto t = make_tensor(make_smem_ptr(storage.k[i % 2].low.data()), {ROWS});"
     assert read(text)(1, 1) == (65,)
 
 
@@ -234,3 +234,37 @@ def test_no_index_is_asked_for_beside_the_sizes():
     with pytest.raises(Missing) as lacking:
         read(text)
     assert set(lacking.value.completed.names) == {"m", "N"}
+
+
+def test_a_define_may_name_a_collective_builder():
+    built = (
+        "CollectiveBuilder<arch::Sm90, OpClassTensorOp, half_t, RowMajor, 8, half_t, ColumnMajor, "
+        "8, float, Shape<_64,_64,_64>, Shape<_1,_1,_1>, StageCount<2>, KernelTma>::CollectiveOp"
+    )
+    text = "template <class M> void f() { auto t = make_layout(shape(typename M::SmemLayoutA{})); }"
+    assert read(text, M=built).in_sizes == (64, 64, 2)
+
+
+def test_a_structured_binding_asks_for_what_it_unpacks():
+    with pytest.raises(Missing) as lacking:
+        read("auto [m, n] = problem.sizes(); auto t = make_layout(m);")
+    assert lacking.value.names == ("problem.sizes()",)
+
+
+def test_a_launch_gives_each_field_that_has_a_value_and_a_vectors_type():
+    text = """struct Params { Layout<_4> tile; CUtensorMap map; };
+        template <class T> __global__ void kernel(T const* p, Params params) {
+            auto t = make_tensor<T>(params.tile); }
+        void host() {
+            thrust::device_vector<half_t> d(8);
+            Params params = {Layout<_4>{}, encode(d, 1.5)};
+            kernel<<<1, 32>>>(d.data().get(), params); }"""
+    layout = read(text, "kernel::t")
+    assert (layout.in_sizes, layout.dtype.name) == ((4,), "f16")
+
+
+def test_a_variable_that_was_assigned_is_not_hidden_by_a_later_one():
+    text = """void kernel() { { auto t = make_layout(2);
+        t = make_layout(3); }
+        { auto t = make_layout(5); } }"""
+    assert (printed(text, "t@2"), printed(text)) == ("3:_1", "5:_1")

@@ -36,8 +36,7 @@ def read(text: str, options: Options) -> Document:
     if re.search(_IMPORTS_THE_DSL, code):
         return _read_code(text, code, options, None)
     atoms = None
-    given = " ".join(value for value in options.defines.values() if isinstance(value, str))
-    if re.search(f"{ATOM_SIGNS}|{_BUILDERS}", f"{code} {given}"):
+    if re.search(f"{ATOM_SIGNS}|{_BUILDERS}", _with_defines(code, options)):
         atoms = _atoms()
     # A print that is only in a comment says nothing about the code around it.
     shown = code if re.search(_STATEMENTS, code) else text
@@ -54,6 +53,10 @@ def read(text: str, options: Options) -> Document:
     build = partial(as_layout, options=options, marks=has_marks(text), dsl="S<" in text)
     values = printed_values(text, options)
     return _document({name: partial(_built, build, v) for name, v in values.items()})
+
+
+def _with_defines(code: str, options: Options) -> str:
+    return " ".join([code, *(each for each in options.defines.values() if isinstance(each, str))])
 
 
 def _atoms() -> ModuleType:
@@ -97,7 +100,7 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
     vocabulary = cpp.cpp_vocabulary(options)
     if atoms:
         vocabulary = atoms.extended(vocabulary)
-    if re.search(_BUILDERS, code):
+    if re.search(_BUILDERS, _with_defines(code, options)):
         from tilescope.dialects.cute.atoms.builders import BUILDERS
 
         vocabulary = cpp.combined(vocabulary, BUILDERS)

@@ -306,7 +306,10 @@ class Declarations(FunctionReader):
         value = kind
         if cursor.accept("="):
             value = self._initializer()
-            if tree.last_name(kind) in self.holders or _is_declared_as_given(kind):
+            is_struct = tree.last_name(kind) in self.structs and not isinstance(kind, tree.Derived)
+            if is_struct and isinstance(value, tree.Display) and value.items:
+                value = self.call(first, kind, value.items)  # One field may fail without the rest.
+            elif tree.last_name(kind) in self.holders or _is_declared_as_given(kind):
                 value = let_out(value)
         elif cursor.at("{", "("):
             arguments = self.arguments(CLOSERS[cursor.next().text])
