@@ -12,6 +12,8 @@ from tilescope.syntax.cpp.statements import parse
         ("template <bool x> struct S {};", ["0", "1"]),
         ("template <bool x = true> struct S {};", ["1", "0"]),
         ("void f() { if (P::x == KindEnum::HALF) g(); }", ["KindEnum::HALF"]),
+        ("enum struct Order { A, B }; void f() { if (P::x == Order::B) g(); }", ["Order::B"]),
+        ("int n = P::x == 3 ? 1 : 2;", ["3"]),
         ("void f() { if (P::x == P::y) g(); }", []),
     ],
 )

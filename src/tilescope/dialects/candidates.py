@@ -136,7 +136,8 @@ class Candidates:
         found = self.clues.types_for(parameter, member, headers.texts() if headers else ())
 
         def distance(value: str) -> tuple[bool, float]:
-            likeness = (SequenceMatcher(None, value, own).ratio() for own in self.clues.own_structs)
+            structs = self.clues.own_structs if value.isidentifier() else ()
+            likeness = (SequenceMatcher(None, value, own).ratio() for own in structs)
             return found[value].startswith("declared"), -max(likeness, default=0)
 
         return [Offer(value, found[value]) for value in sorted(found, key=distance)[:_MOST_TYPES]]

@@ -5,9 +5,9 @@ best leave the fewest warnings and inexact divisions. The readings are thrown aw
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import count, zip_longest
+from itertools import chain, count, islice
 from typing import NamedTuple
 
 from tilescope.dialects.candidates import Candidates
@@ -125,17 +125,24 @@ class ValueSearch:
     def _changed(self, trial: Attempt) -> Iterator[Values]:
         """Each name's next candidate, and so on. Arbitrary values go first, then those blamed."""
         span, values = trial.error and trial.error.span, trial.values
-        words = self.candidates.clues.behind(span) if span else []
-        blamed = [
-            name for word in words for name in values if word in re.findall(r"\w+", name)[-1:]
-        ]
         resized = not trial.error or bool(_ABOUT_SIZES.search(trial.error.message))
-        loose = [name for name in values if self.candidates.is_arbitrary(name)]
-        blamed = [name for name in blamed if name not in loose]
-        for names in (loose, blamed, [name for name in values if name not in (*loose, *blamed)]):
-            others = ([(k, o) for o in self.candidates.near(k, values[k], resized)] for k in names)
-            for row in zip_longest(*others):
-                yield from (values | dict([change]) for change in row if change)
+        left = {k: iter(self.candidates.near(k, now, resized)) for k, now in values.items()}
+        words = self.candidates.clues.behind(span) if span else []
+        blamed = [k for word in words for k in values if word in re.findall(r"\w+", k)[-1:]]
+        loose = list(filter(self.candidates.is_arbitrary, values))
+
+        def singly(names: Iterable[str], rows: int | None = None) -> Iterator[Values]:
+            for _ in islice(count(), rows):
+                if not (row := {k: offer for k in names if (offer := next(left[k], None))}):
+                    break
+                yield from (values | {name: offer} for name, offer in row.items())
+
+        yield from chain(singly(loose), singly(blamed, 2), singly(values, 1))
+        # A small tile needs both a small instruction and few warps.
+        listed = ((k, o) for k in values for o in self.candidates.near(k, values[k], False)[:1])
+        if resized and len(sizes := {k: o for k, o in listed if _ABOUT_SIZES.search(o.value)}) > 1:
+            yield values | sizes
+        yield from singly(values)
 
     def _tried(self, values: Values) -> Attempt:
         follow_up, reading = self.follow_up, self.follow_up.reading.afresh()

@@ -47,6 +47,8 @@ class Clues:
                     self._compared("asserted", node.condition)
                 case tree.If():
                     self._compared("tested", node.condition)
+                case tree.Operator(symbol="=="):
+                    self._compared("tested", node)
                 case tree.Bind(value=Node() as value) if "counter" not in node.marks:
                     self._sources[node.name].append(value.span)
                     is_placeholder = getattr(value, "value", None) == 0 and node.name in assigned
@@ -113,12 +115,16 @@ class Clues:
         if isinstance(node, tree.Constant) and isinstance(node.value, int):
             self._found[name].append((kind, str(int(node.value)), node))
         elif isinstance(node, tree.Name | tree.Member) and (
-            _TYPE.fullmatch(written(node)) or self._is_plain_struct(written(node))
+            _TYPE.fullmatch(written(node)) or self._is_struct_or_enumerator(node)
         ):
             self._found[name].append((kind, written(node), node))
 
-    def _is_plain_struct(self, name: str) -> bool:
-        return isinstance(node := self._declared.get(name), tree.Struct) and not node.template
+    def _is_struct_or_enumerator(self, node: tree.Name | tree.Member) -> bool:
+        if isinstance(node, tree.Member):
+            return getattr(self._declared.get(tree.last_name(node.base)), "is_enum", False)
+        return (
+            isinstance(found := self._declared.get(node.name), tree.Struct) and not found.template
+        )
 
     def _compared(self, kind: str, condition: Node) -> None:
         pending = [condition]
