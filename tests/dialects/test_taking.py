@@ -103,6 +103,11 @@ def test_what_is_lacking_besides_values_is_asked_for_as_ever():
     assert raised.value.option == "shape"
 
 
+def test_a_header_that_may_have_them_is_named(tmp_path):
+    (path := tmp_path / "k.cu").write_text('#include "sizes.h"\nLayout<Int<kM>> tile;')
+    assert "sizes.h was not found" in ts.parse(path, likely=True).warnings[0]
+
+
 def test_an_element_has_the_size_of_the_dtype():
     assert taken(maker("", "sizeof(typename Problem::T)"), dtype="f64") == {
         "sizeof(Problem::T)": "8"

@@ -28,6 +28,7 @@ _USUAL_VALUES = (
     (r"(NWarp|WarpPerBlock_N|Repeat_[MNK]|Vector_M|ThreadPerWarp_M|WaveGroups)\d?$", "1 2 4"),
     (r"ThreadPerWarp_N$", "64"),
     (r"FixedVectorSize$", "0"),
+    (r"^CK_\w+$", "1 0"),
     (r"VectorLoadSize$", "16"),
     (r"(Warp\w*|WG)::kK$", "16 8"),
     (r"(Warp\w*|WG)::k[MN]$|PerX[Dd][Ll]$", "32 16"),
@@ -136,7 +137,7 @@ class Candidates:
         found = self.clues.types_for(parameter, member, headers.texts() if headers else ())
 
         def distance(value: str) -> tuple[bool, float]:
-            structs = self.clues.own_structs if value.isidentifier() else ()
+            structs = self.clues.own_structs[:_MOST_TYPES] if value.isidentifier() else ()
             likeness = (SequenceMatcher(None, value, own).ratio() for own in structs)
             return found[value].startswith("declared"), -max(likeness, default=0)
 

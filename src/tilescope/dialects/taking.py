@@ -69,10 +69,10 @@ def _layout(plain: Document, name: str, lacks: list[Missing]) -> Layout:
     if name in plain.layouts:
         if (lack := _lack(plain, name)) is None:
             return plain.layouts[name]
-        trial = _search(lack).best(lack)
+        trial = (search := _search(lack)).best(lack)
     else:
         lack = lacks[0]
-        trial = _search(lack, name).best(None)
+        trial = (search := _search(lack, name)).best(None)
     if trial.error and (trial.suits or not (trial.values or trial.lacking)):
         raise trial.error
     if trial.error or not trial.document:
@@ -83,4 +83,7 @@ def _layout(plain: Document, name: str, lacks: list[Missing]) -> Layout:
             f"with values, {name} is listed as {others}", hint=f"give {flags(trial.values)}"
         )
     layout = trial.document.layouts[name]
-    return replace(layout, notes=(*layout.notes, rests_on(trial.values)))
+    headers = search.follow_up.reading.headers
+    absent = list(headers.absent)[:3] if headers else []
+    notes = (f"{header} was not found, and may have the values; see -I." for header in absent)
+    return replace(layout, notes=(*layout.notes, *notes, rests_on(trial.values)))

@@ -9,6 +9,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from tilescope.errors import Span
 from tilescope.interpreter.names import written
@@ -18,6 +19,9 @@ from tilescope.syntax.tree import Node
 # The most telling first.
 _KINDS = ("asserted", "passed", "the default", "set", "tested", "declared bool")
 _TYPE = re.compile(r"[\w:]*(?:_t|half|float|double|bfloat16|[fF]loat\d+|Major|Enum::\w+)")
+_MOST_ALIKE = 20
+"""Overloads of one name, and structs of one file, that are looked at."""
+_LONGEST_BODY = 100_000
 _SAME = ("is_same_v", "is_same")
 
 
@@ -33,6 +37,7 @@ class Clues:
         for node in nodes:
             if isinstance(node, tree.Function | tree.Struct):
                 overloads[node.name].append(node)
+                del overloads[node.name][_MOST_ALIKE:]
         self.own_structs = [n.name for n in nodes if isinstance(n, tree.Struct) and not n.span.file]
         self.type_parameters = {
             p.name
@@ -88,11 +93,14 @@ class Clues:
         if not member:
             return offers
         ending = rf"\w+{re.escape(parameter.rstrip('_'))}"
-        struct = re.compile(rf"(>(?:\s|//.*)*+)?\bstruct\s+({ending})\s*(?:final\s*)?([:{{])")
+        struct = re.compile(
+            rf"(>(?:\s++|//.{{0,200}}+){{0,20}}+)?\bstruct\s+({ending})\s*(?:final\s*)?([:{{])"
+        )
         # Most headers are not parsed, so structs are found by how they are written.
         for text in dict.fromkeys([*(node.span.text for node in self._declared.values()), *texts]):
-            for at in struct.finditer(text) if parameter.rstrip("_") in text else ():
-                body = text[at.end() :].partition("\n};")[0]
+            found = struct.finditer(text) if parameter.rstrip("_") in text else ()
+            for at in islice(found, _MOST_ALIKE):
+                body = text[at.end() : at.end() + _LONGEST_BODY].partition("\n};")[0]
                 if not at[1] and (at[3] == ":" or member in body):
                     offers.setdefault(at[2], _seen("declared", Span(text, *at.span())))
         for name, node in self._declared.items():

@@ -21,6 +21,8 @@ _NOT_ALWAYS_ZERO = re.compile(
     r"|USE_(AMD_\w+|PK4\w+|OCP_FP8|LAUNCH_BOUNDS|\w*BUILTIN\w*)|FLOAT_TO_\w+|TIME_KERNEL"
     r"|EXPERIMENTAL_(BLOCK_SYNC|USE_BUFFER_(STORE|ATOMIC))\w+|REFERENCE_MOE\w+)"
 )
+_MOST_DIRECTIVES = 1_500
+"""Five times what CK's have. A longer config counts as not found."""
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)(?:[^\n\\]|\\.|\\\n)*+")
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(CK_\w+)")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)")
@@ -38,7 +40,8 @@ def config_of(headers: Headers | None) -> str:
         return ""
     code = headers.main.text + headers.code
     used = (name for root, name in _CONFIGS.items() if re.search(f'["<]{root}', code))
-    return "\n".join(filter(None, map(headers.text_of, used)))
+    config = "\n".join(filter(None, map(headers.text_of, used)))
+    return config if config.count("#") <= _MOST_DIRECTIVES else ""
 
 
 def configured(
