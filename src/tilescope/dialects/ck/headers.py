@@ -22,7 +22,7 @@ _NOT_ALWAYS_ZERO = re.compile(
     r"|EXPERIMENTAL_(BLOCK_SYNC|USE_BUFFER_(STORE|ATOMIC))\w+|REFERENCE_MOE\w+)"
 )
 _MOST_DIRECTIVES = 1_500
-"""Five times what CK's have. A longer config counts as not found."""
+"""Several times what CK's have. A longer config counts as not found."""
 _DIRECTIVE = re.compile(r"(?m)^[ \t]*#[ \t]*(\w+)(?:[^\n\\]|\\.|\\\n)*+")
 _DEFINED = re.compile(r"#[ \t]*define[ \t]+(CK_\w+)")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)")
