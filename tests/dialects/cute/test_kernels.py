@@ -268,3 +268,19 @@ def test_a_variable_that_was_assigned_is_not_hidden_by_a_later_one():
         t = make_layout(3); }
         { auto t = make_layout(5); } }"""
     assert (printed(text, "t@2"), printed(text)) == ("3:_1", "5:_1")
+
+
+@pytest.mark.parametrize(
+    ("part", "start", "layout"),
+    [
+        ("id", "((_0,_0),_0,_0)", "((_4,_2),_8,_3):((_1@0@0,_1@1@0),_1@1,_1@2)"),
+        ("id(_,_,_1{})", "((_0,_0),_0)", "((_4,_2),_8):((_1@0@0,_1@1@0),_1@1)"),
+        ("id(_1{},_,_)", "(_0,_0,_0)", "(_8,_3):(_1@1,_1@2)"),
+    ],
+)
+@pytest.mark.parametrize("maker", ["make_coord_tensor", "make_counting_tensor"])
+def test_a_tensor_of_coordinates_starts_at_zero(maker, part, start, layout):
+    text = f"""auto id = make_identity_tensor(make_shape(Shape<_4,_2>{{}}, _8{{}}, _3{{}}));
+        auto t = {maker}({part}.layout());"""
+    assert read(text).origin.form.pointer.printed == f"ArithTuple{start}"
+    assert printed(text) == layout

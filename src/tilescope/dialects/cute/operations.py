@@ -76,6 +76,19 @@ def identity_tensor(shape: Any) -> CuteTensor:
     return CuteTensor(starting_at(tuples.map_leaves(lambda _: ZERO, shape)), identity_layout(shape))
 
 
+def coordinate_tensor(form: Any) -> CuteTensor:
+    """It counts from 0 in each coordinate that the layout's strides step in."""
+
+    def origin(paths: list[tuple[int, ...]]) -> Any:
+        rank = max((path[0] + 1 for path in paths if path), default=0)
+        modes = ([path[1:] for path in paths if path[:1] == (at,)] for at in range(rank))
+        return tuple(map(origin, modes)) or ZERO
+
+    strides = tuples.leaves(algebra.plain(form).stride)
+    paths = [stride.path for stride in strides if isinstance(stride, tuples.Basis)]
+    return CuteTensor(starting_at(origin(paths)), form)
+
+
 @symbolic
 def called(form: Any, *coordinate: Any) -> Any:
     """`layout(i, j)`: an offset, or a slice if the coordinate has an underscore."""
@@ -170,6 +183,7 @@ LAYOUT_FUNCTIONS: dict[str, CuteFunction] = {
     "make_ordered_layout": modes.make_ordered_layout,
     "make_identity_layout": identity_layout,
     "make_identity_tensor": identity_tensor,
+    **dict.fromkeys(["make_coord_tensor", "make_counting_tensor"], coordinate_tensor),
     "make_composed_layout": lambda outer, offset, inner: Composed(outer, offset, inner),
     "get_nonswizzle_portion": domain_of,
     "layout": layout_of,
