@@ -127,3 +127,14 @@ def test_a_constructors_layouts_are_listed_and_any_variable_gives_its_reason(nam
     assert document.pick("Rotary::own").in_sizes == (4, 8)
     with pytest.raises(ts.Error, match=reason):
         document.pick(name)
+
+
+def test_a_main_that_dispatches_to_every_variant_leaves_the_rest_listed():
+    levels = (f"void run{n + 1}(int k) {{ run{n}(k); run{n}(k + 1); }}" for n in range(14))
+    text = f"""int runs; void run0(int k) {{ runs += k; }} {" ".join(levels)}
+        void kernel() {{ auto tile = make_layout(make_shape(4, 8)); }}
+        int main() {{ run14(0); auto late = make_layout(make_shape(runs, 8)); }}"""
+    document = ts.read(text)
+    assert document.pick("tile").in_sizes == (4, 8)
+    with pytest.raises(ts.Error, match=r"runs may be changed here.*too many steps"):
+        document.pick("late")

@@ -19,3 +19,11 @@ def test_an_import_assigns_where_it_stands(head, rows, tmp_path):
     kernel = "@cute.jit\ndef f():\n    a = cute.make_layout((N, 2))\n"
     (path := tmp_path / "kernel.py").write_text(f"import cutlass.cute as cute\n{head}\n{kernel}")
     assert list(ts.read(path).pick("a").inputs.values()) == [rows, 2]
+
+
+@pytest.mark.parametrize("patch", ["math.gcd = min", "setattr(math, 'gcd', min)"])
+def test_a_patched_attribute_is_refused_and_the_others_are_not(patch):
+    text = f"import math\n{patch}\ndef f(i): return i * math.%s\n"
+    assert ts.parse(text % "prod([2, 3])", ranges={"i": 4})(1) == (6,)
+    with pytest.raises(ts.Error, match="gcd is patched here"):
+        ts.parse(text % "gcd(2, 3)", ranges={"i": 4})

@@ -82,6 +82,10 @@ class Library:
         self.remainders = 0
         """Divisions that were not exact, other than `(a + b - 1) / b` where b divides a."""
 
+    @property
+    def steps_left(self) -> int:
+        return self.most_steps - self.steps
+
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self.most_steps:

@@ -9,6 +9,7 @@ from itertools import chain
 
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.containers import MUTATORS
+from tilescope.interpreter.implicit import changing_operators, patches
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node
 
@@ -58,6 +59,8 @@ class Effects:
         self._aliases: set[str] = set()
         self._unseen: dict[tree.Struct, dict[str, Node]] = {}
         self._writes: dict[Node, bool] = {}
+        self._changing = set() if library.python else changing_operators(statements)
+        self.patched = patches(statements) if library.python else {}
         for node in tree.walk(*statements):
             if isinstance(node, tree.Function):
                 self.functions[node.name].append(node)
@@ -162,6 +165,8 @@ class Effects:
                     read = parts
                 case tree.Operator() if node.symbol in WRITES or is_address(node):
                     yield node
+                case tree.Operator() if node.symbol in self._changing:
+                    yield node
                 case _ if self.leaks(node) and (
                     not is_only_read or tree.last_name(node) == "__dict__"
                 ):
@@ -218,6 +223,11 @@ class Effects:
             functions += [other for other in run if other not in seen]
             seen.update(run)
         return [(node, touch) for (_, touch), node in found.items()]
+
+    def writes_members(self, function: tree.Function) -> bool:
+        """Whether it may write anything that is not its own, such as a field of its object."""
+        touched, run = self._summary(function)
+        return bool(touched or run)
 
     def stored_unseen(self, struct: tree.Struct) -> dict[str, Node]:
         """The attributes that a Python class's operators and properties assign, and where."""
@@ -285,6 +295,8 @@ class Effects:
         elif self.leaks(site):
             inner = python or isinstance(site, tree.Call)
             yield tree.children(site)[-1] if inner else target(site), Touch.LEAKED
+        elif isinstance(site, tree.Operator) and not is_write(site):
+            yield from ((operand, Touch.HANDED) for operand in site.operands)
         elif not isinstance(site, tree.Call):
             in_place = isinstance(site, tree.Operator) and site.symbol in IN_PLACE
             yield target(site), Touch.HANDED if in_place else Touch.ASSIGNED
@@ -310,7 +322,8 @@ class Effects:
             elif isinstance(site, tree.Call):
                 found.update(map(tree.root, {*site.arguments} - {*self.unshared(site)}))
             else:
-                found.update((tree.root(target(site)), tree.last_name(target(site))))
+                for node in [target(site)] if self.leaks(site) else dict(self.touched(site)):
+                    found.update((tree.root(node), tree.last_name(node)))
         return found
 
     def _own(self, function: tree.Function) -> set[str]:

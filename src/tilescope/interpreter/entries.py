@@ -15,6 +15,7 @@ from tilescope.syntax import tree
 from tilescope.syntax.tree import Steps
 
 _STEPS_FOR_A_CHARACTER = 3
+_STEPS_FOR_CALLS = 6_000
 
 
 class Entry(NamedTuple):
@@ -28,6 +29,8 @@ def entered(machine: Machine, entry: Entry, at: Place) -> Steps[tuple[Frame, Pla
     closure, function, struct = entry
     place, frame = machine.memory.frozen(at), Frame(listed=True)
     start, marks = machine.memory.tick(place), decorators(function)
+    left = machine.library.steps_left
+    machine.reserved = left - min(left // 4, _STEPS_FOR_CALLS)
     machine.library.most_steps += _STEPS_FOR_A_CHARACTER * (function.span.end - function.span.start)
     first = next(iter(function.parameters or ()), None)
     is_static = "staticmethod" in marks or not first or first in machine.launched

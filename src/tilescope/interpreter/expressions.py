@@ -222,6 +222,9 @@ class Evaluator(Names):
         return value
 
     def _member(self, node: tree.Member, place: Place) -> Steps[Any]:
+        patch = self.effects.patched.get(node.name)
+        if patch and not (yield from self.find(tree.root(node), place)):
+            raise Error(f"{node.name} is patched here, which is not followed", patch.span)
         if isinstance(node.base, tree.Name) and not (yield from self.find(node.base.name, place)):
             known = self.library.find(node.base.name + node.separator + node.name)
             if known is not ABSENT and node.base.name not in self.defines:

@@ -30,6 +30,8 @@ class Functions(Overloads):
     calling: list[tree.Function]
     listing = False
     """Whether a function is being entered only to show its variables."""
+    reserved = 0
+    """The steps that it must leave for the rest of the text."""
 
     @abstractmethod
     def run_body(self, function: tree.Function, place: Place, frame: Frame) -> Steps[None]: ...
@@ -109,6 +111,10 @@ class Functions(Overloads):
                 (function, deduced), closure = chosen, replace(closure, template=())
         if (self.speculating or self.doubting) and function in self.calling:
             raise Error("this recursion is under a condition that is not known")
+        is_spent = self.listing and self.library.steps_left < self.reserved
+        if is_spent and not self.python and _gives_nothing(function):
+            # A `main` that dispatches to every variant would use up the steps of the whole text.
+            raise Error("the calls before this one took too many steps, so it is not followed")
         if len(self.calling) >= limits.NESTING:
             # In a listing, overloads that we do not see may be what ends it.
             raise (Error if self.listing else TooLarge)(
@@ -192,8 +198,25 @@ class Functions(Overloads):
                 value = values.pop(0)
             if not (node and (yield from self._by_reference(parameter, node, caller, place))):
                 default = closure.defaults.get(name)
-                yield self._parameter(parameter, value, default, place, given.alone)
+                cell = yield self._parameter(parameter, value, default, place, given.alone)
+                if node and self._may_change_under(parameter, node, function, given):
+                    cell.constant = False  # `const int&` only forbids writes through it.
+                    self.escape(cell, Error("it is reached under another name", node.span), place)
         yield self.run_body(function, place, frame)
+
+    def _may_change_under(
+        self, p: tree.Parameter, node: Node, function: tree.Function, given: Arguments
+    ) -> bool:
+        """Whether `p` refers to a part of a variable that the call can also write another way."""
+        is_part = isinstance(node, tree.Member) or getattr(node, "symbol", "") == "[]"
+        if not (is_part and isinstance(p.type, tree.Derived) and p.type.symbol == "&"):
+            return False
+        pairs = zip(function.parameters or (), given.nodes, strict=False)
+        ways = [argument for other, argument in pairs if other.shared and other is not p]
+        if isinstance(site := given.site, tree.Call):
+            ways += [outer for outer, _ in self.effects.reach(site)]
+            ways += [site.base] * self.effects.writes_members(function)
+        return tree.root(node) in map(tree.root, ways)
 
     def _deduced_from_defines(self, function: tree.Function, place: Place) -> Steps[Any]:
         """What the parameters that are given imply for the template parameters that are not."""
@@ -317,3 +340,9 @@ class Functions(Overloads):
 
 def decorators(node: tree.Function | tree.Struct) -> list[str]:
     return [tree.last_name(d.base if isinstance(d, tree.Call) else d) for d in node.decorators]
+
+
+def _gives_nothing(function: tree.Function) -> bool:
+    returned = (n.value for n in tree.statements(function.body) if isinstance(n, tree.Return))
+    is_void = all(isinstance(value, tree.Constant) and value.value is None for value in returned)
+    return is_void and function.name != tree.CONSTRUCTOR

@@ -7,7 +7,8 @@ A statement that is not understood is stepped over by matching brackets, and bec
 """
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from tilescope import limits
@@ -59,7 +60,7 @@ class _Statements(Declarations):
         skip_statement(cursor, stray=first.text not in ("if", "return", "template"))
         lost = unknown(cursor, start, read)
         if first.text != "return":
-            return [lost]
+            return [lost, *([] if self.owner else _overlapping(cursor.since(start), lost))]
         lost.leaves = ()
         return [tree.Return(lost.span, lost)]
 
@@ -68,6 +69,8 @@ class _Statements(Declarations):
         if keyword := _KEYWORDS.get(first.text):
             cursor.next()
             return keyword(self, first)
+        if first.text == "static" and after.text == "union":
+            return self._unsupported(after)
         if cursor.at("{"):
             body = self.block()
             return [tree.block(cursor.span(first), body)]
@@ -320,6 +323,17 @@ class _Statements(Declarations):
 
     def _unsupported(self, first: Token) -> list[Node]:
         raise Error(f"{first.text!r} is not supported here", self.cursor.span(first))
+
+
+def _overlapping(tokens: Sequence[Token], lost: tree.Unknown) -> Iterator[Node]:
+    """The members of a union with no name are variables, and a write to one changes them all."""
+    texts = [token.text for token in tokens]
+    if texts[-2:] == ["}", ";"] and "{" in texts and texts[texts.index("{") - 1] == "union":
+        for token, following in pairwise(tokens):
+            if token.kind == "name" and following.text in (";", ",", "[", ":", "="):
+                yield tree.Bind(lost.span, token.text, tree.Unreadable(lost.span, lost.error))
+                member = tree.Name(lost.span, token.text)
+                yield tree.Bind(lost.span, tree.hidden_name(), let_out(member))
 
 
 def _chain(span: Span, subject: Node, cases: list[_Case]) -> tuple[Node, ...]:
