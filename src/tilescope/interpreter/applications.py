@@ -153,8 +153,8 @@ class Applications(Evaluator):
     ) -> Steps[Any]:
         """`Get<Problem>()` or `Tile::at(0)` is one more unknown, for `defines` to name."""
         spelled, simple = [], not self.python
-        is_local = isinstance(node.base, tree.Name) and (
-            yield from self.find(node.base.name, place)
+        is_local = isinstance(node.base, tree.Name | tree.Call) and (
+            yield from self.find(tree.root(node.base), place)
         )
         for argument in () if self.python else node.arguments:
             value = yield from attempt(self.evaluate(argument, place))
@@ -177,6 +177,7 @@ class Applications(Evaluator):
             spellings = [f"{name}({inside})" for name in base.spellings]
             if not spelled:  # `T{}` stands for T, and `-D Get=8` serves for `Get<Problem>()`.
                 bare = [name.partition("<")[0] for name in base.spellings if name[-1] == ">"]
+                bare = [name for name in bare if self.library.find(name) is ABSENT]
                 braces = node.span.text[node.span.end - 1] == "}"
                 spellings = [*spellings * (not braces), *base.spellings, *bare]
         return self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)

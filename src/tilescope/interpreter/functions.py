@@ -265,10 +265,10 @@ class Functions(Overloads):
         place: Place,
         alone: bool = False,
     ) -> Steps[None]:
-        rest = list(values)
+        rest, unknown_pack = list(values), ABSENT if alone else ()
         for parameter in parameters:
             if parameter.variadic:
-                value, rest = tuple(rest) or deduced.get(parameter.name, ()), []
+                value, rest = tuple(rest) or deduced.get(parameter.name, unknown_pack), []
             else:
                 value = rest.pop(0) if rest else deduced.get(parameter.name, ABSENT)
             cell = yield self._parameter(parameter, value, None, place, alone)

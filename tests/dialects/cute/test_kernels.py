@@ -284,3 +284,58 @@ def test_a_tensor_of_coordinates_starts_at_zero(maker, part, start, layout):
         auto t = {maker}({part}.layout());"""
     assert read(text).origin.form.pointer.printed == f"ArithTuple{start}"
     assert printed(text) == layout
+
+
+TENSORS = """half_t* p;
+auto a = make_tensor(make_smem_ptr(p),
+    Layout<Shape<Shape<_4,Shape<_2,_3>>,_8>,Stride<Stride<_8,Stride<_32,_64>>,_1>>{});
+auto s = make_tensor(make_smem_ptr(p),
+    composition(Swizzle<2,0,3>{}, Layout<Shape<Shape<_4,_8>,_2>,Stride<Stride<_8,_1>,_32>>{}));
+auto box = make_shape(4, 3, 2);
+auto cluster = cutlass::detail::select_cluster_shape(Shape<_2,_4,_1>{}, info.cluster_shape);
+auto rows = cutlass::make_internal_packed_stride(Stride<int64_t,_1,int64_t>{}, box);
+auto columns = cutlass::make_internal_packed_stride(Stride<_1,int64_t,_0>{}, box);
+"""
+
+
+@pytest.mark.parametrize(
+    ("made", "layout"),
+    [
+        ("tensor<0>(a)", "(_4,(_2,_3)):(_8,(_32,_64))"),
+        ("cute::tensor<0,1>(a)", "(_2,_3):(_32,_64)"),
+        ("tensor<0>(s)", "Sw<2,0,3> o _0 o (_4,_8):(_8,_1)"),
+        (
+            "make_layout(make_shape(safe_div(_8{},_2{}), safe_div(9,_2{}), unwrap(wrap(_3{}))))",
+            "(_4,4,_3):(_1,_4,16)",
+        ),
+        ("make_layout(cluster)", "(_2,_4,_1):(_1,_2,_0)"),
+        ("make_layout(box, rows)", "(4,3,2):(3,_1,12)"),
+        ("make_layout(box, columns)", "(4,3,2):(_1,4,_0)"),
+    ],
+)
+def test_small_helpers_give_what_nvcc_printed(made, layout):
+    assert printed(f"{TENSORS}auto t = {made};") == layout
+
+
+def test_a_counting_iterator_starts_where_it_is_told():
+    assert read("auto t = make_tensor(counting_iterator<int>{7}, Shape<_2,_3>{});")(1, 2) == (12,)
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("auto t = make_layout(make_shape(tuple_element_t<1, Tile3>{} / _2{}));", "Tile3"),
+        ("using L = typename Traits::Smem; Tensor t = L{}(_, _0{});", "Traits::Smem"),
+        ("template <class... Ts> void f() { auto t = make_layout(Shape<_2, Ts...>{}); }", "Ts"),
+        ("auto t = local_tile(tensor, Shape<_2>{}, 0);", "tensor"),
+    ],
+)
+def test_an_unknown_is_asked_for(text, wanted):
+    with pytest.raises(Missing, match=wanted):
+        ts.read(text, dialect="cute").pick("t")
+
+
+@pytest.mark.parametrize("attribute", ["__maxnreg__(128)", "__cluster_dims__(2, 1, 1)"])
+def test_a_kernel_may_have_attributes(attribute):
+    text = f"template <int N> {attribute} __global__ void k() {{ auto t = make_layout(N); }}"
+    assert printed(text, N=4) == "4:_1"

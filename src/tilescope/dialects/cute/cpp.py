@@ -17,6 +17,7 @@ from tilescope.dialects.cute.algebra.layout import (
     make_layout,
 )
 from tilescope.dialects.cute.algebra.slicing import starting_at
+from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
 from tilescope.dialects.cute.cpp_pointers import (
     POINTERS,
@@ -40,6 +41,7 @@ from tilescope.dialects.cute.selectors import SMEM_ATOMS
 from tilescope.dialects.cute.unknowns import Hole, filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
+from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.program import (
     Scalar,
@@ -60,9 +62,16 @@ def _static(value: Any) -> Static:
 
 def _named(name: str) -> Any:
     """`_64`, `_m1`, and CUTLASS's tags and element types."""
+    # Only with its arguments, since a bare `tensor` is far more often the user's own.
+    if mode := re.fullmatch(r"tensor<(\d{1,2}(?:,\d{1,2})*)>", name):
+        return Builtin(name, partial(_mode_of_tensor, tuple(map(int, mode[1].split(",")))))
     if number := re.fullmatch(r"_(m?)([0-9]{1,18})", name):
         return Static(-int(number[2]) if number[1] else int(number[2]))
     return cutlass.named(name)
+
+
+def _mode_of_tensor(path: tuple[int, ...], whole: Any) -> CuteTensor:
+    return operations.tensor_of(as_tensor(whole).pointer, modes.get(whole.layout, *path))
 
 
 def operate(symbol: str, operands: tuple[Any, ...]) -> Any:

@@ -247,6 +247,7 @@ POINTERS = Vocabulary(
         **{f"make_{space}_ptr": _typed(_never_swizzled) for space in _SPACES},
         **dict.fromkeys(["make_smem_ptr", "recast_ptr"], _typed(_in_shared)),
         "make_tensor": symbolic(_owning),
+        "counting_iterator": lambda kind: lambda start=0: starting_at(int(integer(start))),
         "make_fragment_like": _of_type(tensors.fragment_like),
         "make_tensor_like": _of_type(tensors.tensor_like),
         "recast": _of_type(tensors.recast_tensor),

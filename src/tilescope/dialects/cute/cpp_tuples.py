@@ -38,6 +38,19 @@ def shape_div(a: Nested, b: Nested) -> Nested:
     return tuples.ceil_div(a, b)
 
 
+def _exact_quotient(a: int, b: int) -> int:
+    """`safe_div`, which checks only static integers."""
+    if tuples.is_static(a, b) and integer(a) % integer(b):
+        raise Error(f"{b} does not divide {a}")
+    return tuples.divided(a, b)
+
+
+def _unwrapped(value: Any) -> Any:
+    while isinstance(value, tuple) and len(value) == 1:
+        (value,) = value
+    return value
+
+
 def _evenly_divides(shape: Any, tiler: Any) -> bool:
     if isinstance(tiler, tuple):
         own = modes_of(modes.shape_of(shape))
@@ -124,6 +137,8 @@ TUPLES = Vocabulary(
         "front": lambda value: tuples.leaves(value)[0],
         "back": lambda value: tuples.leaves(value)[-1],
         "wrap": modes_of,
+        "unwrap": _unwrapped,
+        "safe_div": _exact_quotient,
         "tuple_cat": lambda *parts: tuple(mode for part in parts for mode in part),
         "flatten_to_tuple": lambda value: tuple(tuples.leaves(value)),
         "repeat_like": lambda profile, value: tuples.map_leaves(lambda _: value, profile),

@@ -11,11 +11,11 @@ from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
-from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.dialects.cute.cpp_pointers import element_type, require_all
 from tilescope.errors import Error
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
-from tilescope.interpreter.values import PointerTo
+from tilescope.interpreter.values import PointerTo, tolerant
 from tilescope.syntax.arithmetic import SCALARS
 
 _CONSTANTS = {
@@ -119,6 +119,15 @@ def _epilogue_tile(element: Any, given: Any, schedule: Any, tile: Any) -> Any:
     return tuples.static((min(128 if shared else 64, tile[0]), columns))
 
 
+@tolerant
+def _cluster_shape(stated: Any, launched: Any = None) -> Any:
+    """`select_cluster_shape`: a static shape stands, whatever the launch says."""
+    require_all([stated])
+    if not all(isinstance(size, Static) for size in tuples.leaves(stated)):
+        raise Error("a cluster's shape that only the launch decides is not followed")
+    return stated
+
+
 def _swizzle_portion(form: Any) -> Any:
     return form.outer if isinstance(form, Composed) else Swizzle(0, 4, 3)
 
@@ -142,6 +151,8 @@ CUTLASS = Vocabulary(
         "alignment_for_swizzle": _alignment,
         "bits_to_bytes": lambda bits: -(-integer(bits) // 8),
         "make_cute_packed_stride": _packed_stride,
+        "make_internal_packed_stride": _packed_stride,
+        "select_cluster_shape": _cluster_shape,
     },
     templates={
         **{f"TagToStride{x}{end}": partial(stride_for, x) for x in "ABC" for end in ("", "_t")},

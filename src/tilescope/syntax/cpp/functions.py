@@ -19,6 +19,9 @@ QUALIFIER = re.compile(
 )
 _ATTRIBUTES = (
     "__launch_bounds__",
+    "__maxnreg__",
+    "__cluster_dims__",
+    "__block_size__",
     "__attribute__",
     "alignas",
     "__align__",
