@@ -8,8 +8,6 @@ Exit status: 0 if all agree, 1 if any differs, 2 if nothing could be measured.
 import argparse
 import csv
 import json
-import os
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -17,12 +15,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tilescope as ts
-from benchmarks.hardware.patterns import Pattern, patterns
+from benchmarks.hardware.patterns import AS_STORES, Pattern, patterns
+from benchmarks.hardware.tools import Unavailable, run
 from tilescope.analysis.memory.chips import modelled
 from tilescope.core.gpus import target_named
 
 WAVEFRONTS = "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"
-SECTORS = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"
+SECTORS = {
+    "global": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    "global.store": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+}
 # A timed pattern is measured in thirty-seconds of this one, whose cost nobody disputes.
 YARDSTICK = Pattern("", "one bank", "load", 4, tuple(range(0, 32 * 128, 128)))
 TOLERANCE = 0.5
@@ -33,25 +35,6 @@ class Device(NamedTuple):
     instructions: int
     """How many more the second launch of a pattern runs than the first."""
     name: str
-
-
-class Unavailable(Exception):
-    """A tool or the GPU is missing."""
-
-
-def run(command, given=()):
-    try:
-        text = "".join(f"{pattern}\n" for pattern in given)
-        # ncu would write its numbers in the manner of the locale.
-        plain = {**os.environ, "LC_ALL": "C"}
-        done = subprocess.run(
-            list(map(str, command)), input=text, capture_output=True, text=True, env=plain
-        )
-    except OSError as error:
-        raise Unavailable(f"cannot run {command[0]}: {error.strerror}") from None
-    if done.returncode:
-        raise Unavailable(f"{Path(command[0]).name} failed: {(done.stderr or done.stdout).strip()}")
-    return done.stdout.splitlines()
 
 
 def build(folder, arch):
@@ -72,7 +55,7 @@ def from_counters(log, chosen, instructions):
         values = {(int(row["ID"]), row["Metric Name"]): row["Metric Value"] for row in rows}
         readings = []
         for number, pattern in enumerate(chosen):
-            metric = SECTORS if pattern.kind == "global" else WAVEFRONTS
+            metric = SECTORS.get(pattern.kind, WAVEFRONTS)
             few, many = (float(values[2 * number + i, metric].replace(",", "")) for i in (0, 1))
             readings.append((many - few) / instructions)
     except (KeyError, ValueError):
@@ -82,7 +65,9 @@ def from_counters(log, chosen, instructions):
 
 def counted(program, chosen, device):
     log = program.with_name("counters.csv")
-    options = ["--csv", "--print-units", "base", "--metrics", f"{WAVEFRONTS},{SECTORS}"]
+    metrics = WAVEFRONTS, *SECTORS.values()
+    options = ["--csv", "--print-units", "base", "--metrics", ",".join(metrics)]
+    options += ["--clock-control", "none"]
     try:
         run(["ncu", *options, "--log-file", log, program], chosen)
     except Unavailable:
@@ -102,13 +87,18 @@ def timed(program, chosen):
 def measure(program, device, timing):
     """(how, the patterns that could be measured, their readings)."""
     chip = modelled(target_named(device.target))
-    chosen = [p for p in patterns() if p.kind == "global" or chip.supports(p.op)]
+    has_copies = int(device.target.removeprefix("sm_")) >= 80
+    chosen = [p for p in patterns() if p.is_global or chip.supports(p.op)]
+    chosen = [p for p in chosen if has_copies or not p.kind.startswith("cp.async")]
     if not timing:
         try:
             return "counters", chosen, counted(program, chosen, device)
         except Unavailable as why:
-            print(f"{why}\ntiming instead, which leaves out the sectors", file=sys.stderr)
-    chosen = [pattern for pattern in chosen if pattern.kind != "global"]
+            print(
+                f"{why}\ntiming instead, which leaves out sectors, copies and atomics",
+                file=sys.stderr,
+            )
+    chosen = [p for p in chosen if not p.is_global and p.kind not in AS_STORES]
     return "timing", chosen, timed(program, chosen)
 
 

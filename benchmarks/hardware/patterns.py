@@ -2,13 +2,16 @@
 
 import random
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import tilescope as ts
 
 LANES = range(32)
 WIDTHS = (4, 8, 16)
-MATRIX_KINDS = ("ldmatrix", "ldmatrix.trans", "stmatrix")
+MATRIX_KINDS = ("ldmatrix", "ldmatrix.trans", "stmatrix", "stmatrix.trans")
+AS_STORES = {"cp.async.ca": WIDTHS, "cp.async.cg": (16,), "atomic": (4,)}
+"""What the model takes to meet the banks as a store does, where no two lanes share an address."""
 
 
 class Pattern(NamedTuple):
@@ -20,16 +23,22 @@ class Pattern(NamedTuple):
 
     @property
     def op(self) -> str:
-        return self.kind.removesuffix(".trans")
+        return "store" if self.kind in AS_STORES else self.kind.removesuffix(".trans")
+
+    @property
+    def is_global(self) -> bool:
+        return self.kind.startswith("global")
 
     def predicted(self, target: str) -> int:
         """Sectors for global memory, and otherwise wavefronts."""
-        if self.kind == "global":
+        if self.is_global:
             return ts.sectors(self.addresses, self.width)
         return ts.wavefronts(self.addresses, self.width, op=self.op, target=target)
 
     def __str__(self) -> str:
-        numbers = (-1 if address is None else address for address in self.addresses)
+        numbers = [-1 if address is None else address for address in self.addresses]
+        if self.kind.startswith("cp.async"):  # It reads contiguous global memory.
+            numbers += [lane * self.width for lane in LANES]
         return f"{self.kind} {self.width} {' '.join(map(str, numbers))}"
 
 
@@ -95,14 +104,19 @@ def _scaled(elements: list[int | None], width: int) -> tuple[int | None, ...]:
 
 def patterns() -> list[Pattern]:
     chance, found = random.Random(0), []
-    for width in WIDTHS:
+    for width in (*WIDTHS, 1, 2):
         for kind in ("load", "store"):
             for topic, name, elements in _walks(chance):
                 found.append(
                     Pattern(f"{kind}s: {topic}", name, kind, width, _scaled(elements, width))
                 )
+    for kind, width in product(("global", "global.store"), WIDTHS):
         for name, elements in _global(width):
-            found.append(Pattern("sectors", name, "global", width, _scaled(elements, width)))
+            found.append(Pattern("sectors", name, kind, width, _scaled(elements, width)))
+    for kind, widths in AS_STORES.items():
+        for width, (topic, name, elements) in product(widths, _walks(chance)):
+            if topic in ("strides", "idle lanes"):
+                found.append(Pattern(kind, name, kind, width, _scaled(elements, width)))
     for kind in MATRIX_KINDS:
         for count in (1, 2, 4):
             for name, rows in _matrices(chance):

@@ -1,7 +1,9 @@
 """The hardware check's patterns and its comparison, with a script in place of the GPU's tools."""
 
 import json
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support.bank_counting import passes
@@ -11,18 +13,20 @@ from benchmarks.hardware.patterns import patterns
 
 PATTERNS = patterns()
 INSTRUCTIONS = 4096
+NOT_TIMED = {"global", "global.store", "cp.async.ca", "cp.async.cg", "atomic"}
 
 
 def test_patterns_are_varied_and_fit_the_probe():
     kinds = Counter((pattern.kind, pattern.width) for pattern in PATTERNS)
-    plain = {(kind, width) for kind in ("load", "store", "global") for width in (4, 8, 16)}
-    assert set(kinds) == plain | {(kind, 16) for kind in ("ldmatrix", "ldmatrix.trans", "stmatrix")}
+    assert {width for kind, width in kinds if kind == "store"} == {1, 2, 4, 8, 16}
+    probe = Path(hardware.__file__).with_name("probe.cu").read_text()
+    assert {kind for kind, _ in kinds} == set(re.findall(r'strcmp\(kind, "(\S+)"\)', probe))
     assert patterns() == PATTERNS
     assert len({(p.kind, p.width, p.name) for p in PATTERNS}) == len(PATTERNS) > 300
     for pattern in PATTERNS:
-        room = 1 << 22 if pattern.kind == "global" else 1 << 15
+        room = 1 << 22 if pattern.is_global else 1 << 15
         numbers = list(map(int, str(pattern).split()[2:]))
-        assert len(numbers) == 32
+        assert len(numbers) == (64 if pattern.kind.startswith("cp.async") else 32)
         assert all(n == -1 or (n % pattern.width == 0 and n + 16 <= room) for n in numbers)
 
 
@@ -43,7 +47,7 @@ def pretend(monkeypatch, target, counters, stores_pair=False):
             lines = ["==PROF== Connected", '"ID","Kernel Name","Metric Name","Metric Value"']
             for launch in range(2 * len(given)):
                 pattern = given[launch // 2]
-                metric = hardware.SECTORS if pattern.kind == "global" else hardware.WAVEFRONTS
+                metric = hardware.SECTORS.get(pattern.kind, hardware.WAVEFRONTS)
                 value = 17 + reading(pattern, stores_pair) * INSTRUCTIONS * (1 + launch % 2)
                 lines.append(f'"{launch}","probe<0, 1>","{metric}","{value:,}"')
             command[command.index("--log-file") + 1].write_text("\n".join(lines))
@@ -55,7 +59,7 @@ def pretend(monkeypatch, target, counters, stores_pair=False):
 
 @pytest.mark.parametrize(
     ("target", "counters", "left_out"),
-    [("sm_90", True, set()), ("sm_80", False, {"global", "stmatrix"})],
+    [("sm_90", True, set()), ("sm_80", False, NOT_TIMED | {"stmatrix", "stmatrix.trans"})],
 )
 def test_a_gpu_that_obeys_the_model_agrees(
     target, counters, left_out, monkeypatch, capsys, tmp_path

@@ -29,9 +29,15 @@ _LINE = re.compile(
 
 
 def assembled(ptx: str, target: str, symbols: Sequence[str]) -> MachineCode:
-    """By the first ptxas that takes this PTX."""
-    # ptxas refuses any character that is not ASCII, even in a comment.
+    cubin = cubin_from(ptx, target, symbols)
+    if isinstance(cubin, str):
+        return MachineCode({}, cubin)
     names = {_ascii(name): name for name in re.findall(r'\.file\s+\d+\s+"([^"\n]*)"', ptx)}
+    return disassembled(cubin, lambda name: names.get(name, name))
+
+
+def cubin_from(ptx: str, target: str, symbols: Sequence[str]) -> bytes | str:
+    """By the first ptxas that takes this PTX, or else why there is none."""
     options = [f"-arch={target}", "-lineinfo", "unit.ptx", "-o", "unit.cubin"]
     if len(symbols) == 1 and re.fullmatch(r"\w{1,2000}", symbols[0]):
         options.append(f"--entry={symbols[0]}")
@@ -45,13 +51,13 @@ def assembled(ptx: str, target: str, symbols: Sequence[str]) -> MachineCode:
                 space.write("unit.ptx", _ascii(older))
                 output = space.run("ptxas", [ptxas, *options])
             if output.succeeded:
-                cubin = (space.folder / "unit.cubin").read_bytes()
-                return disassembled(cubin, lambda name: names.get(name, name))
+                return (space.folder / "unit.cubin").read_bytes()
             reason = f"ptxas refused the PTX ({complaint_in(output.text)})"
-    return MachineCode({}, reason)
+    return reason
 
 
 def _ascii(text: str) -> str:
+    """ptxas refuses any other character, even in a comment."""
     return text.encode("ascii", "replace").decode()
 
 
