@@ -122,6 +122,8 @@ class MmaAtom:
     target: str | None = None
     notes: tuple[tuple[str, str], ...] = ()
     """(the operands that it is about, note)."""
+    cpp_types: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    """Its type and that type's bases, if C++ text made it."""
 
     def __post_init__(self) -> None:
         _require_threads(self.thread_ids, self.layouts)
@@ -162,6 +164,7 @@ class TiledMma:
     threads: CuteLayout
     """(thread of the atom, atom along M, along N, along K) to the thread's index."""
     permutation: tuple[Any, ...]
+    cpp_types: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.threads.rank != 4 or self.threads[0].size != self.atom.thread_ids.size:

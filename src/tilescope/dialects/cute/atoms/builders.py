@@ -23,9 +23,9 @@ from tilescope.dialects.cute.algebra.layout import (
 from tilescope.dialects.cute.algebra.smem import tile_to_mma_shape
 from tilescope.dialects.cute.algebra.tiling import tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, static
-from tilescope.dialects.cute.atoms.atom import TiledCopy, TiledMma, tiled_copy, tiled_mma
+from tilescope.dialects.cute.atoms.atom import TiledCopy, TiledMma, tiled_copy
 from tilescope.dialects.cute.atoms.mma import tcgen05_mma
-from tilescope.dialects.cute.atoms.names import selected_wgmma
+from tilescope.dialects.cute.atoms.names import FUNCTIONS, selected_wgmma, typed_operation
 from tilescope.dialects.cute.atoms.partition import partition_shape
 from tilescope.dialects.cute.atoms.tma_names import TMA, TmaOperation
 from tilescope.dialects.cute.cpp_pointers import element_type, only_type
@@ -34,7 +34,7 @@ from tilescope.dialects.cute.selectors import sm100_smem_selector, ss_smem_selec
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.program import Vocabulary, describe, integer
 from tilescope.interpreter.values import Failed, require, tolerant
-from tilescope.syntax.arithmetic import SCALARS
+from tilescope.syntax.arithmetic import SCALARS, Scalar
 
 _DENSE = {
     "Sm90": r"Kernel(?:Tma|(?:PtrArray)?TmaWarpSpecialized(?:Cooperative|Pingpong)?)",
@@ -54,6 +54,7 @@ _EPILOGUE = (
     "Arch, OpClass, TileShape, ClusterShape, EpilogueTile, ElementAccumulator, ElementCompute, "
     "ElementC, LayoutC, AlignmentC, ElementD, LayoutD, AlignmentD, Schedule"
 )
+_tiled: Callable[..., TiledMma] = FUNCTIONS["make_tiled_mma"]
 _TO_K = {"A": 0, "B": 1}
 """Which mode of the tile each operand has beside K."""
 
@@ -68,14 +69,17 @@ def _ctas(schedule: cutlass.TypeTag, tile: Any, cluster: Any) -> int:
     return 2 if tuples.is_static(cluster) and across % 2 == rows % 128 == 0 else 1
 
 
-def _tcgen05(ctas: int, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> TiledMma:
+def _tcgen05(ctas: int, a: Any, b: Any, c: Any, tile: Any, _: Any, *rest: Any) -> TiledMma:
+    """After the cluster come the majors of A and B, and then their scales."""
     dtypes, (m, n, _k) = list(map(element_type, (a, b, c))), tuples.product_each(tile)
     if (kind := _TCGEN05_KINDS.get(dtypes[0].name)) is None:
         raise CannotTell(
             f"CUTLASS's choice of an SM100 instruction for {dtypes[0]} is not modelled"
         )
     name = f"SM100_MMA_{kind}_{'2x1SM_' * (ctas - 1)}SS"
-    return tiled_mma(tcgen05_mma(name, dtypes, int(m), int(n)))
+    types = [Scalar(*each) if isinstance(each, DType) else each for each in (a, b, c)]
+    atom, rest = tcgen05_mma(name, dtypes, int(m), int(n)), rest[: 2 if kind == "S8" else 4]
+    return _tiled(typed_operation(atom, *types, int(m), int(n), *rest))
 
 
 def _simt_copy(atom: Any, threads: int, vector: int, stride: Any, mn: Any, k: Any) -> TiledCopy:
@@ -125,6 +129,16 @@ class Mainloop(Parts):
     def _major(self, operand: str) -> str:
         return "MN" if cutlass.is_major(0, self.stride(operand)) else "K"
 
+    def _majors(self) -> list[str | Error]:
+        """They change no layout of the MMA, so one that is not known fails only if it is used."""
+        majors: list[str | Error] = []
+        for operand in "AB":
+            try:
+                majors.append(self._major(operand))
+            except Error as error:
+                majors.append(error)
+        return majors
+
     def mma(self) -> TiledMma:
         is_sm100, a, b = self._is_sm100(), self._input("A"), self._input("B")
         c, tile = element_type(self.part("ElementAccumulator")), self.part("TileShape")
@@ -133,11 +147,11 @@ class Mainloop(Parts):
         if is_sm100:
             schedule = self.part("Schedule")
             cluster = self.part("ClusterShape") if "Auto" in schedule.name else None
-            return _tcgen05(_ctas(schedule, tile, cluster), a, b, c, tile)
+            return _tcgen05(_ctas(schedule, tile, cluster), a, b, c, tile, cluster, *self._majors())
         if a.bits != 16 and "MN" in map(self._major, "AB"):
             raise CannotTell(f"the mainloop that transposes {a} in registers is not modelled")
         groups = static_layout((2 if "Cooperative" in self._tag("Schedule") else 1, 1, 1))
-        return tiled_mma(selected_wgmma("_SS", a, b, c, tile), groups)
+        return _tiled(selected_wgmma("_SS", a, b, c, tile, *self._majors()), groups)
 
     def ctas(self) -> Any:
         return (self.mma().atom.thread_ids.size if self._is_sm100() else ONE, ONE, ONE)
@@ -241,7 +255,7 @@ BUILDERS = Vocabulary(
         "sm100_make_1sm_trivial_tiled_mma": partial(_tcgen05, 1),
         "sm100_make_2sm_trivial_tiled_mma": partial(_tcgen05, 2),
         "sm100_make_trivial_tiled_mma": lambda a, b, c, tile, cluster, *rest: _tcgen05(
-            _ctas(rest[2], tile, cluster), a, b, c, tile
+            _ctas(rest[2], tile, cluster), a, b, c, tile, cluster, *rest[:2], *rest[3:]
         ),
         "make_simt_gmem_tiled_copy": _simt_copy,
         "StageCount": lambda count: Static(integer(count, "the number of stages")),

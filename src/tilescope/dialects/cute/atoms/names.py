@@ -15,8 +15,8 @@ from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
 from tilescope.dialects.cute.atoms import atom as atoms
 from tilescope.dialects.cute.atoms import copy as copy_atoms
+from tilescope.dialects.cute.atoms import cpp_types, tmem
 from tilescope.dialects.cute.atoms import mma as mma_atoms
-from tilescope.dialects.cute.atoms import tmem
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
 from tilescope.dialects.cute.atoms.tma_names import TMA
 from tilescope.dialects.cute.cpp import combined
@@ -108,7 +108,12 @@ def _tcgen05(name: str, *given: Any) -> MmaAtom:
     wanted = "A, B, C, scale type, M, N" if "MX" in name else "A, B, C, M, N"
     *types, m, n = _arguments(name, given, wanted)[: wanted.count(",") + 1]
     dtypes = list(map(element_type, types[:3]))
-    return mma_atoms.tcgen05_mma(name, dtypes, integer(m, "M"), integer(n, "N"))
+    atom = mma_atoms.tcgen05_mma(name, dtypes, integer(m, "M"), integer(n, "N"))
+    return typed_operation(atom, *given)
+
+
+def typed_operation(atom: MmaAtom, *given: Any) -> MmaAtom:
+    return cpp_types.operation(atom, _named(atom.name), given)
 
 
 def _fma(*given: Any) -> MmaAtom:
@@ -141,7 +146,10 @@ def _named(name: str) -> Any:
     if not _ATOM_NAME.fullmatch(name):
         return None
     if atom := mma_atoms.mma_named(name):
-        return AtomTemplate(lambda *_: atom) if atom.shape[0] == 64 else atom
+        is_wide = atom.shape[0] == 64
+        return (
+            AtomTemplate(typed_operation, atom) if is_wide else cpp_types.operation(atom, None, ())
+        )
     if name in mma_atoms.SM120 or name in mma_atoms.tcgen05_names():
         return AtomTemplate(_sm120 if name in mma_atoms.SM120 else _tcgen05, name)
     if name in copy_atoms.copies():
@@ -169,11 +177,16 @@ def _traits(operation: Any, *arguments: Any) -> Any:
     return operation(*arguments) if isinstance(operation, AtomTemplate) else operation
 
 
+def _mma_traits(operation: Any, *arguments: Any) -> MmaAtom:
+    atom = _mma(_traits(operation, *arguments))
+    return cpp_types.traits(atom, operation if arguments else atom, *arguments)
+
+
 def _copy_atom(operation: Any, element: Any) -> CopyAtom:
     return _expected(CopyOperation, operation, "a copy operation").of(element_type(element))
 
 
-def selected_wgmma(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> MmaAtom:
+def selected_wgmma(place: str, a: Any, b: Any, c: Any, tile: Any, *rest: Any) -> MmaAtom:
     """`GMMA::ss_op_selector`: the widest atom of these types that divides the tile."""
     dtypes, (m, n, k) = (
         (element_type(c), element_type(a), element_type(b)),
@@ -187,7 +200,9 @@ def selected_wgmma(place: str, a: Any, b: Any, c: Any, tile: Any, *_: Any) -> Mm
             extended = max(w for w in mma_atoms.warpgroup_widths(words[0]) if n % w == 0)
             atom = _mma(mma_atoms.mma_named(f"SM90_64x{width}x{depth}_{form}"))
             note = f"N is {width}; with CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED it is {extended}"
-            return replace(atom, notes=(("BC", note),) * (extended != width))
+            atom = replace(atom, notes=(("BC", note),) * (extended != width))
+            majors = () if "_TN" in form else (*rest, "K", "K")[:2]
+            return typed_operation(atom, *majors, *rest[2:])
     raise Error("no wgmma atom multiplies {1} by {2} into {0}".format(*dtypes))
 
 
@@ -206,7 +221,8 @@ def _matrix_copy(loads: bool, stride: Any, element: Any, tile: Any) -> Any:
 def _tiled_mma(operation: Any, atom_layout: Any = _SINGLE, permutation: Any = (KEEP,)) -> TiledMma:
     if not isinstance(permutation, tuple):
         raise Error(f"the permutation is a Tile<M, N, K>, not {describe(permutation)}")
-    return atoms.tiled_mma(_mma(operation), plain(atom_layout), permutation)
+    layout = plain(atom_layout)
+    return cpp_types.tiling(atoms.tiled_mma(_mma(operation), layout, permutation), layout)
 
 
 def _tiled_copy(atom: Any, thr_layout: Any, val_layout: Any = _SINGLE) -> TiledCopy:
@@ -244,8 +260,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }
 _TEMPLATES: dict[str, Callable[..., Any]] = {
-    "MMA_Atom": lambda operation: _mma(operation),
-    "MMA_Traits": _traits,
+    "MMA_Atom": lambda operation: cpp_types.wrapped(_mma(operation)),
+    "MMA_Traits": _mma_traits,
     "Copy_Atom": _copy_atom,
     "Copy_Traits": _traits,
     "TiledMMA": _tiled_mma,
