@@ -9,9 +9,10 @@ from typing import Any
 from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge, quoted
 from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.objects import Closure, Object
-from tilescope.interpreter.overloads import Arguments, Overloads, deduced_from
+from tilescope.interpreter.overloads import Arguments, Overloads
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt, settled
 from tilescope.interpreter.values import Free, is_number

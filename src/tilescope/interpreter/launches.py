@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 from tilescope.errors import Error, Missing, Span
 from tilescope.interpreter import effects, standard
 from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.memory import deferred
-from tilescope.interpreter.overloads import deduced_from
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Place, attempt
 from tilescope.interpreter.statements import Machine

@@ -1,14 +1,14 @@
 """Choose the definition that a use means: among overloads, and among specialisations."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import le
 from typing import Any, TypeVar
 
 from tilescope.errors import Error
 from tilescope.interpreter import standard
-from tilescope.interpreter.conversions import type_of
+from tilescope.interpreter.deduction import deduced_from, deductions, has_class, unqualified
 from tilescope.interpreter.losses import Losses
 from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Closure, Instance, Record
@@ -20,7 +20,7 @@ from tilescope.interpreter.values import (
     is_number,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import BOOL, INT, Scalar, scalar_of, working_type
+from tilescope.syntax.arithmetic import INT, Scalar, scalar_of, working_type
 from tilescope.syntax.tree import Node, Steps
 
 D = TypeVar("D", tree.Function, tree.Struct)
@@ -38,94 +38,6 @@ class Arguments:
     """The call, if it is written as one."""
     followed: bool = False
     """Set once the body has run, whatever became of its result."""
-
-
-@dataclass(frozen=True)
-class CppType:
-    """A class of a vendor's. A dialect's value may have `cpp_types`: its own, then its bases."""
-
-    name: str
-    arguments: tuple[tuple[str, Any], ...] | None
-    """The type of each (empty for a class) and its value. None if they are not known."""
-    template: Any = None
-    """What a template template parameter stands for."""
-
-    def is_named(self, name: str) -> bool | None:
-        """None if `name` may be an alias of it."""
-        return name == self.name or None
-
-
-@dataclass
-class _Deduction:
-    """One parameter's type, laid over a `CppType`."""
-
-    own: Mapping[str, tree.Parameter]
-    found: dict[str, Any] = field(default_factory=dict)
-    fixed: list[tuple[Node, Any]] = field(default_factory=list)
-    """The parts that deduce nothing, each with the value that it must have."""
-    is_certain: bool = True
-
-    def may_fit(self, node: tree.Template, kind: CppType) -> bool:
-        head, nodes = tree.last_name(node), list(node.arguments)
-        is_own = isinstance(node.base, tree.Name) and head in self.own
-        if not is_own and not (is_named := kind.is_named(head)):
-            # Releases differ in whether a class is wrapped in another, so that rules nothing out.
-            inner = any(kind.is_named(getattr(part, "name", "")) for part in nodes)
-            return self._doubt(is_named is None or inner)
-        if kind.arguments is None:
-            return self._doubt()
-        last = nodes[-1] if nodes else None
-        pack = nodes.pop() if isinstance(last, tree.Operator) and last.symbol == "..." else None
-        if len(nodes) > len(kind.arguments) or not kind.arguments:
-            return False
-        if is_own:  # Its own parameters are not read, so they may not suit.
-            self._doubt()
-            self.found |= {head: kind.template} if kind.template else {}
-        rest = tuple(value for _, value in kind.arguments[len(nodes) :])
-        if pack and (name := self._own(tree.children(pack)[0])):
-            self.is_certain &= name not in self.found and self.own[name].variadic
-            self.found[name] = rest
-        elif pack or rest:
-            self._doubt()
-        types = {wanted for wanted, _ in kind.arguments if wanted}
-        for part, (wanted, value) in zip(nodes, kind.arguments, strict=False):
-            stated = tree.last_name(self.own[name].type) if (name := self._own(part)) else wanted
-            if stated != wanted and not self._doubt(stated not in types):
-                return False
-            if not self._part(part, value):
-                return False
-        return True
-
-    def _part(self, node: Node, value: Any) -> bool:
-        if name := self._own(node):
-            if name in self.found:
-                return self.may_equal(self.found[name], value)
-            self.found[name] = value
-            return True
-        types = getattr(value, "cpp_types", ())
-        if isinstance(node, tree.Template) and types:
-            return self.may_fit(node, types[0])
-        if isinstance(node, tree.Template) and isinstance(value, int | str) and node.arguments:
-            name = self._own(node.arguments[-1])  # `number<I>` and `constant<T, I>`.
-            self.found |= {name: value} if name else {}
-        if types or tree.names(node) & self.own.keys():
-            return self._doubt()
-        self.fixed.append((node, value))
-        return True
-
-    def _own(self, node: Node) -> str:
-        return node.name if isinstance(node, tree.Name) and node.name in self.own else ""
-
-    def _doubt(self, may_fit: bool = True) -> bool:
-        self.is_certain = False
-        return may_fit
-
-    def may_equal(self, a: Any, b: Any) -> bool:
-        if any(isinstance(a, kind) and isinstance(b, kind) for kind in (int, str)):
-            return bool(a == b)
-        if isinstance(a, Scalar) and isinstance(b, Scalar) and a != b:
-            return False
-        return self._doubt()
 
 
 class Overloads(Losses):
@@ -275,7 +187,7 @@ class Overloads(Losses):
         enabled = []
         for function in fitting:
             enabled += [function] * (yield from self._is_enabled(function, closure, given))
-        if any(map(_has_class, given.values)) and not closure.template:
+        if any(map(has_class, given.values)) and not closure.template:
             return (yield from self._best_by_class(enabled, given, closure.place))
         if len(enabled) < 2 or not given.values or not all(map(is_number, given.values)):
             return enabled
@@ -321,13 +233,13 @@ class Overloads(Losses):
         self, function: tree.Function, parameter: tree.Parameter, value: Any, home: Place
     ) -> Steps[tuple[int, bool] | None]:
         """How well it may fit (0 as itself, 1 as a `T`, 2 as a base), and if it surely does."""
-        kind, own = _unqualified(parameter.type), {p.name for p in function.template}
+        kind, own = unqualified(parameter.type), {p.name for p in function.template}
         head = function.span.text[function.span.start : parameter.span.end]
         head += function.span.text[parameter.span.end : function.span.end].partition("{")[0]
         is_plain = not (parameter.shared or function.result or "requires" in head)
         if isinstance(kind, tree.Name) and kind.name in own and not parameter.shared:
             return 1, is_plain and [p.type for p in function.template] == [None]
-        if parameter.variadic or not (isinstance(kind, tree.Template) and _has_class(value)):
+        if parameter.variadic or not (isinstance(kind, tree.Template) and has_class(value)):
             return 0, False
         for node in tree.walk(kind):  # The text's own alias, or a member, can stand for anything.
             if isinstance(node, tree.Member) and tree.names(node) & own:
@@ -336,7 +248,7 @@ class Overloads(Losses):
                 template = yield from attempt(self.evaluate(node.base, home))
                 if isinstance(template, Closure | Instance | Error):
                     return 0, False
-        for at, fit in _deductions(function, parameter, value):
+        for at, fit in deductions(function, parameter, value):
             for node, actual in fit.fixed:
                 if not fit.may_equal((yield from attempt(self.evaluate(node, home))), actual):
                     break
@@ -408,54 +320,12 @@ def _is_complete(function: tree.Function, template: int) -> bool:
     return all(p.default or p.variadic for p in function.template[template:])
 
 
-def _has_class(value: Any) -> bool:
-    return bool(getattr(value, "cpp_types", ()))
-
-
-def _unqualified(kind: Node | None) -> Node | None:
-    while isinstance(kind, tree.Derived) and kind.symbol in ("&", "const"):
-        kind = kind.base
-    return kind
-
-
-def _deductions(
-    function: tree.Function, parameter: tree.Parameter, value: Any
-) -> Iterator[tuple[int, _Deduction]]:
-    """Each of the value's `cpp_types` that may have the form of the parameter's type."""
-    pattern = None if parameter.variadic else _unqualified(parameter.type)
-    for at, kind in enumerate(getattr(value, "cpp_types", ())):
-        fit = _Deduction({p.name: p for p in function.template})
-        if isinstance(pattern, tree.Template) and fit.may_fit(pattern, kind):
-            yield at, fit
-
-
 def _pass_as_bases(function: tree.Function, given: Arguments) -> None:
     """What is passed as its base has that type from then on, so it is not the caller's variable."""
     for at, (p, value) in enumerate(zip(function.parameters or (), given.values, strict=False)):
-        if depth := next(_deductions(function, p, value), (0,))[0]:
+        if depth := next(deductions(function, p, value), (0,))[0]:
             base = replace(value, cpp_types=value.cpp_types[depth:])
             given.values = [base if i == at else v for i, v in enumerate(given.values)]
             given.nodes = [
                 tree.Constant(n.span, base) if i == at else n for i, n in enumerate(given.nodes)
             ]
-
-
-def deduced_from(function: tree.Function, arguments: Sequence[Any]) -> Iterator[tuple[str, Any]]:
-    """Template arguments that a call implies: `T` from `T x`, and `I` from `number<I>`.
-
-    A dialect's value may have `as_template`: its type's arguments, by the name of the template.
-    """
-    for parameter, value in zip(function.parameters or (), arguments, strict=False):
-        kind = _unqualified(parameter.type)
-        if isinstance(kind, tree.Name) and not parameter.variadic:
-            yield kind.name, BOOL if type(value) is bool else type_of(value)
-        elif deduction := next(_deductions(function, parameter, value), None):
-            yield from deduction[1].found.items()
-        elif isinstance(kind, tree.Template):
-            owner = value.kind if isinstance(value, Record) else value
-            given = owner.template if isinstance(owner, Instance) else ()
-            given = getattr(value, "as_template", {}).get(tree.last_name(kind), given)
-            given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
-            for argument, each in zip(kind.arguments, given, strict=False):
-                if isinstance(argument, tree.Name):
-                    yield argument.name, each

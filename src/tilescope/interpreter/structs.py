@@ -9,10 +9,11 @@ from tilescope import limits
 from tilescope.errors import Error, TooLarge
 from tilescope.interpreter import effects
 from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.functions import Functions, decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.overloads import Arguments, deduced_from
+from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, Scope, attempt, settled
 from tilescope.interpreter.values import ArrayOf, describe

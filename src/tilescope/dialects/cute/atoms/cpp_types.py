@@ -9,7 +9,7 @@ from tilescope.dialects.cute.algebra.layout import CuteLayout, append
 from tilescope.dialects.cute.atoms.atom import MmaAtom, TiledMma
 from tilescope.dialects.cute.atoms.mma import tcgen05_names
 from tilescope.errors import CannotTell
-from tilescope.interpreter.overloads import CppType
+from tilescope.interpreter.deduction import CppType
 
 _CLASSES = re.compile(
     r"Tiled(MMA|Copy)|(MMA|Copy)_(Atom|Traits)|Tensor|Layout|SM\d+_\w+|G?MMA_\d\w+"
