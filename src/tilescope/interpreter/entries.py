@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from tilescope import limits
 from tilescope.errors import Error
 from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.objects import Closure, Instance, Object
@@ -29,8 +30,7 @@ def entered(machine: Machine, entry: Entry, at: Place) -> Steps[tuple[Frame, Pla
     closure, function, struct = entry
     place, frame = machine.memory.frozen(at), Frame(listed=True)
     start, marks = machine.memory.tick(place), decorators(function)
-    left = machine.library.steps_left
-    machine.reserved = left - min(left // 4, _STEPS_FOR_CALLS)
+    machine.reserved = max(machine.library.steps_left - _STEPS_FOR_CALLS, limits.STEPS // 2)
     machine.library.most_steps += _STEPS_FOR_A_CHARACTER * (function.span.end - function.span.start)
     first = next(iter(function.parameters or ()), None)
     is_static = "staticmethod" in marks or not first or first in machine.launched

@@ -15,7 +15,7 @@ from tilescope.interpreter.objects import Closure, Object
 from tilescope.interpreter.overloads import Arguments, Overloads
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt, settled
-from tilescope.interpreter.values import Free, is_number
+from tilescope.interpreter.values import Free, is_number, require
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, Scalar, scalar_of
 from tilescope.syntax.tree import Node, Steps
@@ -111,6 +111,7 @@ class Functions(Overloads):
             if chosen[1] is not None:
                 (function, deduced), closure = chosen, replace(closure, template=())
         if (self.speculating or self.doubting) and function in self.calling:
+            require(given.values)
             raise Error("this recursion is under a condition that is not known")
         is_spent = self.listing and self.library.steps_left < self.reserved
         if is_spent and not self.python and _gives_nothing(function):

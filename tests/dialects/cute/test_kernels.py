@@ -339,3 +339,17 @@ def test_an_unknown_is_asked_for(text, wanted):
 def test_a_kernel_may_have_attributes(attribute):
     text = f"template <int N> {attribute} __global__ void k() {{ auto t = make_layout(N); }}"
     assert printed(text, N=4) == "4:_1"
+
+
+def test_an_explicit_instantiation_is_no_layout():
+    text = """template <class T> int run(T* p) { auto t = make_layout(4); return 0; }
+        template int run<cute::half_t>(cute::half_t* p);"""
+    assert list(ts.read(text).layouts) == ["t"]
+
+
+def test_a_recursion_asks_for_what_would_end_it():
+    text = """constexpr int bits(int n) { return n < 2 ? 0 : 1 + bits(n / 2); }
+        auto t = make_layout(bits(64 / N));"""
+    assert printed(text, N=4) == "4:_1"
+    with pytest.raises(Missing, match=r"^N has"):
+        read(text)

@@ -69,6 +69,9 @@ class _Statements(Declarations):
         if keyword := _KEYWORDS.get(first.text):
             cursor.next()
             return keyword(self, first)
+        if first.text == "template" and after.kind == "name":  # An instantiation declares nothing.
+            skip_statement(cursor)
+            return []
         if first.text == "static" and after.text == "union":
             return self._unsupported(after)
         if cursor.at("{"):
