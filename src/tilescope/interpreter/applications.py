@@ -180,7 +180,13 @@ class Applications(Evaluator):
                 bare = [name for name in bare if self.library.find(name) is ABSENT]
                 braces = node.span.text[node.span.end - 1] == "}"
                 spellings = [*spellings * (not braces), *base.spellings, *bare]
-        return self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)
+        value = self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)
+        called = node.base if isinstance(node, tree.Call) else None
+        if isinstance(value, Free) and spelled and isinstance(called, tree.Member):
+            # What `mma.get_slice(t)` lacks is `mma`, and not a name for its result.
+            is_known = called.separator == "." and called.name in self.library.method_names
+            require([(yield self.evaluate(called.base, place))] if is_known else [])
+        return value
 
 
 def _is_tolerant(callee: Any, node: tree.Call | tree.Template) -> bool:

@@ -178,6 +178,8 @@ class Library:
 
     def call(self, callee: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
         if isinstance(callee, Builtin):
+            if len(arguments) == 1 and not self.python and _is_a(arguments[0], callee.name):
+                return arguments[0]  # `Layout copy{other}` deduces the type of `other`.
             if not callee.function:
                 raise Error(f"{callee.name} needs template arguments, as in {callee.name}<...>")
             return self.apply(callee.name, callee.function, [*callee.leading, *arguments], keywords)
@@ -369,3 +371,8 @@ def _misuse(
         pass
     given = ", ".join(map(describe, [*arguments, *keywords.values()][:8]))
     return Error(f"{name} cannot take ({given})")
+
+
+def _is_a(value: Any, template: str) -> bool:
+    own = [kind.name for kind in getattr(value, "cpp_types", ())[:1]]
+    return template in (*own, *getattr(value, "as_template", ()))

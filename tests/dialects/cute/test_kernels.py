@@ -327,6 +327,7 @@ def test_a_counting_iterator_starts_where_it_is_told():
         ("auto t = make_layout(make_shape(tuple_element_t<1, Tile3>{} / _2{}));", "Tile3"),
         ("using L = typename Traits::Smem; Tensor t = L{}(_, _0{});", "Traits::Smem"),
         ("template <class... Ts> void f() { auto t = make_layout(Shape<_2, Ts...>{}); }", "Ts"),
+        ("auto own = mma.get_slice(tid); Tensor t = own.partition_C(tile);", "^mma "),
         ("auto t = local_tile(tensor, Shape<_2>{}, 0);", "tensor"),
     ],
 )
@@ -353,3 +354,14 @@ def test_a_recursion_asks_for_what_would_end_it():
     assert printed(text, N=4) == "4:_1"
     with pytest.raises(Missing, match=r"^N has"):
         read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "layout"),
+    [
+        ("cute::Layout const t{make_layout(make_shape(4, 2))};", "(4,2):(_1,4)"),
+        ("Tensor t(make_identity_tensor(make_shape(4, 2)));", "(4,2):(_1@0,_1@1)"),
+    ],
+)
+def test_a_copy_in_braces_is_the_same_layout(text, layout):
+    assert printed(text) == layout

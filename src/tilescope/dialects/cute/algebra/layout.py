@@ -73,6 +73,10 @@ class CuteLayout:
             )
 
     @property
+    def as_template(self) -> dict[str, tuple[Any, ...]]:
+        return {"Layout": (self.shape, self.stride)}
+
+    @property
     def rank(self) -> int:
         return len(modes_of(self.shape))
 
