@@ -19,7 +19,10 @@ from tilescope.interpreter.reading import included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
-_BUILDERS = r"CollectiveBuilder|partition_(?:shape_|fragment_)?[A-DS]\b|_trivial_tiled_mma ?<|make_simt_gmem"
+_BUILDERS = (
+    r"CollectiveBuilder|_trivial_tiled_mma ?<|make_simt_gmem"
+    r"|partition_(?:shape_|fragment_)?[A-DS]\b"
+)
 _IMPORTS_THE_DSL = r"(?m:^(?:import|from) cutlass\b)"
 _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
