@@ -183,8 +183,9 @@ class Applications(Evaluator):
         value = self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)
         called = node.base if isinstance(node, tree.Call) else None
         if isinstance(value, Free) and spelled and isinstance(called, tree.Member):
-            # What `mma.get_slice(t)` lacks is `mma`, and not a name for its result.
+            # What `mma.get_slice(t)` lacks is `mma`. But `x.size(0)` may be of any library's `x`.
             is_known = called.separator == "." and called.name in self.library.method_names
+            is_known &= self.library.find(called.name) is ABSENT
             require([(yield self.evaluate(called.base, place))] if is_known else [])
         return value
 

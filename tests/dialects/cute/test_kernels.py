@@ -328,6 +328,7 @@ def test_a_counting_iterator_starts_where_it_is_told():
         ("using L = typename Traits::Smem; Tensor t = L{}(_, _0{});", "Traits::Smem"),
         ("template <class... Ts> void f() { auto t = make_layout(Shape<_2, Ts...>{}); }", "Ts"),
         ("auto own = mma.get_slice(tid); Tensor t = own.partition_C(tile);", "^mma "),
+        ("void f(torch::Tensor a) { auto M = a.size(0); auto t = make_layout(M); }", "^M "),
         ("auto t = local_tile(tensor, Shape<_2>{}, 0);", "tensor"),
     ],
 )
@@ -365,3 +366,11 @@ def test_a_recursion_asks_for_what_would_end_it():
 )
 def test_a_copy_in_braces_is_the_same_layout(text, layout):
     assert printed(text) == layout
+
+
+@pytest.mark.parametrize("kind", ["void", "char"])
+@pytest.mark.parametrize("pointer", ["make_gmem_ptr((T*)p)", "make_gmem_ptr<T>(p)"])
+def test_raw_memory_has_the_type_that_it_is_cast_to(kind, pointer):
+    text = f"template <class T> void f({kind}* p) {{ Tensor t = make_tensor({pointer}, {ROWS}); }}"
+    assert read(text).dtype is None
+    assert read(text, T="half_t").dtype.name == "f16"

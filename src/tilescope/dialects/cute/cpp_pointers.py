@@ -72,7 +72,7 @@ def pointer_from(value: Any) -> Pointer:
         return Pointer(dtype=base.dtype) if _is_plain(base) else moved(base, value)
     value = value.kind if isinstance(value, Free) else value
     if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
-        return Pointer(dtype=element_type(value.element))
+        return Pointer(dtype=element_type(value.element) if value.element.bits else None)
     if isinstance(value, CuteLayout | Composed | CuteTensor | Swizzle):
         raise Error(f"expected a pointer, not {describe(value)}")
     return value if isinstance(value, Pointer) else Pointer()
@@ -80,7 +80,7 @@ def pointer_from(value: Any) -> Pointer:
 
 def _retyped(kind: Any, pointer: Pointer) -> Pointer:
     """An element type that is not known matters only under a swizzle."""
-    if isinstance(kind, Scalar) or not _is_plain(pointer):
+    if (isinstance(kind, Scalar) and kind.bits) or not _is_plain(pointer):
         return tensors.recast_pointer(pointer, element_type(kind))
     return replace(pointer, dtype=None)
 
@@ -126,7 +126,14 @@ def _cast(kind: PointerTo, value: Any) -> Any:
         return kind.element if is_raw else value
     if isinstance(value, Pointer):
         return _retyped(kind.element, _raw(value))
-    return pointer_from(kind) if isinstance(kind.element, Scalar) else value
+    if isinstance(kind.element, Scalar):
+        return pointer_from(kind)
+    held = value.kind if isinstance(value, Free) else value
+    return (
+        Pointer()
+        if isinstance(kind.element, Free) and isinstance(held, PointerTo | ArrayOf)
+        else value
+    )
 
 
 @symbolic
