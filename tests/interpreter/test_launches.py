@@ -78,3 +78,18 @@ def test_it_serves_ck_too():
     kernel = """template <int n> __global__ void k() {
       constexpr auto tile = make_naive_tensor_descriptor_packed(make_tuple(number<n>{}, 8)); }"""
     assert sizes("void f() { k<4><<<1, 64>>>(); }", kernel) == (4, 8)
+
+
+SWITCHED = """#define SWITCH(C, NAME, ...) [&] { \\
+    if (C) { constexpr bool NAME = true; __VA_ARGS__(); } \\
+    else { constexpr bool NAME = false; __VA_ARGS__(); } }()
+template <int N, bool B> __global__ void k(int m) {
+    auto same = make_layout(make_shape(N, m)); auto differs = make_layout(1 + B); }
+void host(bool g) { SWITCH(g, B, [&] { auto kernel = &k<4, B>; kernel<<<1, 32>>>(2); }); }"""
+
+
+def test_each_copy_of_a_switched_lambda_launches_its_own_pointer():
+    assert ts.read(SWITCHED).pick("same").in_sizes == (4, 2)
+    assert ts.read(SWITCHED, defines={"g": 1}).pick("differs").in_sizes == (2,)
+    with pytest.raises(ts.Error, match="B"):
+        ts.read(SWITCHED).pick("differs")

@@ -245,11 +245,11 @@ def _disagreement(
 
 def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
     """Each launch and call, with the name of what it runs."""
-    bound = defaultdict(list)
-    for node in nodes:
-        if isinstance(node, tree.Bind) and node.value:
-            bound[node.name].append(node.value)
-    launched = set()
+    bound, launched = _bound_in(nodes), set()
+    # A switching macro repeats its lambda, and each copy has its own pointer to the kernel.
+    lambdas = (node for node in nodes if isinstance(node, tree.Function))
+    bodies = [list(tree.walk(*each.body, functions=False)) for each in lambdas]
+    nearest = {node: own for body in bodies for own in [_bound_in(body)] for node in body}
     for node in nodes:
         sizes: Sequence[Node] = ()
         is_launch = True
@@ -270,13 +270,24 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
         else:
             callee, arguments, is_launch = node.base, list(node.arguments), False
         callee = _bare(callee)
-        held = bound.get(callee.name) if isinstance(callee, tree.Name) else None
+        pointer, own = callee.name if isinstance(callee, tree.Name) else "", nearest.get(node, {})
+        is_own = len(own.get(pointer, ())) == 1 and all(bind.declares for bind in bound[pointer])
+        seen = own if is_own else bound
+        held = [bind.value for bind in seen.get(pointer, ()) if bind.value]
         for kernel in map(_bare, held or [callee]):
             template = kernel.arguments if isinstance(kernel, tree.Template) else ()
             # Its names are looked up at the launch, where they must still mean the same.
-            is_sure = not held or all(len(bound.get(n, ())) < 2 for n in tree.names(*template))
+            is_sure = not held or all(len(bound[n]) < 2 for n in tree.names(*template) & {*seen})
             site = _Site(node, host, template, arguments if is_sure else None, is_launch, *sizes)
             yield tree.last_name(kernel), site
+
+
+def _bound_in(nodes: Iterable[Node]) -> dict[str, list[tree.Bind]]:
+    bound = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, tree.Bind) and node.value:
+            bound[node.name].append(node)
+    return dict(bound)
 
 
 def _bare(node: Node) -> Node:
