@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from tilescope.dialects.kinds import Facts, Kind, Kinds
 from tilescope.dialects.variables import Assignment
 from tilescope.errors import Error
-from tilescope.interpreter.program import Binding, Program, is_listed
+from tilescope.interpreter.listing import is_listed
+from tilescope.interpreter.program import Binding, Program
 from tilescope.interpreter.reading import READING
 from tilescope.syntax import tree
 
