@@ -11,11 +11,11 @@ from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
-from tilescope.dialects.cute.cpp_pointers import element_type, require_all
+from tilescope.dialects.cute.cpp_pointers import element_type
 from tilescope.errors import Error
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
-from tilescope.interpreter.values import PointerTo, tolerant
+from tilescope.interpreter.values import PointerTo, known, tolerant
 from tilescope.syntax.arithmetic import SCALARS
 
 _CONSTANTS = {
@@ -122,8 +122,7 @@ def _epilogue_tile(element: Any, given: Any, schedule: Any, tile: Any) -> Any:
 @tolerant
 def _cluster_shape(stated: Any, launched: Any = None) -> Any:
     """`select_cluster_shape`: a static shape stands, whatever the launch says."""
-    require_all([stated])
-    if not all(isinstance(size, Static) for size in tuples.leaves(stated)):
+    if not tuples.is_static(known(stated)):
         raise Error("a cluster's shape that only the launch decides is not followed")
     return stated
 

@@ -19,10 +19,8 @@ from tilescope.interpreter.reading import included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
-_BUILDERS = (
-    r"CollectiveBuilder|_trivial_tiled_mma ?<|make_simt_gmem"
-    r"|partition_(?:shape_|fragment_)?[A-DS]\b"
-)
+_BUILDERS = r"CollectiveBuilder|_trivial_tiled_mma ?<|make_simt_gmem"
+_PARTITIONS = r"partition_(?:shape_|fragment_)?[A-DS]\b"
 _IMPORTS_THE_DSL = r"(?m:^(?:import|from) cutlass\b)"
 _BARE_LITERAL = r"[(,<] ?\d{1,40}:-?\d"
 
@@ -39,7 +37,7 @@ def read(text: str, options: Options) -> Document:
     if re.search(_IMPORTS_THE_DSL, code):
         return _read_code(text, code, options, None)
     atoms = None
-    if re.search(f"{ATOM_SIGNS}|{_BUILDERS}", _with_defines(code, options)):
+    if re.search(f"{ATOM_SIGNS}|{_BUILDERS}|{_PARTITIONS}", _with_defines(code, options)):
         atoms = _atoms()
     # A print that is only in a comment says nothing about the code around it.
     shown = code if re.search(_STATEMENTS, code) else text
