@@ -9,6 +9,9 @@ CODE_CHARACTERS = 1 << 20
 HEADERS = 2_000
 """Headers that are searched for what one text uses. Further ones are named, and not read."""
 
+CHECKOUT_FILES = 100_000
+"""Files of a checkout that is searched for a header. In a larger one, only usual folders are."""
+
 NESTING = 100
 """Depth of brackets, templates and calls. UOp graphs are read without recursion and have none."""
 

@@ -72,7 +72,7 @@ def _tab(
 ) -> dict[str, Any]:
     """A text that cannot be read still gets its tab, which shows what is wrong."""
     from tilescope import dialects
-    from tilescope.dialects.includes import headers_of
+    from tilescope.dialects.includes import headers_of, types_named
     from tilescope.jobs.check import Asked
     from tilescope.jobs.files import source_of
     from tilescope.jobs.kernel.choice import is_whole_kernel, kernel_advice, kernel_input
@@ -93,9 +93,10 @@ def _tab(
     picked = reading.name and dialects.read(text, reading.options).resolve(reading.name)
     source = {"text": text, "options": option_fields(reading.options), "name": picked}
     has_neighbours = asked.path and re.search(r'#[ \t]*include[ \t]*"|\bimport ', text)
-    if reading.options.include or has_neighbours:
+    if reading.options.include or has_neighbours or types_named(reading.options):
         # No request may read another file, so this is read now. An edit keeps only C++ headers.
         if headers := headers_of(text, text, reading.options):
+            headers.borrow(types_named(reading.options))
             key = secrets.token_hex(6)
             given[key], source["headers"] = headers.kept, key
         with suppress(Error):

@@ -32,6 +32,13 @@ def folders_of(given: str, options: Options) -> tuple[Path | None, ...]:
     return (given.path.parent if isinstance(given, FileText) else None, *options.include)
 
 
+def types_named(options: Options) -> list[str]:
+    """`Traits` of `-D Config=ns::Traits<64>`."""
+    texts = (value for value in options.defines.values() if isinstance(value, str))
+    found = (re.match(r"\s*(?:[a-z]\w*::)*([A-Za-z]\w*)\s*(?:<|::|\{\}|$)", text) for text in texts)
+    return list(dict.fromkeys(each[1] for each in found if each))
+
+
 def headers_of(given: str, text: str, options: Options) -> Headers | None:
     """`text` is what was `given`, cleaned."""
     file = given.path if isinstance(given, FileText) else None

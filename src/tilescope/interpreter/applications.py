@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from tilescope.errors import Error, Missing, quoted
@@ -21,10 +22,11 @@ from tilescope.interpreter.values import (
     require,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import SCALARS, Scalar
+from tilescope.syntax.arithmetic import INT, SCALARS, Scalar
 from tilescope.syntax.tree import Node, Steps
 
 _OURS = (Closure, Instance, Record, Object)
+_LAUNCH_INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 _ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
@@ -69,13 +71,10 @@ class Applications(Evaluator):
         lazy = is_ours or tolerates or isinstance(base, PointerTo)
         values = yield from self.each(nodes, place, lazy)
         for at, value in enumerate(values if tolerates else ()):
-            if isinstance(value, Error):
-                first = nodes[at] if len(nodes) == len(values) else None
-                values[at] = Failed(
-                    value,
-                    first and (yield self._base_of(first, place)),
-                    bool(first and (yield self._is_number(first, place))),
-                )
+            if isinstance(value, Error | Free) and len(nodes) == len(values):
+                values[at] = yield from self._described(value, nodes[at], place)
+            elif isinstance(value, Error):
+                values[at] = Failed(value)
         arguments = values[: len(values) - len(keywords)]
         named: dict[str, Any] = {}
         for (name, _), value in zip(keywords, values[len(arguments) :], strict=True):
@@ -96,6 +95,14 @@ class Applications(Evaluator):
         self.complete(node)
         return self._derived(self.made(value, place), place)
 
+    def _described(self, value: Error | Free, node: Node, place: Place) -> Steps[Failed | Free]:
+        """An argument without a value, with what the way that it is written tells of it."""
+        has_c_type = self.library.takes_open and (yield self._is_number(node, place, True))
+        if isinstance(value, Free):
+            return replace(value, kind=INT) if has_c_type and not value.kind else value
+        is_number = has_c_type or (yield self._is_number(node, place))
+        return Failed(value, (yield self._base_of(node, place)), is_number, has_c_type)
+
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
         """What a sum that failed adds to, or None. A variable declared as a pointer is a base.
 
@@ -115,30 +122,39 @@ class Applications(Evaluator):
         value = yield from self.speculate(self.evaluate(node.operands[0], before))
         return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
 
-    def _is_number(self, node: Node, place: Place) -> Steps[bool]:
+    def _is_number(self, node: Node, place: Place, of_c: bool = False) -> Steps[bool]:
+        """With `of_c`, a static integer is none. One C number makes its sum or product one."""
         self.library.spend(1)
         if isinstance((yield self.stated_type(node, place)), Scalar):
             return True
-        if isinstance(node, tree.Operator) and node.symbol == "?:":
-            first, second = node.operands[1:]
+        is_sum = (
+            isinstance(node, tree.Operator) and node.symbol in _ARITHMETIC and node.operands[1:]
+        )
+        if is_sum and not of_c:
+            return not self.python
+        if isinstance(node, tree.Operator) and (is_sum or node.symbol == "?:"):
+            first, second = node.operands[-2:]
             return bool(
-                (yield self._is_number(first, place)) or (yield self._is_number(second, place))
+                (yield self._is_number(first, place, of_c))
+                or (yield self._is_number(second, place, of_c))
             )
         if isinstance(node, tree.Name) and (cell := (yield from self.find(node.name, place))):
             origin = cell.first  # A C++ variable keeps the type of its first value.
             if origin and origin.node and origin.place and origin.place.line < place.line:
-                return not self.python and bool((yield self._is_number(origin.node, origin.place)))
+                is_first = not self.python and (
+                    yield self._is_number(origin.node, origin.place, of_c)
+                )
+                return bool(is_first)
         if isinstance(node, tree.Member) and isinstance(node.base, tree.Name):
             owner = yield from self.declared_type((yield from self.find(node.base.name, place)))
+            if node.base.name in _LAUNCH_INDICES:
+                return True
             if isinstance(owner, Instance):
                 member = yield from attempt(self.in_struct(node.name, owner))
                 return isinstance((yield from self.declared_type(member)), Scalar)
         if isinstance(node, tree.Call):
             return tree.last_name(node.base) in (*SCALARS, "index")  # As of a pipeline's state.
-        if isinstance(node, tree.Constant):
-            return is_number(node.value)
-        is_binary = isinstance(node, tree.Operator) and len(node.operands) == 2
-        return is_binary and not self.python and getattr(node, "symbol", "") in _ARITHMETIC
+        return isinstance(node, tree.Constant) and is_number(node.value)
 
     def _derived(self, value: Any, place: Place) -> Any:
         """A function may make a new unknown of one it is given, as `sizeof` does."""

@@ -14,6 +14,7 @@ from tilescope.interpreter.values import (
     Callback,
     Failed,
     Free,
+    Open,
     OwnObject,
     PointerTo,
     Vocabulary,
@@ -62,7 +63,7 @@ class Library:
     def __init__(self, vocabulary: Vocabulary, python: bool, characters: int) -> None:
         self.python, self.hook, self.fallback = python, vocabulary.operate, vocabulary.fallback
         self.named, self.takes_pointer = vocabulary.named, vocabulary.takes_pointer
-        self.unset = vocabulary.unset
+        self.unset, self.takes_open = vocabulary.unset, vocabulary.takes_open
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
         self.templates = {name for layer in self.layers for name in layer.templates}
@@ -160,7 +161,10 @@ class Library:
         self, name: str, function: Callback, arguments: Sequence[Any], keywords: Mapping[str, Any]
     ) -> Any:
         if not (isinstance(function, FunctionType) and "symbolic" in function.__dict__):
-            self.spend(require([*arguments, *keywords.values()]))
+            if self.takes_open:
+                require(value for value in arguments if not isinstance(value, tuple | Open))
+                arguments = Open.in_place_of(tuple(arguments))
+            self.spend(require([*arguments, *keywords.values()], unless_open=True))
         kinds = [scalar_of(value) or INT for value in arguments if isinstance(value, int)]
         wraps = len(kinds) == len(arguments) > 1 and any(kind.unsigned for kind in kinds)
         if not self.python and function not in standard.TYPED:
@@ -171,9 +175,12 @@ class Library:
             return (
                 cast(working_type("+", kinds), result) if wraps and type(result) is int else result
             )
-        except Error:
+        except Error as error:
+            if type(error) is Error:
+                _blame_open(arguments)
             raise
         except _MISUSE as error:
+            _blame_open(arguments)
             raise _misuse(name, function, arguments, keywords) from error
 
     def call(self, callee: Any, arguments: Sequence[Any], keywords: Mapping[str, Any]) -> Any:
@@ -352,6 +359,14 @@ def _identical(a: Any, b: Any) -> bool:
     if is_number(a) or is_number(b) or type(a) in (str, tuple, list, dict):
         raise Error("'is' is followed only for None, types and objects; use ==")
     return bool(a == b)
+
+
+def _blame_open(arguments: Sequence[Any]) -> None:
+    """A function that refuses an `Open` may well take its value."""
+    for value in arguments:
+        if isinstance(value, Open):
+            raise value.error
+        _blame_open(value if type(value) is tuple else ())
 
 
 def _misuse(

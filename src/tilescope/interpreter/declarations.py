@@ -14,6 +14,7 @@ from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, s
 from tilescope.interpreter.values import (
     ArrayOf,
     Free,
+    Open,
     PointerTo,
 )
 from tilescope.syntax import tree
@@ -130,7 +131,7 @@ class Binder(Control):
         def compute() -> Steps[Any]:
             if is_given and name in self.defines:
                 own = (yield from attempt(value.steps())) if name in self.effects.free else None
-                if name not in self.effects.free or isinstance(own, Error | Free):
+                if name not in self.effects.free or isinstance(own, Error | Free | Open):
                     return self.defines.value(before, name)
             own = yield value.steps()
             return label(own, name) if label else own

@@ -51,7 +51,7 @@ that it raises gets the span of the call, and so does a call with the wrong argu
 such as `half_t` arrive as `Scalar`, with `.name` and `.bits`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from tilescope import limits
@@ -63,7 +63,7 @@ from tilescope.interpreter.scopes import Binding
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import Free, Vocabulary, describe, integer, integers, symbolic
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import Scalar, compute
+from tilescope.syntax.arithmetic import SHORT_SCALARS, Scalar, compute
 from tilescope.syntax.cpp.headers import without_known
 from tilescope.syntax.cpp.parses import Parses
 from tilescope.syntax.cpp.preprocess import Conditions
@@ -84,6 +84,7 @@ __all__ = [
     "integers",
     "run",
     "symbolic",
+    "unknown_to",
 ]
 
 Language = Literal["cpp", "python"]
@@ -126,6 +127,12 @@ def run(
     reading.reports.append(program.notes)
     reading.programs.append(program)
     return program
+
+
+def unknown_to(vocabulary: Vocabulary, names: Iterable[str]) -> list[str]:
+    """Those of C++'s `names` that only a text can give a meaning."""
+    library = Library(vocabulary, False, 0)
+    return [name for name in names if library.find(name) is ABSENT and name not in SHORT_SCALARS]
 
 
 def evaluate(

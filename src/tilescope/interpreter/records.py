@@ -123,10 +123,10 @@ class Records(Structs):
         return self._unset_of(target, Free((name,), span), place)
 
     def _unset_of(self, kind: Any, unknown: Free, place: Place) -> Any:
-        if isinstance(kind, PointerTo):
+        if isinstance(kind, PointerTo | Scalar):
             return replace(unknown, kind=kind)
         hook = self.library.unset
-        if not hook or isinstance(kind, Instance | Scalar | ArrayOf | Free | Error | None):
+        if not hook or isinstance(kind, Instance | ArrayOf | Free | Error | None):
             return unknown
         if type(kind) is not tuple:
             return hook(kind, unknown)
@@ -145,7 +145,7 @@ class Records(Structs):
     def default(self, name: str, span: Span, kind: Any, place: Place) -> Steps[Any]:
         """The value of `T name;`. For a dialect's own type, that is the type."""
         if isinstance(kind, Scalar):
-            return Free((name,), span)
+            return Free((name,), span, kind=kind)
         if isinstance(kind, ArrayOf) and kind.size and kind.count <= _LARGEST_UNSET_ARRAY:
             items = []
             for at in range(kind.size):

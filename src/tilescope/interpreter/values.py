@@ -69,6 +69,8 @@ class Vocabulary:
     """Whether a variable has this value in and after a loop that assigns it: it is only a type."""
     pure: Collection[str] = ()
     """Decorators of Python functions that can change none of their arguments."""
+    takes_open: bool = False
+    """Whether its functions get an `Open` for each C integer of a tuple that has no value."""
     typed: bool = False
     """Whether its functions see the C types of numbers. Otherwise they get plain ones."""
 
@@ -124,7 +126,7 @@ class Free:
     is_absent: bool = field(default=False, compare=False)
     """It is a member that a struct of the text is known not to have."""
     kind: Any = field(default=None, compare=False)
-    """Its declared type, if that is a pointer."""
+    """Its declared type, if that is a pointer or a number."""
 
     @property
     def meaning(self) -> str:
@@ -185,6 +187,63 @@ class Failed:
     """For `p + i - j`, the value of `p` if it has one: a pointer is of use without its address."""
     is_number: bool = False
     """Whether the way that it is written or declared shows it to be one."""
+    has_c_type: bool = False
+    """Whether it is an `int` or the like, and so no static integer."""
+
+
+class Open:
+    """A C integer without a value, which a vocabulary's functions carry until one needs it.
+
+    Arithmetic gives another. Whatever else would look at the value raises the reason for its lack.
+
+    >>> rows = Open(missing(["m"], None))
+    >>> (rows + 127) * 0, bool(rows * 2)
+    Traceback (most recent call last):
+    tilescope.errors.Missing: m has no value
+    hint: give it one: -D m=?
+    """
+
+    def __init__(self, *causes: Error) -> None:
+        self.causes = tuple(dict.fromkeys(causes))
+
+    @staticmethod
+    def in_place_of(value: Any) -> Any:
+        """`value`, with one for each C integer in it that is `Free` or `Failed`."""
+        if type(value) is tuple:
+            return tuple(map(Open.in_place_of, value))
+        if isinstance(value, Failed) and value.has_c_type:
+            return Open(value.error)
+        if isinstance(value, Free) and isinstance(value.kind, Scalar) and not value.given:
+            return Open(missing([Wanted.of(value)], value.span))
+        return value
+
+    @property
+    def error(self) -> Error:
+        wanted = [cause for cause in self.causes if isinstance(cause, Missing)]
+        return next((cause for cause in self.causes if cause not in wanted), None) or merged(wanted)
+
+    def _with(self, other: Any) -> Any:
+        if not isinstance(other, int | Open):
+            return NotImplemented
+        return Open(*self.causes, *other.causes) if isinstance(other, Open) else Open(*self.causes)
+
+    def __mul__(self, other: Any) -> Any:
+        return other if isinstance(other, int) and not other else self._with(other)
+
+    def _needed(self, *_: Any) -> Any:
+        raise self.error
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (isinstance(other, int | Open | Scalar) and self._needed())
+
+    def __str__(self) -> str:
+        return "?"
+
+    __hash__ = object.__hash__
+    __rmul__ = __mul__
+    __add__ = __radd__ = __sub__ = __rsub__ = __floordiv__ = __rfloordiv__ = _with
+    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __int__ = __index__ = _needed
+    __mod__ = __rmod__ = __abs__ = __neg__ = __and__ = __rand__ = _needed
 
 
 def known(value: Any) -> Any:
@@ -252,8 +311,8 @@ def merged(errors: list[Missing]) -> Missing:
     return missing((name for error in wanted for name in error.names), wanted[0].span)
 
 
-def require(values: Iterable[Any]) -> int:
-    """Refuse `values` if anything in them is `Free`. Returns how many items there are in all.
+def require(values: Iterable[Any], unless_open: bool = False) -> int:
+    """Refuse `values` if anything in them has no value. Returns how many items there are in all.
 
     This also bounds them: `t = (t, t)`, a hundred times over, is small only until it is walked.
     """
@@ -263,6 +322,8 @@ def require(values: Iterable[Any]) -> int:
     while stack:
         for value in stack[-1]:
             count += 1
+            if isinstance(value, Open) and not unless_open:
+                value = value.error
             if isinstance(value, Free):
                 free.append(value)
             elif isinstance(value, Missing):
@@ -289,9 +350,9 @@ def require(values: Iterable[Any]) -> int:
 
 
 def unknowns(values: Iterable[Any]) -> list[Missing]:
-    """The error that `require` would raise for missing names, if any."""
+    """The error that `require` would raise for missing names, if any. An `Open` can wait."""
     try:
-        require(values)
+        require(values, unless_open=True)
     except Missing as error:
         return [error]
     return []
@@ -311,7 +372,7 @@ def describe(value: Any) -> str:
 
 def integer(value: Any, what: str = "this") -> int:
     """`value` as a plain int, or an error that says `what` had to be one."""
-    if not isinstance(value, int):
+    if not isinstance(value, int | Open):
         raise Error(f"{what} must be an integer, not {describe(value)}")
     return int(value)
 

@@ -23,7 +23,7 @@ from tilescope.dialects.cute.cpp_pointers import (
     POINTERS,
     pointer_operation,
     require_all,
-    typed_tensor,
+    sizes_in,
 )
 from tilescope.dialects.cute.cpp_pointers import tensor as tensor
 from tilescope.dialects.cute.cpp_tuples import TUPLES
@@ -38,7 +38,7 @@ from tilescope.dialects.cute.operations import (
     step,
 )
 from tilescope.dialects.cute.selectors import SMEM_ATOMS
-from tilescope.dialects.cute.unknowns import Hole, filled
+from tilescope.dialects.cute.unknowns import Hole, partly_filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
 from tilescope.interpreter.calls import Builtin
@@ -49,7 +49,16 @@ from tilescope.interpreter.program import (
     compute,
     integer,
 )
-from tilescope.interpreter.values import Failed, Free, known, require, symbolic, tolerant
+from tilescope.interpreter.values import (
+    Failed,
+    Free,
+    Open,
+    known,
+    missing,
+    require,
+    symbolic,
+    tolerant,
+)
 
 _PRINTS: dict[str, CuteFunction] = {
     f"print{kind}": lambda value, *_: value for kind in ("", "_layout", "_latex", "_svg", "_tensor")
@@ -114,14 +123,32 @@ def _given(options: Options, **parts: Any) -> list[Any]:
         name: tuples.map_leaves(lambda x: Hole() if isinstance(x, Scalar) else x, part)
         for name, part in parts.items()
     }
-    return filled(holes, options)
+    return partly_filled(holes, options)
 
 
 def _made_layout(options: Options, *parts: Any) -> Any:
     """`make_layout(shape, Stride<int,_1>{})` is written for its type, and asks for its `int`."""
-    if len(parts) == 2 and not isinstance(parts[0], CuteLayout):
-        return make_layout(*_given(options, shape=parts[0], stride=parts[1]))
+    parts = sizes_in(parts)
+    if len(parts) < 3 and not isinstance(parts[0], CuteLayout):
+        parts = tuple(_given(options, **dict(zip(("shape", "stride"), parts, strict=False))))
     return operations.layout_from(*parts)
+
+
+def _made_tensor(options: Options, pointer: Any, *layout: Any) -> CuteTensor:
+    is_whole = len(layout) == 1 and isinstance(layout[0], CuteLayout | Composed)
+    return tensor(pointer, layout[0] if is_whole else _made_layout(options, *layout))
+
+
+@tolerant
+def _tuple(*parts: Any) -> tuple[Any, ...]:
+    return sizes_in(parts)
+
+
+def _typed_tuple(*kinds: Any) -> CuteFunction:
+    """`make_stride<int64_t>(...)`, which states the types of its first items."""
+    return tolerant(
+        lambda *parts: (*map(_as_declared, kinds, _tuple(*parts)), *_tuple(*parts)[len(kinds) :])
+    )
 
 
 def _run_time_types(options: Options) -> dict[str, CuteFunction]:
@@ -203,7 +230,16 @@ def _unset(kind: Any, unknown: Free) -> Any:
     """A type says all about a value that has no run-time part. One thread's slice is not one."""
     if hasattr(kind, "thread"):
         return replace(kind, thread=Free((f"{unknown.name}.thread",), unknown.span))
+    if isinstance(kind, CuteLayout) and not _is_fixed(kind):
+        asked = partial(_or_open, Open(missing([unknown.name], unknown.span)))
+        return CuteLayout(*(tuples.map_leaves(asked, side) for side in (kind.shape, kind.stride)))
     return kind if _is_fixed(kind) else unknown
+
+
+def _or_open(unknown: Open, leaf: Any) -> Any:
+    if isinstance(leaf, Basis):
+        return Basis(_or_open(unknown, leaf.scale), leaf.path)
+    return leaf if isinstance(leaf, Static) else unknown
 
 
 def _is_fixed(kind: Any) -> bool:
@@ -215,7 +251,9 @@ def _is_fixed(kind: Any) -> bool:
         return _is_fixed((kind.outer, kind.offset, kind.inner))
     if isinstance(kind, CuteLayout):
         return tuples.is_static(kind.shape, kind.stride)
-    return isinstance(kind, Static) or not isinstance(kind, int | Scalar | Hole | Free | Basis)
+    return isinstance(kind, Static) or not isinstance(
+        kind, int | Open | Scalar | Hole | Free | Basis
+    )
 
 
 def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
@@ -297,6 +335,7 @@ _LAYOUTS = Vocabulary(
         **TUPLE_FUNCTIONS,
         **operations.TUPLE_MAKERS,
         **_PRINTS,
+        **dict.fromkeys(["make_shape", "make_stride"], _tuple),
         "make_coord": _coordinate,
         "domain_offset": _offset,
         "local_tile": _tile,
@@ -307,6 +346,7 @@ _LAYOUTS = Vocabulary(
     templates={
         **LAYOUT_TYPES,
         **dict.fromkeys(operations.TUPLE_TYPES, lambda *parts: parts),
+        **dict.fromkeys(["make_shape", "make_stride"], _typed_tuple),
         **dict.fromkeys(["Int", "C"], _static),
         **{name: partial(_of_mode, measure) for name, measure in MEASURES.items()},
         **{f"{name}_v": lambda x, f=measure: int(f(x)) for name, measure in MEASURES.items()},
@@ -339,6 +379,7 @@ _LAYOUTS = Vocabulary(
     fallback=_named,
     unset=_unset,
     binds_helpers=True,
+    takes_open=True,
     operate=operate,
 )
 _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
@@ -346,7 +387,7 @@ _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
 
 def cpp_vocabulary(options: Options) -> Vocabulary:
     functions: dict[str, CuteFunction] = {
-        "make_layout": partial(_made_layout, options),
-        "make_tensor": tolerant(lambda *parts: typed_tensor(partial(_given, options), *parts)),
+        "make_layout": tolerant(lambda *parts: _made_layout(options, *parts)),
+        "make_tensor": tolerant(lambda *parts: _made_tensor(options, *parts)),
     }
     return combined(_CPP, Vocabulary(functions, _run_time_types(options)))

@@ -11,7 +11,7 @@ from typing import Any
 from tilescope.core.dtypes import DType, cuda_vector
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute import operations
-from tilescope.dialects.cute.algebra import tensors, tuples
+from tilescope.dialects.cute.algebra import tensors
 from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteLayout,
@@ -29,6 +29,7 @@ from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
     Free,
+    Open,
     PointerTo,
     merged,
     require,
@@ -39,13 +40,6 @@ from tilescope.ir.bits import is_power_of_two
 
 _SPACES = ("gmem", "smem", "rmem")
 _OWNERS = ("host_vector", "device_vector", "DeviceAllocation")
-_ANY_SIZE = 1 << 10
-
-
-class OnlyType(Missing):
-    """A tensor that is written for its type, with `int` in the place of sizes or strides."""
-
-    stand_in: CuteTensor
 
 
 def element_type(kind: Any) -> DType:
@@ -162,8 +156,14 @@ def require_all(values: list[Any] | tuple[Any, ...]) -> None:
         raise merged(wanted)
 
 
+def sizes_in(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments of a `tolerant` function, of which only run-time integers may lack a value."""
+    require_all(opened := Open.in_place_of(parts))
+    return tuple(opened)
+
+
 def _layout_from(parts: tuple[Any, ...]) -> Any:
-    require_all(parts)
+    parts = sizes_in(parts)
     whole = len(parts) == 1 and isinstance(parts[0], CuteLayout | Composed)
     return parts[0] if whole else make_layout(*parts)
 
@@ -174,26 +174,6 @@ def tensor(pointer: Any, *layout: Any) -> CuteTensor:
     form = _layout_from(layout)
     is_flagged = isinstance(form, Composed) and isinstance(form.offset, PointerFlag)
     return operations.tensor_of((_raw if is_flagged else pointer_from)(pointer), form)
-
-
-def typed_tensor(fill: Callable[..., list[Any]], pointer: Any, *layout: Any) -> CuteTensor:
-    """`make_tensor`, where `fill` gives or asks for each `int` of a shape and a stride."""
-    if not any(isinstance(leaf, Scalar) for leaf in tuples.leaves(layout)):
-        return tensor(pointer, *layout)
-    require_all(layout)
-    try:
-        return tensor(pointer, *fill(**dict(zip(("shape", "stride"), layout, strict=False))))
-    except Missing as error:
-        refusal = only_type(pointer, *layout)
-        refusal.message, refusal.hint, refusal.names = error.message, error.hint, error.names
-        raise refusal from None
-
-
-def only_type(pointer: Any, *layout: Any) -> OnlyType:
-    refusal = OnlyType("this tensor is only a type", option="defines")
-    any_size = tuples.map_leaves(lambda x: _ANY_SIZE if isinstance(x, Scalar) else x, layout)
-    refusal.stand_in = tensor(pointer, *any_size)
-    return refusal
 
 
 def _owning(kind: Any) -> CuteFunction:

@@ -14,6 +14,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Pointer,
     PointerFlag,
     domain_of,
+    require_known,
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of, in_elements, lower, thread_value
 from tilescope.dialects.cute.algebra.story import CuteOrigin
@@ -32,6 +33,7 @@ _COMPUTED_THREAD = "`thread` is the index that the text computes, which may not 
 
 
 def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = False) -> Layout:
+    require_known(form)
     strides = [stride for size, stride in domain_of(form).pairs if size > 1]
     dynamic = [s for s in strides if isinstance(s, int) and not isinstance(s, Static)]
     notes = pointer_notes(form.pointer) if isinstance(form, CuteTensor) else []

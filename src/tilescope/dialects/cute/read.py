@@ -14,8 +14,9 @@ from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.cute.messages import is_message
 from tilescope.dialects.document import Document, LazyLayouts, Options
+from tilescope.dialects.includes import types_named
 from tilescope.errors import Error
-from tilescope.interpreter.reading import included_code
+from tilescope.interpreter.reading import READING, included_code
 
 _COMMENTS = r"//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|#[ \t][^\n]*"
 _STATEMENTS = r"\b(?:using|auto|typedef|constexpr|import) \w|= ?cute\.\w"
@@ -86,8 +87,8 @@ def _document(builders: dict[str, Callable[[], Layout]], main: tuple[str, ...] =
 
 
 def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None) -> Document:
-    from tilescope.dialects.cute import cpp
     from tilescope.dialects.cute.code import built_values, language_of
+    from tilescope.interpreter.program import unknown_to
 
     def wanted(value: Any) -> bool:
         return isinstance(value, Form) or bool(atoms and atoms.is_instruction(value))
@@ -98,6 +99,19 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
         atoms = _atoms()
         build = partial(as_layout, options=options, marks=False, dsl="make_swizzle" in code)
         return _listed(*python_values(text, options, wanted), build, options, atoms)
+    vocabulary = _cpp_vocabulary(code, options, atoms)
+    if (reading := READING.get()) and reading.headers:
+        reading.headers.borrow(unknown_to(vocabulary, types_named(options)))
+        if reading.headers.borrowed:
+            atoms = _atoms()
+            vocabulary = _cpp_vocabulary(code + included_code(), options, atoms)
+    found = built_values(text, vocabulary, "cpp", options, wanted)
+    return _listed(*found, partial(as_layout, options=options), options, atoms)
+
+
+def _cpp_vocabulary(code: str, options: Options, atoms: ModuleType | None) -> Any:
+    from tilescope.dialects.cute import cpp
+
     vocabulary = cpp.cpp_vocabulary(options)
     if atoms:
         vocabulary = atoms.extended(vocabulary)
@@ -105,8 +119,7 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
         from tilescope.dialects.cute.atoms.builders import BUILDERS
 
         vocabulary = cpp.combined(vocabulary, BUILDERS)
-    found = built_values(text, vocabulary, "cpp", options, wanted)
-    return _listed(*found, partial(as_layout, options=options), options, atoms)
+    return vocabulary
 
 
 def _listed(

@@ -6,7 +6,7 @@ from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.tuples import Basis, Nested
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Span, quoted
-from tilescope.interpreter.values import missing
+from tilescope.interpreter.values import Open, missing
 
 
 class Hole:
@@ -21,8 +21,14 @@ class Hole:
 
 
 def filled(parts: dict[str, Nested], options: Options, suffix: str = "") -> list[Nested]:
+    """As `partly_filled`, but all that the options lack is asked for."""
+    results = partly_filled(parts, options, suffix)
+    tuples.require_values(*results)
+    return results
+
+
+def partly_filled(parts: dict[str, Nested], options: Options, suffix: str = "") -> list[Nested]:
     """Each of `parts` with its holes filled from the options. Mode 1 of "shape" is `shape1`."""
-    wanted: dict[str, Hole] = {}
     results = []
     for kind, part in parts.items():
         values = []
@@ -32,13 +38,11 @@ def filled(parts: dict[str, Nested], options: Options, suffix: str = "") -> list
                 given = options.defines.get(name)
                 if given is None and kind == "shape" and not leaf.name and not suffix:
                     given = _from_shape(part, path, options.shape)
-                if given is None:
-                    wanted[name] = leaf
-                leaf = leaf if given is None else _checked(name, given, leaf)
+                unknown = Open(missing([name], leaf.span))
+                number = unknown if given is None else _checked(name, given, leaf)
+                leaf = Basis(number, leaf.basis) if leaf.basis else number
             values.append(leaf)
         results.append(tuples.nested_like(part, values))
-    if wanted:
-        raise missing(wanted, next(iter(wanted.values())).span)
     return results
 
 
@@ -53,12 +57,11 @@ def _from_shape(shape: Nested, path: tuple[int, ...], sizes: tuple[int, ...] | N
     return sizes[mode] // int(tuples.product(known))
 
 
-def _checked(name: str, value: Any, hole: Hole) -> int | Basis:
+def _checked(name: str, value: Any, hole: Hole) -> int:
     if not isinstance(value, int):
         raise Error(f"{name} must be an integer, not {quoted(str(value))}", hole.span)
     if value % hole.multiple_of:
         raise Error(
             f"{name} is {value}, but the text says that {hole.multiple_of} divides it", hole.span
         )
-    number = tuples.Static(value) if hole.name else value
-    return Basis(number, hole.basis) if hole.basis else number
+    return tuples.Static(value) if hole.name else value

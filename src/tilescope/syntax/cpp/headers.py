@@ -15,6 +15,7 @@ from typing import NamedTuple
 from tilescope import limits
 from tilescope.errors import Error, HeaderText, quoted
 from tilescope.syntax import tree
+from tilescope.syntax.cpp.checkout import Checkout
 from tilescope.syntax.paste import decoded, plain_characters
 
 _IN_VOCABULARIES = (
@@ -63,6 +64,10 @@ class Header:
     """It may declare more, or it stands inside a body."""
     includers: list["Header"] = field(default_factory=list)
 
+    @property
+    def file(self) -> str:
+        return getattr(self.text, "file", "")
+
     def skim(self) -> Iterator[tuple[str, bool]]:
         """Fill in the names. Gives what follows each `#include`, and whether that is in a body."""
         code = _NOT_CODE.sub(lambda found: " " * len(found[0]), self.text)
@@ -104,6 +109,8 @@ class Kept(NamedTuple):
     real_paths: Mapping[Path, str]
     texts: Mapping[str, str | Error]
     """By their real paths."""
+    searches: Mapping[str, Sequence[Path]]
+    """What the checkout had, for each header or type that was looked for in it."""
 
 
 class Headers:
@@ -120,12 +127,14 @@ class Headers:
         self._is_sealed = only is not None
         self._real_paths = dict(only.real_paths if only else {})
         self._texts = dict(only.texts if only else {})
-        self.kept = Kept(file, folders, self._real_paths, self._texts)
+        self._searches = dict(only.searches if only else {})
+        self.kept = Kept(file, folders, self._real_paths, self._texts, self._searches)
         self.folders, self.main = folders, Header(text, file and file.parent)
-        # A file in `include/lib/a/` may say `#include "lib/b.h"`.
-        self._around = Path(os.path.abspath(file)).parents if file else ()  # noqa: PTH100 (no `..`)
+        self._checkout = Checkout(file) if file and not only else None
         self._own_trees: dict[Path, None] = {}
-        """The folders that have stood for -I by that rule."""
+        """The folders of the checkout that have stood for -I."""
+        self.borrowed: dict[Header, str] = {}
+        """Read as if the text ended by including them, each for a type that a define names."""
         self.absent: dict[str, None] = {}
         """Headers in quotes that are in none of the places searched."""
         self.unread: dict[str, str] = {}
@@ -160,7 +169,7 @@ class Headers:
             if not _SPELLED_AS_KNOWN.match(name):
                 if path := self._located(name, beside):
                     self._found[key] = self._opened(path)
-                elif found[1]:
+                elif found[1] and name not in self.unread:
                     self.absent[name] = None
         return self._found[key]
 
@@ -170,6 +179,20 @@ class Headers:
         if not self._wanted or words - self._wanted:
             self._wanted |= words
             self._choose()
+
+    def borrow(self, types: Iterable[str]) -> None:
+        """Find the headers of those `types` that neither the text nor its own headers declare."""
+        for name in types:
+            if any(name in header.declares for header in self._all):
+                continue
+            if self._checkout:
+                self._searches[f"struct {name}"] = self._checkout.files_defining(name, self.folders)
+            paths = [path for path in self._searches.get(f"struct {name}", ()) if self._real(path)]
+            if len({self._real_paths[path] for path in paths}) > 1:
+                self.unread[name] = _several(paths, "include the right one")
+            elif paths and (header := self._opened(paths[0])) and header is not self.main:
+                self.borrowed[header], header.is_opaque = name, True
+                self._choose()
 
     def texts(self) -> list[str]:
         """Of all that were found, parsed or not."""
@@ -198,23 +221,31 @@ class Headers:
         return [
             *(f"{name} was not read: {why}." for name, why in unread[:3]),
             *(f"Headers are taken from the file's own tree: -I {at}" for at in self._own_trees),
+            *(f"{name} is taken from {h.file}." for h, name in self.borrowed.items()),
         ]
 
     def explain(self, error: Error) -> None:
         """Say, of a name without a value, that a header which is absent may hold it."""
-        names = [quoted(name) for name in (*self.absent, *self.unread)]
+        names = [f"{quoted(name)} ({why})" for name, why in self.unread.items()]
+        names += map(quoted, self.absent)
         listed = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
         line = f"not read: {listed}" + "; -I DIR says where headers are" * bool(self.absent)
         if names and line not in (error.hint or ""):
             error.hint = "\n".join(filter(None, [error.hint, line]))
 
     def _located(self, name: str, beside: Path | None) -> Path | None:
-        own = [folder.parent for folder in self._around if name.partition("/")[0] == folder.name]
-        given = list(filter(None, [beside, *self.folders]))
-        for folder in (*given, *own):
+        for folder in filter(None, [beside, *self.folders]):
             if self._real(path := folder / name):
-                self._own_trees |= {} if folder in given else {folder: None}
                 return path
+        # `<math.h>` is the system's, whatever else has that name.
+        if self._checkout and name not in self._searches and (beside or "/" in name):
+            self._searches[name] = self._checkout.folders_with(name)
+        folders = self._searches.get(name, ())
+        if len(folders) > 1:
+            self.unread[name] = _several(folders, "-I says which")
+        elif folders and self._real(path := folders[0] / name):
+            self._own_trees[folders[0]] = None
+            return path
         return None
 
     def _text(self, real: str) -> str | Error:
@@ -258,7 +289,7 @@ class Headers:
                 waiting.remove(header)
                 if len(header.text) > room:
                     why = f"the limit for all headers is {limits.CODE_CHARACTERS:,} characters"
-                    self.unread[getattr(header.text, "file", "")] = why
+                    self.unread[header.file] = why
                     continue
                 room -= len(header.text)
                 self.parsed[header] = None
@@ -287,6 +318,10 @@ class Headers:
         while more := {h for h in self._all if not found.isdisjoint(h.includers)} - found:
             found |= more
         return found
+
+
+def _several(places: Sequence[Path], advice: str) -> str:
+    return f"it is in {places[0]} and in {places[1]}{', and more' * len(places[2:3])}; {advice}"
 
 
 def _content(path: Path) -> str | Error:

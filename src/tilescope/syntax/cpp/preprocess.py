@@ -63,8 +63,9 @@ class Conditions:
 def preprocess(text: str, defines: Mapping[str, Any], conditions: Conditions) -> Iterator[Token]:
     """The live tokens, macros expanded."""
     state = _Preprocessor(text, defines, conditions)
-    umbrellas = map(state.enter, conditions.headers.umbrellas if conditions.headers else ())
-    return state.expand(chain(state.live(text), *umbrellas), frozenset())
+    headers = conditions.headers
+    after = map(state.enter, (*headers.umbrellas, *headers.borrowed) if headers else ())
+    return state.expand(chain(state.live(text), *after), frozenset())
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[Token]:

@@ -34,6 +34,7 @@ from tilescope.dialects.cute.algebra.tuples import (
     text,
 )
 from tilescope.errors import Error, Missing, TooLarge
+from tilescope.interpreter.values import Open
 
 
 class Step(NamedTuple):
@@ -59,9 +60,11 @@ class CuteLayout:
             raise TooLarge(
                 f"a shape may have {limits.MODES} integers, nested {limits.NESTING // 2} deep"
             )
+        sizes = [size for size in sizes if not isinstance(size, Open)]
         if not all(isinstance(size, int) and size >= 0 for size in sizes):
             raise Error(f"the sizes in a shape are integers from 0 up, unlike {text(self.shape)}")
         scales = [stride.scale if isinstance(stride, Basis) else stride for stride in strides]
+        scales = [scale for scale in scales if not isinstance(scale, Open)]
         if not all(isinstance(scale, int) for scale in scales):
             raise Error(f"strides are integers, unlike {text(self.stride)}")
         if any(number.bit_length() > limits.INTEGER_BITS for number in sizes + scales):
@@ -358,6 +361,18 @@ def domain_of(form: Any) -> CuteLayout:
     if not isinstance(inner, CuteLayout):
         raise Error(f"expected a layout, not {text(form)}")
     return inner
+
+
+def require_known(form: Any) -> None:
+    """Refuse a layout or a tensor whose offsets rest on an integer that is still open."""
+    layouts, others = [form], []
+    if isinstance(form, CuteTensor):
+        share = form.pointer.share
+        layouts = [form.layout, *(mode for each in form.pointer.threads for _, mode in each.parts)]
+        others = [form.pointer.start, share.offset if share else ZERO]
+    parts = [p for each in layouts for p in (each.parts if isinstance(each, Composed) else [each])]
+    sides = [(part.shape, part.stride) for part in parts if isinstance(part, CuteLayout)]
+    tuples.require_values(*sides, *others)
 
 
 def with_domain(form: Any, layout: CuteLayout) -> Any:

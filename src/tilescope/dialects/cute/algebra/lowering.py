@@ -26,6 +26,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Threads,
     domain_of,
     flat_index,
+    require_known,
 )
 from tilescope.dialects.cute.algebra.tuples import Basis, text
 from tilescope.errors import Error, Missing
@@ -167,6 +168,7 @@ def with_tile_first(axes: Sequence[Axis]) -> tuple[Axis, ...]:
 
 def lower(form: Form) -> Layout:
     """Coordinate to offset; with basis strides, coordinate to coordinate."""
+    require_known(form)
     axes = coordinate_axes(mode_sizes(form))
     is_share = isinstance(form, CuteTensor) and form.pointer.share
     axes = with_tile_first(axes) if is_share else axes

@@ -48,7 +48,9 @@ from tilescope.errors import Error
 
 def shape_of(value: Any) -> Nested:
     """The shape of a layout, or of each layout in a tiler."""
-    return tuples.map_leaves(lambda x: x if isinstance(x, int) else domain_of(x).shape, value)
+    return tuples.map_leaves(
+        lambda x: x if isinstance(x, tuples.Integer) else domain_of(x).shape, value
+    )
 
 
 def _rearranging(function: Callable[..., Nested]) -> Callable[..., Any]:

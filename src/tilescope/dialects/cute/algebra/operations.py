@@ -33,6 +33,7 @@ from tilescope.dialects.cute.algebra.tuples import (
     ONE,
     ZERO,
     Basis,
+    Integer,
     Nested,
     Static,
     ceil_div,
@@ -42,6 +43,7 @@ from tilescope.dialects.cute.algebra.tuples import (
     text,
 )
 from tilescope.errors import Error
+from tilescope.interpreter.values import Open
 from tilescope.ir.bits import is_power_of_two
 
 Pair = tuple[int, Any]
@@ -112,7 +114,7 @@ def composition(a: Any, b: Any) -> Any:
         return composition(composition(a, b.outer), b.inner)
     if b is KEEP:
         return a
-    return _composed_leaves(a, CuteLayout(b, ONE) if isinstance(b, int) else plain(b))
+    return _composed_leaves(a, CuteLayout(b, ONE) if isinstance(b, Integer) else plain(b))
 
 
 def plain(value: Any) -> CuteLayout:
@@ -219,7 +221,7 @@ def complement(form: Any, bound: Nested = None) -> CuteLayout:
     layout = domain_of(form)
     filtered = from_pairs(_merged(filter_zeros(layout).integer_pairs))
     bound = layout.cosize if bound is None else bound
-    bound = tuples.map_leaves(lambda x: x if isinstance(x, int) else domain_of(x).shape, bound)
+    bound = tuples.map_leaves(lambda x: x if isinstance(x, Integer) else domain_of(x).shape, bound)
     if is_constant(filtered.stride, 0):
         return from_pairs(_continued(_merged_sizes(bound), ONE))
     if filtered.rank > 1 and not is_static(filtered.stride):
@@ -340,7 +342,7 @@ def upcast(form: Any, factor: int) -> Any:
         return composed(upcast(form.outer, factor), offset, upcast(form.inner, factor))
 
     def widened(size: int, stride: int) -> Pair:
-        if stride % factor == 0:
+        if isinstance(stride, Open) or stride % factor == 0:
             return size, divided(stride, factor)
         if not is_static(stride):
             raise Error(f"in {form}, the dynamic stride {stride} is not a multiple of {factor}")

@@ -37,7 +37,7 @@ from tilescope.dialects.cute.algebra.operations import composition, swizzle_mask
 from tilescope.dialects.cute.algebra.tiling import bits_in_play, field_bits
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Basis, Nested, Static, text
 from tilescope.errors import CannotTell, Error, Missing
-from tilescope.interpreter.values import Failed, Free, integer, require
+from tilescope.interpreter.values import Failed, Free, Open, integer, require
 from tilescope.ir.bits import is_power_of_two
 
 
@@ -93,7 +93,7 @@ def _steps(layout: CuteLayout, coordinate: Nested) -> list[int | Basis]:
 def slice_and_offset(form: Any, coordinate: Nested) -> tuple[Any, int]:
     """The modes where `coordinate` has `KEEP`, and the offset that is taken out of them."""
     if isinstance(form, CuteLayout):
-        steps = [step for step in _steps(form, coordinate) if isinstance(step, int)]
+        steps = [step for step in _steps(form, coordinate) if not isinstance(step, Basis)]
         return sliced(form, coordinate), sum(steps, ZERO)
     inner, moved = slice_and_offset(form.inner, coordinate)
     if all(place is KEEP for place in tuples.leaves(coordinate)):
@@ -164,7 +164,7 @@ def advanced(pointer: Pointer, count: int) -> Pointer:
         return _counted_on(pointer, [count])
     if pointer.share:
         return replace(pointer, share=pointer.share._replace(offset=pointer.share.offset + count))
-    if not count:
+    if not (pointer.swizzle if isinstance(count, Open) else count):
         return pointer
     if pointer.swizzle and not pointer.dtype:
         raise CannotTell(f"{pointer.swizzle} acts on bytes, but the pointer's type is not known")
@@ -204,7 +204,7 @@ def sliced_tensor(tensor: CuteTensor, coordinate: Nested) -> CuteTensor:
 
 def is_open(index: Any) -> bool:
     """Whether only the running kernel knows it."""
-    return isinstance(index, Error) or (isinstance(index, Free) and not index.given)
+    return isinstance(index, Error | Open) or (isinstance(index, Free) and not index.given)
 
 
 def settled(form: Any, coordinate: Nested) -> tuple[Any, Nested]:
@@ -216,7 +216,8 @@ def settled(form: Any, coordinate: Nested) -> tuple[Any, Nested]:
 
 
 def steps_of(mode: CuteLayout) -> list[Any]:
-    return [stride for size, stride in mode.pairs if size > 1 and stride != 0]
+    moving = (stride for size, stride in mode.pairs if isinstance(size, Open) or size > 1)
+    return [stride for stride in moving if not isinstance(stride, int) or stride]
 
 
 def shifted(form: Any, moves: Sequence[tuple[Any, Sequence[Any]]]) -> Any:
@@ -234,7 +235,8 @@ def shifted(form: Any, moves: Sequence[tuple[Any, Sequence[Any]]]) -> Any:
     ):
         return form
     names = dict.fromkeys([*form.pointer.run_time, *(_name(index) for index, _ in moves)])
-    strides = (step for _, steps in moves for step in steps if isinstance(step, int))
+    plain = (step for _, steps in moves for step in steps if not isinstance(step, Basis))
+    strides = (1 if isinstance(step, Open) else step for step in plain)
     drift = math.gcd(form.pointer.drift, *strides)
     return CuteTensor(replace(form.pointer, run_time=tuple(names), drift=drift), form.layout)
 
@@ -249,8 +251,9 @@ def moved(pointer: Pointer, count: Any) -> Pointer:
     return advanced(pointer, integer(count, "an offset"))
 
 
-def _name(index: Free | Error) -> str:
+def _name(index: Free | Error | Open) -> str:
     """Of `k + 1` it is the sum that stands at 0, and not `k`."""
+    index = index.error if isinstance(index, Open) else index
     if isinstance(index, Free):
         return index.name
     if isinstance(index, Missing) and index.names:

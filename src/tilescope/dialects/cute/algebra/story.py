@@ -19,6 +19,7 @@ from tilescope.dialects.cute.algebra.layout import (
     PointerFlag,
     Step,
     domain_of,
+    require_known,
 )
 from tilescope.dialects.cute.algebra.lowering import (
     dtype_of,
@@ -194,7 +195,9 @@ def _is_plain_composition(step: Step) -> bool:
     if step.name != "composition" or len(step.operands) != 2:
         return False
     a, b = step.operands
-    return isinstance(a, CuteLayout) and isinstance(b, CuteLayout | Composed | Swizzle | int)
+    return isinstance(a, CuteLayout) and isinstance(
+        b, CuteLayout | Composed | Swizzle | tuples.Integer
+    )
 
 
 def _unlawful(step: Step, marks: bool) -> str | None:
@@ -203,9 +206,14 @@ def _unlawful(step: Step, marks: bool) -> str | None:
     from tilescope.ir.prove import prove_equal
 
     a, b = step.operands
-    b = CuteLayout(b, ONE) if isinstance(b, int) else b
+    b = CuteLayout(b, ONE) if isinstance(b, tuples.Integer) else b
     b = Composed(b, ZERO, CuteLayout(a.size, ONE)) if isinstance(b, Swizzle) else b
     call, size = call_text(step.name, step.operands, marks), domain_of(b).size
+    try:
+        require_known(Composed(a, ZERO, b))
+    except Error:
+        is_lawful = len(a.pairs) == 1  # It only scales B's strides.
+        return None if is_lawful else f"{call} is not checked against A(B(i)) without its values."
     if domain_of(step.result).size != size:
         return f"{call} has {domain_of(step.result).size} points, but B has {size}."
     index = var("i", size)

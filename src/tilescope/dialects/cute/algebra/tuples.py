@@ -20,9 +20,13 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 from tilescope.errors import Error
+from tilescope.interpreter.values import Open
 
 Nested: TypeAlias = Any
 """A leaf, or a tuple of `Nested`."""
+
+Integer = int | Open
+"""C++ builds the same types whatever a dynamic integer is, so its value can often stay open."""
 
 
 def _marking(operation: Callable[[int, int], int]) -> Callable[[Static, Any], Any]:
@@ -99,6 +103,8 @@ def is_constant(value: Any, number: int) -> bool:
 
 def like(number: int, *operands: Any) -> int:
     """`number`, static if everything that it was computed from is."""
+    if isinstance(number, Open):
+        return number
     return Static(number) if all(isinstance(x, Static) for x in operands) else int(number)
 
 
@@ -109,8 +115,10 @@ def static(value: Nested) -> Nested:
 
 def divided(a: int, b: int) -> int:
     """`a / b` in C++, which rounds toward zero."""
-    if b == 0:
+    if not isinstance(b, Open) and b == 0:
         raise Error("this divides by zero")
+    if isinstance(a, Open) or isinstance(b, Open):
+        return a if isinstance(a, int) and not a else a // b
     quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
     return ZERO if is_constant(a, 0) else like(quotient, a, b)
 
@@ -156,6 +164,13 @@ def leaves(value: Nested) -> list[Any]:
         else:
             found.append(mode)
     return found
+
+
+def require_values(*values: Nested) -> None:
+    """Ask for all that is open in them at once."""
+    scales = (leaf.scale if isinstance(leaf, Basis) else leaf for leaf in leaves(values))
+    if causes := [cause for scale in scales if isinstance(scale, Open) for cause in scale.causes]:
+        raise Open(*causes).error
 
 
 def map_leaves(function: Callable[[Any], Any], value: Nested) -> Nested:
@@ -209,7 +224,7 @@ def congruent(a: Nested, b: Nested) -> bool:
 def product(value: Nested) -> int:
     factors = leaves(value)
     for factor in factors:
-        if not isinstance(factor, int):
+        if not isinstance(factor, Integer):
             raise Error(f"a shape is made of integers, unlike {text(value)}")
     result: int = reduce(operator.mul, factors, ONE)
     return result
@@ -234,7 +249,7 @@ def ordered_strides(shape: Nested, order: Nested) -> Nested:
     if order in (Tag.COLUMN_MAJOR, Tag.ROW_MAJOR):
         return compact_strides(shape, row_major=order is Tag.ROW_MAJOR)
     parts = matched(order, shape)
-    if not all(isinstance(place, int) for place, _ in parts):
+    if not all(isinstance(place, Integer) for place, _ in parts):
         raise Error(f"an order is made of integers, unlike {text(order)}")
     keys = [(0, place) if is_static(place) else (1, i) for i, (place, _) in enumerate(parts)]
     strides = []

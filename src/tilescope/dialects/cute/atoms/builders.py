@@ -14,6 +14,8 @@ from tilescope.core.dtypes import DType, dtype_named
 from tilescope.dialects.cute import cutlass
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
+    CuteLayout,
+    CuteTensor,
     Pointer,
     concatenate,
     domain_of,
@@ -28,13 +30,13 @@ from tilescope.dialects.cute.atoms.mma import tcgen05_mma
 from tilescope.dialects.cute.atoms.names import FUNCTIONS, selected_wgmma, typed_operation
 from tilescope.dialects.cute.atoms.partition import partition_shape
 from tilescope.dialects.cute.atoms.tma_names import TMA, TmaOperation
-from tilescope.dialects.cute.cpp_pointers import element_type, only_type
+from tilescope.dialects.cute.cpp_pointers import element_type
 from tilescope.dialects.cute.cpp_tuples import shape_div
 from tilescope.dialects.cute.selectors import sm100_smem_selector, ss_smem_selector
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.program import Vocabulary, describe, integer
-from tilescope.interpreter.values import Failed, require, tolerant
-from tilescope.syntax.arithmetic import SCALARS, Scalar
+from tilescope.interpreter.values import Failed, Open, require, tolerant
+from tilescope.syntax.arithmetic import Scalar
 
 _DENSE = {
     "Sm90": r"Kernel(?:Tma|(?:PtrArray)?TmaWarpSpecialized(?:Cooperative|Pingpong)?)",
@@ -190,10 +192,14 @@ class Mainloop(Parts):
             raise CannotTell("the TMA atom of a grouped GEMM or a run-time cluster is not modelled")
         is_shared = cluster[1] > 1 if operand == "A" else cluster[0] > pair
         name = ("SM100_TMA_2SM_LOAD" if pair > 1 else "SM90_TMA_LOAD") + "_MULTICAST" * is_shared
-        shape = tuples.map_leaves(lambda _: SCALARS["int"], stride)
-        memory = only_type(Pointer(dtype=self._input(operand)), shape, stride)
+        unknown = Open(CannotTell("this descriptor depends on strides that its type lacks"))
+        sides = (
+            tuples.map_leaves(lambda _: unknown, stride),
+            tuples.map_leaves(lambda x: unknown if isinstance(x, Scalar) else x, stride),
+        )
+        memory = CuteTensor(Pointer(dtype=self._input(operand)), CuteLayout(*sides))
         stage = with_domain(shared, concatenate(*domain_of(shared).modes[:-1]))
-        parts = (TmaOperation(name), Failed(memory), stage, tile)
+        parts = (TmaOperation(name), memory, stage, tile)
         if self._is_sm100():
             return TMA.functions[f"make_tma_atom_{operand}_sm100"](*parts, self.mma(), None)
         return TMA.functions[f"make_tma_copy_{operand}_sm90"](*parts, cluster)

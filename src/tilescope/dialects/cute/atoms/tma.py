@@ -35,7 +35,7 @@ from tilescope.dialects.cute.algebra.slicing import domain_offset, is_open, shif
 from tilescope.dialects.cute.algebra.tiling import logical_divide, tile_to_shape
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Basis, Nested, Static, text
 from tilescope.dialects.cute.atoms.atom import CopyAtom, Operand, TiledCopy
-from tilescope.errors import CannotTell, Error
+from tilescope.errors import Error
 from tilescope.interpreter.values import Failed, known
 
 OPERATIONS = (
@@ -99,7 +99,7 @@ def _is_idle(leaf: CuteLayout) -> bool:
     return tuples.is_constant(leaf.shape, 1) or tuples.is_constant(leaf.stride, 0)
 
 
-def _steps(memory: CuteLayout, box: list[_Axis], bits: int, only_type: bool) -> Nested:
+def _steps(memory: CuteLayout, box: list[_Axis], bits: int) -> Nested:
     paths = list(tuples.paths(memory.shape))
     axes = [axis.paths for axis in box]
     axes += [(p,) for p in paths if not _is_idle(memory[p]) and not any(p in a for a in axes)]
@@ -113,8 +113,8 @@ def _steps(memory: CuteLayout, box: list[_Axis], bits: int, only_type: bool) -> 
         if at and len(axes[at]) == 1:
             return Basis(ONE, (at,))
         strides, own = [memory[each].stride for each in axes[at]], memory[path].stride
-        if only_type and not tuples.is_static(*strides):
-            raise CannotTell("this descriptor's coordinates depend on strides that its type lacks")
+        if not at and len(strides) == 1:
+            return Basis(own, (at,))
         unit = max(math.gcd(*strides) * bits // 8, 16)
         return Basis(-(-(own * bits // unit) // 8) if at else own, (at,))
 
@@ -127,17 +127,13 @@ def tma_atom(
     dtype: DType,
     shared: CuteLayout,
     tile: CuteLayout,
-    only_type: bool = False,
 ) -> TmaAtom:
-    """`tile` takes an index of `shared` to a coordinate of `memory`.
-
-    With `only_type`, the run-time integers of `memory` are stand-ins.
-    """
+    """`tile` takes an index of `shared` to a coordinate of `memory`."""
     box = _box(memory, shared, tile)
     count, ctas = tuples.product(tuple(axis.side for axis in box)), Static(1 + ("2SM" in name))
     moved = CuteLayout((ctas, count), (count if ctas > 1 else ZERO, ONE))
     target = name.partition("_")[0].replace("SM", "sm_")
-    steps = _steps(memory, box, dtype.bits, only_type)
+    steps = _steps(memory, box, dtype.bits)
     return TmaAtom(name, make_layout(ctas), (moved, moved), moved, dtype, target, steps=steps)
 
 

@@ -12,10 +12,10 @@ from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode, succe
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO
 from tilescope.dialects.cute.atoms import tma
 from tilescope.dialects.cute.atoms.atom import DIMENSIONS, TiledCopy, TiledMma
-from tilescope.dialects.cute.cpp_pointers import OnlyType, element_type, require_all
+from tilescope.dialects.cute.cpp_pointers import element_type, require_all
 from tilescope.dialects.cute.cutlass import TypeTag
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Failed, Vocabulary, describe, tolerant
+from tilescope.interpreter.values import Vocabulary, describe, tolerant
 
 _Tiling = Callable[[Any], CuteLayout]
 """From the global tensor's shape to the coordinates of a CTA's tile."""
@@ -27,8 +27,6 @@ class TmaOperation(TypeTag):
 
 def _atom(kind: Any, op: Any, memory: Any, shared: Any, tiling: _Tiling) -> Any:
     """The atom, and its tile. The sizes of the global tensor do not change it."""
-    only_type = isinstance(memory, Failed) and isinstance(memory.error, OnlyType)
-    memory = memory.error.stand_in if only_type else memory
     require_all([op, memory, shared])
     if not isinstance(op, TmaOperation):
         raise CannotTell(f"of the TMA copies, only {', '.join(tma.OPERATIONS)} are modelled")
@@ -38,7 +36,7 @@ def _atom(kind: Any, op: Any, memory: Any, shared: Any, tiling: _Tiling) -> Any:
     if kind is not None and element_type(kind).bits != dtype.bits:
         raise CannotTell(f"a TMA copy of {dtype} in units of another width is not modelled")
     tile = tiling(layout.shape)
-    return tma.tma_atom(op.name, layout, dtype, domain_of(shared), tile, only_type), tile
+    return tma.tma_atom(op.name, layout, dtype, domain_of(shared), tile), tile
 
 
 def _by(tiler: Any) -> _Tiling:

@@ -1,0 +1,79 @@
+"""Search the checkout that a file lies in, for what its build would have told the compiler."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from tilescope import limits
+
+_MARKS_OF_A_ROOT = (".git", ".gitmodules", "LICENSE", "setup.py", "pyproject.toml")
+_ENDINGS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".cu", ".cc", ".cpp")
+
+
+class Checkout:
+    def __init__(self, file: Path) -> None:
+        self._file = Path(os.path.abspath(file))  # noqa: PTH100 (no `..`, and links as they stand)
+        self._listed: dict[Path, list[Path]] = {}
+
+    @cached_property
+    def _around(self) -> Sequence[Path]:
+        """From the file's folder out to the root; none if no root shows."""
+        folders = self._file.parents
+        for depth, folder in enumerate(folders):
+            if folder == Path.home():
+                break
+            if any(os.path.lexists(folder / mark) for mark in _MARKS_OF_A_ROOT):
+                return folders[: depth + 1]
+        return ()
+
+    def folders_with(self, name: str) -> list[Path]:
+        """Those that, given as -I, would lead to the header `name`."""
+        steps = tuple(name.split("/"))
+        # A file in `include/lib/a/` may say `#include "lib/b.h"`, with or without a root.
+        own = (at.parent for at in self._file.parents if at.name == steps[0])
+        usual = (folder for at in self._around for folder in (at, at / "include"))
+        if found := _holding(own, name)[:1] or _holding(usual, name):
+            return found
+        sources = self._under(self._around[-1]) if self._around and name.endswith(_ENDINGS) else []
+        count = len(steps)
+        return [path.parents[count - 1] for path in sources if path.parts[-count:] == steps]
+
+    def files_defining(self, name: str, folders: Sequence[Path]) -> list[Path]:
+        """The files that define a type: beside the file, under `folders`, or else the nearest."""
+        word, seen = name.encode(), {self._file}
+        signs = re.compile(rb"\b(?:struct|class)\s+%b\s*[:{]|\busing\s+%b\s*=" % (word, word))
+        for folder in (None, *folders, *self._around):
+            paths = self._under(folder) if folder else sorted(self._file.parent.glob("*"))
+            fresh = [path for path in paths if path.name.endswith(_ENDINGS) and path not in seen]
+            if found := [path for path in fresh if _has(path, word, signs)]:
+                return found
+            seen.update(fresh)
+        return []
+
+    def _under(self, top: Path) -> list[Path]:
+        """None at all of a tree that is too large: a part cannot show that a file is alone."""
+        if top not in self._listed:
+            self._listed[top], found, count = [], list[Path](), 0
+            for folder, inner, names in os.walk(top):
+                inner[:] = sorted(name for name in inner if not name.startswith("."))
+                if (count := count + 1 + len(names)) > limits.CHECKOUT_FILES:
+                    return []
+                found += [Path(folder, name) for name in sorted(names) if name.endswith(_ENDINGS)]
+            self._listed[top] = found
+        return self._listed[top]
+
+
+def _holding(folders: Iterable[Path], name: str) -> list[Path]:
+    """Two that lead to one file count once."""
+    held = (folder for folder in folders if os.path.isfile(folder / name))  # noqa: PTH113
+    return list({os.path.realpath(folder / name): folder for folder in held}.values())
+
+
+def _has(path: Path, word: bytes, signs: re.Pattern[bytes]) -> bool:
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= limits.CODE_CHARACTERS:
+            return word in (data := path.read_bytes()) and bool(signs.search(data))
+    return False
