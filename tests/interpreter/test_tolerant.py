@@ -53,7 +53,7 @@ def test_only_the_chosen_type_needs_a_value():
     ],
 )
 def test_a_failed_argument_may_be_known_to_be_a_number(text, expected):
-    vocabulary = Vocabulary(functions={"kind": tolerant(lambda value: value.is_number)})
+    vocabulary = Vocabulary({"kind": tolerant(lambda value: value.has_c_type)}, takes_open=True)
     assert evaluate(text, vocabulary, "cpp") is expected
 
 

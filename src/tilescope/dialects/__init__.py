@@ -127,6 +127,10 @@ class _Reading(NamedTuple):
             if error.option != "defines" or not self.shared.programs:
                 raise
             raise self._with_follow_up(error, layouts) from None
+        except Error as error:
+            if self.shared.headers and "the value of a define" in error.message:
+                self.shared.headers.explain(error)
+            raise
 
     def possible(self) -> Mapping[str, Error]:
         with self.explained(), replace(self.shared, reports=[], programs=[]).current():

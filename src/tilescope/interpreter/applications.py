@@ -16,6 +16,7 @@ from tilescope.interpreter.values import (
     Failed,
     Free,
     PointerTo,
+    UnknownFunction,
     describe,
     is_number,
     is_tolerant,
@@ -35,6 +36,9 @@ class Applications(Evaluator):
     def instantiate(
         self, base: Any, values: Sequence[Any], node: Node, at: Place
     ) -> Steps[Any]: ...
+
+    @abstractmethod
+    def adopted(self, value: Instance, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
     def special_call(self, node: tree.Call, place: Place) -> Steps[Any]: ...
@@ -75,6 +79,8 @@ class Applications(Evaluator):
                 values[at] = yield from self._described(value, nodes[at], place)
             elif isinstance(value, Error):
                 values[at] = Failed(value)
+        for at, value in enumerate(values if self.library.traits and not lazy else ()):
+            values[at] = (yield self.adopted(value, place)) if type(value) is Instance else value
         arguments = values[: len(values) - len(keywords)]
         named: dict[str, Any] = {}
         for (name, _), value in zip(keywords, values[len(arguments) :], strict=True):
@@ -97,11 +103,15 @@ class Applications(Evaluator):
 
     def _described(self, value: Error | Free, node: Node, place: Place) -> Steps[Failed | Free]:
         """An argument without a value, with what the way that it is written tells of it."""
-        has_c_type = self.library.takes_open and (yield self._is_number(node, place, True))
+        is_asked = self.library.takes_open
+        has_c_type = is_asked and (yield self._has_c_type(node, place))
         if isinstance(value, Free):
             return replace(value, kind=INT) if has_c_type and not value.kind else value
-        is_number = has_c_type or (yield self._is_number(node, place))
-        return Failed(value, (yield self._base_of(node, place)), is_number, has_c_type)
+        is_foreign = not is_asked or isinstance(value, UnknownFunction)
+        sources = (
+            set() if has_c_type else None if is_foreign else (yield self._sources(node, place))
+        )
+        return Failed(value, (yield self._base_of(node, place)), sources, has_c_type)
 
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
         """What a sum that failed adds to, or None. A variable declared as a pointer is a base.
@@ -122,39 +132,48 @@ class Applications(Evaluator):
         value = yield from self.speculate(self.evaluate(node.operands[0], before))
         return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
 
-    def _is_number(self, node: Node, place: Place, of_c: bool = False) -> Steps[bool]:
-        """With `of_c`, a static integer is none. One C number makes its sum or product one."""
+    def _has_c_type(self, node: Node, place: Place) -> Steps[bool]:
+        """Whether it is an `int` or the like. One of those makes a sum or a product one."""
         self.library.spend(1)
         if isinstance((yield self.stated_type(node, place)), Scalar):
             return True
-        is_sum = (
-            isinstance(node, tree.Operator) and node.symbol in _ARITHMETIC and node.operands[1:]
-        )
-        if is_sum and not of_c:
-            return not self.python
-        if isinstance(node, tree.Operator) and (is_sum or node.symbol == "?:"):
-            first, second = node.operands[-2:]
-            return bool(
-                (yield self._is_number(first, place, of_c))
-                or (yield self._is_number(second, place, of_c))
-            )
+        if isinstance(node, tree.Operator) and node.symbol in ("?:", *_ARITHMETIC):
+            for operand in node.operands[-2:] if node.operands[1:] else ():
+                if (yield self._has_c_type(operand, place)):
+                    return True
         if isinstance(node, tree.Name) and (cell := (yield from self.find(node.name, place))):
             origin = cell.first  # A C++ variable keeps the type of its first value.
             if origin and origin.node and origin.place and origin.place.line < place.line:
-                is_first = not self.python and (
-                    yield self._is_number(origin.node, origin.place, of_c)
-                )
-                return bool(is_first)
+                return bool((yield self._has_c_type(origin.node, origin.place)))
         if isinstance(node, tree.Member) and isinstance(node.base, tree.Name):
             owner = yield from self.declared_type((yield from self.find(node.base.name, place)))
-            if node.base.name in _LAUNCH_INDICES:
-                return True
             if isinstance(owner, Instance):
                 member = yield from attempt(self.in_struct(node.name, owner))
                 return isinstance((yield from self.declared_type(member)), Scalar)
+            return node.base.name in _LAUNCH_INDICES
         if isinstance(node, tree.Call):
             return tree.last_name(node.base) in (*SCALARS, "index")  # As of a pipeline's state.
         return isinstance(node, tree.Constant) and is_number(node.value)
+
+    def _sources(self, node: Node, place: Place) -> Steps[set[str] | None]:
+        """None for what is made of no variable: only a template's parameters can decide that."""
+        if isinstance(node, tree.Operator) and node.symbol in _ARITHMETIC and node.operands[1:]:
+            return set()
+        names, seen, pending, varies = set[str](), {node}, [(node, place)], False
+        for each, where in pending:
+            self.library.spend(1)
+            names |= (own := tree.names(each))
+            for called in {tree.last_name(n.base) for n in tree.walk(each) if type(n) is tree.Call}:
+                names |= tree.names(*self.effects.functions.get(called or "?", ()))
+            for name in own:
+                cell = yield from self.find(name, where)
+                varies |= name in _LAUNCH_INDICES or bool(cell and not cell.constant)
+                origin = cell and cell.first
+                is_typed = isinstance((yield from self.declared_type(cell)), Scalar | Instance)
+                if origin and origin.node and origin.place and not is_typed:
+                    pending += [(origin.node, origin.place)] * (origin.node not in seen)
+                    seen.add(origin.node)
+        return names if varies else None
 
     def _derived(self, value: Any, place: Place) -> Any:
         """A function may make a new unknown of one it is given, as `sizeof` does."""
@@ -185,7 +204,7 @@ class Applications(Evaluator):
                 require([(yield self.evaluate(owner, self.memory.frozen(place)))])
             require([base] if is_local and not self.python else [])
             message = f"{quoted(base.name)} is not a known function"
-            raise Error(message, node.base.span, self.library.nearest(base.name))
+            raise UnknownFunction(message, node.base.span, self.library.nearest(base.name))
         inside = ",".join(spelled)[:LONGEST_KEY]
         if isinstance(node, tree.Template):
             spellings = [f"{name}<{inside}>" for name in base.spellings]

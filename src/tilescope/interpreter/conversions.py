@@ -150,7 +150,7 @@ class Conversions(Applications):
         before = self.memory.tick(place)
         value = yield from self.speculate(self.evaluate(node, place))
         self.memory.restore(before, place)
-        return scalar_of(value)
+        return scalar_of(value) if is_number(value) else None
 
     def stated_type(self, node: Node, place: Place) -> Steps[Any]:
         """The declared type of a variable, or of an item of one; or None."""

@@ -16,6 +16,8 @@ from tilescope.interpreter.values import (
     Free,
     Open,
     PointerTo,
+    UnknownFunction,
+    missing,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import Scalar
@@ -35,15 +37,38 @@ class Binder(Control):
             if node.declares and not self.python:
                 is_constant = "const" in node.marks
                 cell = Cell(node.name, place.scope.born, node.type, value.place, is_constant)
+                cell.is_field = place.scope.kind == "struct" and "static" not in node.marks
                 self.memory.declare(node.name, place, cell)
             else:
                 cell = yield from self.variable(node.name, place)
+            if not self.python and "constexpr" not in node.marks:
+                value = self._or_input(value, cell, place)
             self.assign(cell, self._given(node, value, cell, place), place)
             if frame.listed and node.marks.isdisjoint(("using", "counter")):
                 shown = len(frame.bindings)
                 self.show([cell], place, frame)
                 for binding in frame.bindings[shown:] if node.declares else ():
                     binding.declaration = node
+
+    def _or_input(self, value: Binding, cell: Cell, place: Place) -> Binding:
+        """A number that a function from elsewhere gives, as `atoi` does, can be asked for."""
+        if not (cell.type and self.library.takes_open):
+            return value
+        before = self.memory.frozen(place)
+
+        def compute() -> Steps[Any]:
+            try:
+                return (yield value.steps())
+            except UnknownFunction as cause:
+                if not isinstance((yield from self.declared_type(cell)), Scalar):
+                    raise
+                if cell.name in self.defines:
+                    return self.defines.value(before, cell.name)
+                error = missing([cell.name], cause.span)
+                error.message += f": {cause.message}"
+                raise error from None
+
+        return replace(value, compute=compute, _state="new")
 
     def _reference(self, node: tree.Bind, place: Place) -> Steps[bool]:
         """Make a name another for a whole variable. A reference to a part loses the whole."""

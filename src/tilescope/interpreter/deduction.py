@@ -6,9 +6,13 @@ from typing import Any
 
 from tilescope.interpreter.conversions import type_of
 from tilescope.interpreter.objects import Instance, Record
+from tilescope.interpreter.values import integer
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import BOOL, Scalar
 from tilescope.syntax.tree import Node
+
+_TUPLES = ("tuple", "Shape", "Stride")
+_SEQUENCES = ("index_sequence", "int_sequence", "seq")
 
 
 @dataclass(frozen=True)
@@ -132,10 +136,20 @@ def deduced_from(function: tree.Function, arguments: Sequence[Any]) -> Iterator[
         elif deduction := next(deductions(function, parameter, value), None):
             yield from deduction[1].found.items()
         elif isinstance(kind, tree.Template):
-            owner = value.kind if isinstance(value, Record) else value
-            given = owner.template if isinstance(owner, Instance) else ()
-            given = getattr(value, "as_template", {}).get(tree.last_name(kind), given)
-            given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
-            for argument, each in zip(kind.arguments, given, strict=False):
-                if isinstance(argument, tree.Name):
-                    yield argument.name, each
+            yield from _deduced_within(kind, value)
+
+
+def _deduced_within(kind: tree.Template, value: Any) -> Iterator[tuple[str, Any]]:
+    owner, name = value.kind if isinstance(value, Record) else value, tree.last_name(kind)
+    given = owner.template if isinstance(owner, Instance) else ()
+    given = getattr(value, "as_template", {}).get(name, given)
+    given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
+    if type(value) is tuple and name in (*_TUPLES, *_SEQUENCES):
+        given = value if name in _TUPLES else tuple(map(integer, value))
+    for at, argument in enumerate(kind.arguments):
+        if isinstance(argument, tree.Operator) and argument.symbol == "..." and given:
+            yield tree.last_name(argument.operands[0]), tuple(given[at:])
+        elif isinstance(argument, tree.Name) and given[at:]:
+            yield argument.name, given[at]
+        elif isinstance(argument, tree.Template) and given[at:]:
+            yield from _deduced_within(argument, given[at])

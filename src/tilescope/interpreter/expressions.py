@@ -10,7 +10,7 @@ from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.effects import WRITES, is_address
 from tilescope.interpreter.names import Names, written
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt
+from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, settled
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
@@ -157,9 +157,7 @@ class Evaluator(Names):
         for node in nodes:
             try:
                 if isinstance(node, tree.Operator) and node.symbol == "...":
-                    values += yield self.sequence(
-                        (yield self.evaluate(node.operands[0], place)), place
-                    )
+                    values += yield from self._expanded(node.operands[0], place)
                 elif lazy:
                     values.append((yield from attempt(self.evaluate(node, place))))
                 else:
@@ -171,6 +169,25 @@ class Evaluator(Names):
             wanted += unknowns(values)
             self.library.spend(sum(len(error.names) for error in wanted) // 8)
             raise merged(wanted)
+        return values
+
+    def _expanded(self, pattern: Node, place: Place) -> Steps[list[Any]]:
+        """`*items`; and C++'s `f(a, b)...`, which is `f` of the items of its packs, in step."""
+        packs = {}
+        for name in () if self.python else sorted(_unexpanded(pattern)):
+            if (cell := (yield from self.find(name, place))) and cell.is_pack:
+                packs[name] = yield self.sequence((yield from self.read(cell, name, place)), place)
+        if not packs:
+            return list((yield self.sequence((yield self.evaluate(pattern, place)), place)))
+        if len(set(map(len, packs.values()))) > 1:
+            raise Error("these packs differ in length", pattern.span)
+        values = []
+        for items in zip(*packs.values(), strict=True):
+            inner = place.within(self.memory.scope("block", place.scope, place))
+            for name, item in zip(packs, items, strict=True):
+                cell = self.memory.declare(name, inner)
+                self.memory.write(cell, settled(name, pattern.span, item), inner)
+            values.append((yield self.evaluate(pattern, inner)))
         return values
 
     def sequence(self, value: Any, place: Place) -> Steps[list[Any]]:
@@ -298,6 +315,8 @@ class Evaluator(Names):
         return self.made(self.library.operate(symbol, now), place)
 
     def _index(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
+        if isinstance(base, Free) and isinstance(index, Free) and self.library.takes_open:
+            return self.resolve(Free((written(node) or base.name,), node.span), place)
         if isinstance(base, Free) and isinstance(index, int):
             spellings = tuple(f"{name}[{int(index)}]" for name in base.spellings)
             return self.resolve(Free(spellings, node.span), place)
@@ -380,6 +399,15 @@ class Evaluator(Names):
 
     @abstractmethod
     def operand_type(self, node: Node, place: Place) -> Steps[Scalar | None]: ...
+
+
+def _unexpanded(node: Node) -> set[str]:
+    """The names in `node`, but for those that an inner `...` takes."""
+    nodes = list(tree.walk(node))
+    spread = (n for n in nodes if getattr(n, "symbol", "") == "...")
+    counted = (n for n in nodes if type(n) is tree.Call and tree.last_name(n.base) == "sizeof...")
+    taken = set(tree.walk(*spread, *counted))
+    return {n.name for n in nodes if isinstance(n, tree.Name) and n not in taken}
 
 
 def _unpacked(items: list[Any], count: int, star: int | None = None) -> tuple[Any, ...]:

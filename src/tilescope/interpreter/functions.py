@@ -311,7 +311,7 @@ class Functions(Overloads):
                     return (yield self.unset(name, p.span, kind, before))
             return (yield self.converted(actual, kind, before, before))
 
-        cell = Cell(name, place.scope.born, kind, before, constant=p.constant)
+        cell = Cell(name, place.scope.born, kind, before, constant=p.constant, is_pack=p.variadic)
         self.memory.write(
             self.memory.declare(name, place, cell), Binding(name, p.span, None, compute), place
         )

@@ -15,7 +15,7 @@ from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.reading import READING
-from tilescope.interpreter.scopes import Binding, Place, attempt
+from tilescope.interpreter.scopes import Binding, Place, attempt, settled
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.tracing import entry_functions
 from tilescope.syntax import tree
@@ -108,7 +108,7 @@ class Program:
     def walk(self, enters: Callable[[str], bool] = lambda function: True) -> Iterator[Listed]:
         """Every binding: variables, each function after its locals, expressions, the return.
 
-        A function that cannot be entered has no locals here; its own value says why.
+        The locals of a function that cannot be entered all say why.
         """
         for name, binding in self.variables.items():
             yield Listed("variable", name, binding)
@@ -117,8 +117,11 @@ class Program:
                 inside = self.locals(function) if enters(function) else {}
             except TooLarge:
                 raise
-            except Error:
-                inside = {}
+            except Error as error:
+                body = tree.statements(self._entries[function].function.body)
+                declared = (n for n in body if isinstance(n, tree.Bind) and n.declares)
+                inside = {n.name: settled(n.name, n.span, error, n.value) for n in declared}
+                inside = {name: binding for name, binding in inside.items() if "$" not in name}
             for name, binding in inside.items():
                 yield Listed("local", name, binding, function)
             yield Listed("function", function, result)
@@ -294,6 +297,8 @@ class Program:
                 is_other = name in self.variables and (prefix or spaces.get(name) != space)
                 spaces.setdefault(name, space)
                 name = owner + name if is_other else name
+                if prefix and name in self.variables and not self._machine.python:
+                    name += f"@{binding.span.line}"  # Of another specialisation.
                 self.variables.pop(name, None)
                 self.variables[name] = self._shown(binding, self._end)
 

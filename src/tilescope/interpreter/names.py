@@ -68,8 +68,11 @@ class Names(ABC):
             path for path in paths if path in free.spellings or path not in self.defines.inputs
         ]
         value = self.defines.value(place, *paths, meaning=free.meaning)
-        for name in free.spellings:
+        for name in free.spellings if value is ABSENT else ():
             value = self.library.find(name) if value is ABSENT else value
+            # A parameter called `Layout` is not the library's.
+            if value is not ABSENT and name.isidentifier() and tree.finish(self.find(name, place)):
+                value = ABSENT
         if value is ABSENT and not self.python and (struct := builtin_struct(free.name)):
             return Instance(struct, Place(Scope("namespace", None, ()), ()))
         return free if value is ABSENT else value
@@ -160,9 +163,10 @@ class Names(ABC):
             return self.top
         if name.startswith("$"):
             raise Error("this has no value here")
-        # A line that is added below a pasted header does not name the header's namespace.
+        # A line that is added below a pasted header, or a define, need not name the namespace.
         cells = [cell for space in self.spaces if (cell := space.own(name))]
-        if len(cells) == 1 and place.scope is self.top and self.library.find(name) is ABSENT:
+        is_outside = place.scope is self.top or self.defines.is_reading
+        if len(cells) == 1 and is_outside and self.library.find(name) is ABSENT:
             return (yield from self.read(cells[0], name, place))
         return self.resolve(Free((self.renamed.get(name, name),), span), place)
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from operator import le
 from typing import Any, TypeVar
 
-from tilescope.errors import Error
+from tilescope.errors import Error, Missing
 from tilescope.interpreter import standard
+from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.deduction import deduced_from, deductions, has_class, unqualified
 from tilescope.interpreter.losses import Losses
 from tilescope.interpreter.names import written
@@ -20,7 +21,7 @@ from tilescope.interpreter.values import (
     is_number,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import INT, Scalar, scalar_of, working_type
+from tilescope.syntax.arithmetic import INT, SCALARS, Scalar, scalar_of, working_type
 from tilescope.syntax.tree import Node, Steps
 
 D = TypeVar("D", tree.Function, tree.Struct)
@@ -65,6 +66,12 @@ class Overloads(Losses):
         chosen = None
         if base.node.pattern is None:
             chosen = yield self.specialised(base.node, base.others, values, {}, base.place)
+        elif isinstance(own := self.library.find(base.node.name), Builtin):
+            # The text only adds to a template of the library's.
+            fits = yield from self._matches((base.node, *base.others), values, base.place)
+            if not fits:
+                return self.library.instantiate(own, values)
+            chosen = _most_special(fits)
         if not chosen:
             return self.resolve(Free((written(node) or "this template",), node.span), at)
         return Instance(chosen[0], base.place, tuple(values), base.others, chosen[1])
@@ -93,15 +100,22 @@ class Overloads(Losses):
         for parameter, (_, cell) in zip(primary.template, _cells(inner.scope), strict=True):
             value = yield from attempt(self.read(cell, parameter.name, inner))
             actual += value if parameter.variadic and isinstance(value, tuple) else [value]
-        matches: list[tuple[D, dict[str, Any], set[int]]] = []
+        matches = yield from attempt(self._matches(others, actual, home))
+        if isinstance(matches, Missing) and self.library.takes_open:
+            raise matches
+        if isinstance(matches, Error):
+            return None
+        return _most_special(matches) if matches else (primary, None)
+
+    def _matches(
+        self, others: Sequence[D], actual: Sequence[Any], home: Place
+    ) -> Steps[list[tuple[D, dict[str, Any], set[int]]]]:
+        matches = []
         for other in others:
             found: dict[str, Any] = {}
-            fixed = yield from attempt(self._match(other, actual, found, home))
-            if isinstance(fixed, Error):
-                return None
-            matches += [] if fixed is None else [(other, found, fixed)]
-        best = [m for m in matches if all(m[2] >= rival[2] for rival in matches)]
-        return (primary, None) if not matches else best[0][:2] if len(best) == 1 else None
+            if (fixed := (yield self._match(other, actual, found, home))) is not None:
+                matches.append((other, found, fixed))
+        return matches
 
     def _match(
         self, other: D, actual: Sequence[Any], found: dict[str, Any], home: Place
@@ -157,8 +171,13 @@ class Overloads(Losses):
             if isinstance(template, Instance):
                 if not isinstance(value, Instance) or value.node.name != template.node.name:
                     return False
-                if len(node.arguments) == len(value.template):
-                    parts = zip(node.arguments, value.template, strict=True)
+                given = list(value.template)
+                if len(given) < len(node.arguments) == len(value.node.template):
+                    inner = yield from self._with_template(value.node, given, {}, value.place)
+                    for p in value.node.template[len(given) :]:
+                        given.append((yield from self.name(p.name, p.span, inner)))
+                if len(node.arguments) == len(given):
+                    parts = zip(node.arguments, given, strict=True)
         for part, inner in parts or ():
             if not (yield self._unify(part, inner, own, found, later, home)):
                 return False
@@ -170,6 +189,7 @@ class Overloads(Losses):
         template, name = len(closure.template), closure.overloads[0].name or "the lambda"
         primaries = [f for f in closure.overloads if f.pattern is None]
         fitting = [f for f in primaries if _fits(f, template, count, given.named)]
+        fitting = [f for f in fitting if not self._is_of_other_class(f, given.values)]
         if not given.values:
             fitting = [f for f in fitting if _is_complete(f, template)] or fitting
         if len(fitting) > 1:
@@ -180,6 +200,31 @@ class Overloads(Losses):
             raise Error(f"{name} has {max(len(fitting), 2)} overloads that this call could mean")
         _pass_as_bases(fitting[0], given)
         return fitting[0]
+
+    def library_overload(self, closure: Closure, values: Sequence[Any]) -> Any:
+        """The library's function of the same name, if none of the text's own fits the call."""
+        own = self.library.find(closure.overloads[0].name)
+        if self.python or closure.place.scope.kind != "namespace" or not isinstance(own, Builtin):
+            return None
+        for function in closure.overloads:
+            fits = _fits(function, len(closure.template), len(values), {})
+            if fits and not self._is_of_other_class(function, values):
+                return None
+        return self.library.instantiate(own, closure.template) if closure.template else own
+
+    def _is_of_other_class(self, function: tree.Function, values: Sequence[Any]) -> bool:
+        """Whether a parameter wants a `Layout<...>` and gets a tuple, or the like."""
+        classes = self.library.classes
+        for p, value in zip(function.parameters or (), values if classes else (), strict=False):
+            name = tree.last_name(kind := unqualified(p.type))
+            is_own = name in self.effects.bound or any(t.name == name for t in function.template)
+            if p.variadic or is_own or not isinstance(value, (int, *classes.values())):
+                continue
+            if isinstance(kind, tree.Template) and not isinstance(value, classes.get(name, object)):
+                return True
+            if name in SCALARS and not isinstance(value, int | tuple):  # `{1}` is a tuple too.
+                return True
+        return False
 
     def _best(
         self, fitting: list[tree.Function], closure: Closure, given: Arguments
@@ -294,6 +339,13 @@ class Overloads(Losses):
             else:
                 return None
         return (*ranks, bool(own))
+
+
+def _most_special(
+    matches: Sequence[tuple[D, dict[str, Any], set[int]]],
+) -> tuple[D, dict[str, Any]] | None:
+    best = [m for m in matches if all(m[2] >= rival[2] for rival in matches)]
+    return best[0][:2] if len(best) == 1 else None
 
 
 def _cells(scope: Scope) -> list[tuple[Any, Cell]]:

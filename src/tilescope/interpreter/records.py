@@ -8,7 +8,7 @@ from typing import Any
 from tilescope.errors import Error, Span
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.conversions import type_of
-from tilescope.interpreter.effects import Touch
+from tilescope.interpreter.effects import Touch, is_write
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance, Object, Record
 from tilescope.interpreter.overloads import Arguments
@@ -198,7 +198,11 @@ class Records(Structs):
         value = yield self.stated_type(operand, place)
         if isinstance(value, ArrayOf) and value.size is None:
             value = None
-        if not value and isinstance(operand, tree.Operator) and self.effects.may_write(operand):
+        if (
+            not value
+            and isinstance(operand, tree.Operator)
+            and any(map(is_write, tree.walk(operand)))
+        ):
             value = yield self.operand_type(operand, place)
         if not value:
             before = self.memory.tick(place)

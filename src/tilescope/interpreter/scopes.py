@@ -112,6 +112,9 @@ class Cell:
     """From when on it can change behind our back, as after `&x`."""
     is_exposed: bool = False
     """The whole of it has escaped, so that even a layout in it can be replaced."""
+    is_field: bool = False
+    """In a C++ struct, and not static."""
+    is_pack: bool = False
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 

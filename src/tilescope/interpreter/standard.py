@@ -235,8 +235,10 @@ CPP = Vocabulary(
     templates={
         **_TRAITS,
         **{f"{name}_t": trait for name, trait in _TRAITS.items()},
-        "declval": _itself,
-        "tuple_element_t": _tuple_element,
+        "declval": symbolic(lambda kind: lambda: kind),
+        **dict.fromkeys(["tuple_element", "tuple_element_t"], _tuple_element),
+        "forward": symbolic(lambda _: _itself),
+        "is_void_v": lambda kind: same(kind, _VOID),
         "is_same": same,
         "is_same_v": same,
         "array": symbolic(lambda element, size: ArrayOf.of(element, size, is_copied=True)),

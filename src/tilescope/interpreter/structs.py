@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tilescope import limits
@@ -16,7 +17,7 @@ from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, Scope, attempt, settled
-from tilescope.interpreter.values import ArrayOf, describe
+from tilescope.interpreter.values import ArrayOf, describe, require
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
 
@@ -69,6 +70,8 @@ class Structs(Functions):
         found = {}
         for each in reversed((yield from self.lineage(kind))):
             assert each.scope
+            if each.node.overlaps:
+                raise Error("the members of a union are not followed", each.node.span)
             for node in () if each.node.is_enum else each.node.body:
                 if isinstance(node, tree.Unknown) and not self.python:
                     if "operator" not in (node.mentions or ()):
@@ -134,6 +137,28 @@ class Structs(Functions):
                     return self.library.member(value, name)
         return ABSENT
 
+    def adopted(self, value: Instance, place: Place) -> Steps[Any]:
+        """What the library makes of a struct for which the text specialises one of its traits."""
+        for name, make in self.library.traits.items():
+            traits = value if value.node.name == name else None
+            for space in () if traits else (self.top, *self.spaces):
+                if (cell := space.own(name)) and not traits:
+                    template = yield from self.read(cell, name, place)
+                    made = yield from attempt(
+                        self.instantiate(template, [value], value.node, place)
+                    )
+                    traits = made if isinstance(made, Instance) else None
+            if traits:
+                own = next(iter(traits.template), None)
+                label = (own if isinstance(own, Instance) else value).node.name
+                return make(label, partial(self._trait, traits, place))
+        return value
+
+    def _trait(self, traits: Instance, place: Place, name: str) -> Any:
+        node = tree.Member(traits.node.span, traits.node, "::", name)
+        value = tree.finish(self.attribute(traits, node, place))
+        return None if value is ABSENT else value
+
     def is_complete(self, kind: Instance) -> Steps[bool]:
         """Whether all of its members are in sight."""
         lineage = yield from self.lineage(kind)
@@ -169,6 +194,10 @@ class Structs(Functions):
             )
             self.complete(node)
             return made
+        if isinstance(callee, Closure) and (own := self.library_overload(callee, values)):
+            require(values, unless_open=True)
+            self.complete(node)
+            return self.library.call(own, values, {})
         holder = base
         if not isinstance(callee, Closure):
             member = tree.Member(node.span, base, ".", "__call__" if self.python else "operator()")

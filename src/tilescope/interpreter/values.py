@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partialmethod
 from typing import Any, TypeVar
 
 from tilescope import limits
@@ -69,6 +70,11 @@ class Vocabulary:
     """Whether a variable has this value in and after a loop that assigns it: it is only a type."""
     pure: Collection[str] = ()
     """Decorators of Python functions that can change none of their arguments."""
+    classes: Mapping[str, type] = field(default_factory=dict)
+    """Its class templates that a parameter's type can name, each with the type of its values."""
+    traits: Mapping[str, Callback] = field(default_factory=dict)
+    """Templates that a text may specialise for a struct of its own. Given that struct's name, and
+    a function from a member's name to its value, each makes the value to take for the struct."""
     takes_open: bool = False
     """Whether its functions get an `Open` for each C integer of a tuple that has no value."""
     typed: bool = False
@@ -77,6 +83,10 @@ class Vocabulary:
 
 class SubstitutionFailure(Error):
     """A template's declaration is known not to hold, so that C++ passes over it."""
+
+
+class UnknownFunction(Error):
+    """A call of something that neither the text nor the vocabulary has."""
 
 
 class OwnObject:
@@ -185,8 +195,8 @@ class Failed:
     error: Error
     base: Any = None
     """For `p + i - j`, the value of `p` if it has one: a pointer is of use without its address."""
-    is_number: bool = False
-    """Whether the way that it is written or declared shows it to be one."""
+    sources: Collection[str] | None = None
+    """The names that it is made from, if it is a variable's or a number."""
     has_c_type: bool = False
     """Whether it is an `int` or the like, and so no static integer."""
 
@@ -243,7 +253,8 @@ class Open:
     __rmul__ = __mul__
     __add__ = __radd__ = __sub__ = __rsub__ = __floordiv__ = __rfloordiv__ = _with
     __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __int__ = __index__ = _needed
-    __mod__ = __rmod__ = __abs__ = __neg__ = __and__ = __rand__ = _needed
+    __mod__ = __rmod__ = __and__ = __rand__ = _needed
+    __abs__ = __neg__ = partialmethod(_with, 1)
 
 
 def known(value: Any) -> Any:

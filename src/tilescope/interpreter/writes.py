@@ -41,7 +41,10 @@ class Writes(Conversions):
         if isinstance(base, Scope):
             return self.in_namespace(node.name, base)
         if isinstance(base, Instance) and not self.python:
-            return (yield from self.in_struct(node.name, base))
+            cell = yield from attempt(self.in_struct(node.name, base))
+            # Raw memory that is read as a struct keeps nothing: other threads write there too.
+            is_own = isinstance(cell, Cell) and (node.separator == "::" or not cell.is_field)
+            return cell if is_own else None
         if not isinstance(base, Instance | Object):
             return None
         scope = base.scope if isinstance(base, Object) else (yield self.members(base))

@@ -146,6 +146,8 @@ class Struct(Node):
     pattern: tuple[Node, ...] | None = None
     is_enum: bool = False
     decorators: tuple[Node, ...] = ()
+    overlaps: bool = False
+    """It is a union, or has the members of one. Only their types are followed."""
 
 
 @dataclass(slots=True, eq=False)

@@ -21,6 +21,7 @@ _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")
 _TRANSPARENT = ("decltype", "print", "print_layout", "print_latex")
 _DECLARED = ("Tensor", "Layout", "ComposedLayout", "TiledCopy", "TiledMMA", "Copy_Atom", "MMA_Atom")
+_OTHER_LIBRARIES = ("torch", "at", "stable", "ffi", "paddle", "tensorflow")
 _LAYOUT_NAME = re.compile(  # By custom a tensor is sA, and a thread's share of it tCsA.
     r"(?i:layout|tiled_?(?:mma|copy|tmem))|^(?:[gs]|t[A-Z]\w{0,8}[gsrtc])d?[A-Z]"
 )
@@ -145,6 +146,8 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
             if any(isinstance(item, tree.Constant) and item.value is None for item in items):
                 return True  # The DSL's slice.
     head, declared = _head(node), _head(kind)
+    if isinstance(kind, tree.Member) and tree.last_name(kind.base) in _OTHER_LIBRARIES:
+        return False
     if declared in _DECLARED or declared in SCALARS:
         return declared in _DECLARED
     if _OTHER_MAKERS.fullmatch(head) or (declared and _LAYOUT_NAME.search(declared)):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from tilescope.core.swizzle import Swizzle
@@ -60,6 +61,7 @@ from tilescope.interpreter.values import (
     tolerant,
 )
 
+_UNDERSCORES = ("_", "X", "Underscore")
 _PRINTS: dict[str, CuteFunction] = {
     f"print{kind}": lambda value, *_: value for kind in ("", "_layout", "_latex", "_svg", "_tensor")
 }
@@ -182,8 +184,8 @@ def _as_declared(kind: Any, value: Any) -> Any:
 
 
 def _index(value: Any) -> Any:
-    """A number that failed is a part of a coordinate, which a slice may not need."""
-    if isinstance(value, Failed) and not value.is_number:
+    """A slice may not need an index that failed, unless that could be an underscore."""
+    if isinstance(value, Failed) and (value.sources is None or {*value.sources} & {*_UNDERSCORES}):
         raise value.error
     return value.error if isinstance(value, Failed) else value
 
@@ -298,6 +300,7 @@ def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
         functions=table("functions"),
         templates=table("templates"),
         constants=table("constants"),
+        traits=table("traits"),
         methods=by_type("methods"),
         attributes=by_type("attributes"),
         namespaces={name for each in every for name in each.namespaces},
@@ -351,6 +354,7 @@ _LAYOUTS = Vocabulary(
         **{name: partial(_of_mode, measure) for name, measure in MEASURES.items()},
         **{f"{name}_v": lambda x, f=measure: int(f(x)) for name, measure in MEASURES.items()},
         **dict.fromkeys(["constant", "integral_constant"], lambda kind, value: _static(value)),
+        "cosize_t": MEASURES["cosize"],
         "Swizzle": operations.swizzle,
         "smem_ptr_flag_bits": lambda bits: PointerFlag(integer(bits)),
         "MixedBits": lambda known, unknown: Hole(),
@@ -358,7 +362,7 @@ _LAYOUTS = Vocabulary(
         "ScaledBasis": _scaled_basis,
     },
     constants={
-        **dict.fromkeys(["_", "X", "Underscore"], KEEP),
+        **dict.fromkeys(_UNDERSCORES, KEEP),
         **dict.fromkeys(["LayoutLeft", "GenColMajor"], Tag.COLUMN_MAJOR),
         **dict.fromkeys(["LayoutRight", "GenRowMajor"], Tag.ROW_MAJOR),
         **{f"Major::{major}": major for major in ("K", "MN")},
@@ -368,18 +372,31 @@ _LAYOUTS = Vocabulary(
         CuteLayout: _METHODS,
         Composed: {**_METHODS, **_COMPOSED_METHODS},
         CuteTensor: _METHODS,
-        Swizzle: {"()": operations.called},
+        Swizzle: {"()": operations.called, "apply": operations.called},
         tuple: {"()": _constructed},
     },
     attributes={
-        kind: {"rank": lambda form: int(MEASURES["rank"](form))}
-        for kind in (CuteLayout, Composed, CuteTensor)
+        **{
+            kind: {"rank": lambda form: int(MEASURES["rank"](form))}
+            for kind in (CuteLayout, Composed, CuteTensor)
+        },
+        Swizzle: {
+            "num_bits": attrgetter("bits"),
+            "num_base": attrgetter("base"),
+            "num_shft": attrgetter("shift"),
+        },
     },
     namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
     unset=_unset,
     binds_helpers=True,
     takes_open=True,
+    classes={
+        **dict.fromkeys(operations.TUPLE_TYPES, tuple),
+        "Layout": CuteLayout,
+        "ComposedLayout": Composed,
+        "Tensor": CuteTensor,
+    },
     operate=operate,
 )
 _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)

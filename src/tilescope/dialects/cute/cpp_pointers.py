@@ -39,7 +39,7 @@ from tilescope.interpreter.values import (
 from tilescope.ir.bits import is_power_of_two
 
 _SPACES = ("gmem", "smem", "rmem")
-_OWNERS = ("host_vector", "device_vector", "DeviceAllocation")
+_OWNERS = ("host_vector", "device_vector", "universal_vector", "vector", "DeviceAllocation")
 
 
 def element_type(kind: Any) -> DType:
@@ -97,6 +97,10 @@ def _in_shared(value: Any, swizzle: Any = Swizzle(0, 4, 3)) -> Pointer:  # noqa:
 def _never_swizzled(value: Any) -> Pointer:
     """CuTe swizzles only shared memory, so even a pointer that cannot be followed is plain."""
     return pointer_from(value.base if isinstance(value, Failed) else value)
+
+
+def _in_tensor_memory(kind: Any) -> Pointer:
+    return Pointer(f"tmem_[{element_type(kind).bits}b](unset)", element_type(kind))
 
 
 def _typed(make: CuteFunction) -> CuteFunction:
@@ -227,6 +231,7 @@ POINTERS = Vocabulary(
         **{f"make_{space}_ptr": _never_swizzled for space in _SPACES},
         **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
         "raw_pointer_cast": tolerant(lambda value: _raw(value)),
+        "vector": tolerant(lambda *_: Pointer()),
         "lazy::transform": symbolic(_computed),
         "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
     },
@@ -246,10 +251,11 @@ POINTERS = Vocabulary(
             tolerant(lambda kind, *_: pointer_from(PointerTo(kind))),
         ),
         # What owns memory stands for the pointer to it.
-        **dict.fromkeys(_OWNERS, tolerant(lambda kind: pointer_from(PointerTo(kind)))),
+        **dict.fromkeys(_OWNERS, tolerant(lambda kind, *_: pointer_from(PointerTo(kind)))),
         **dict.fromkeys(["Array", "AlignedArray"], _array),
         "swizzle_ptr": lambda swizzle, pointer: _in_shared(pointer, swizzle),
-        "tmem_ptr": lambda kind: Pointer(f"tmem_[{kind.bits}b](unset)", element_type(kind)),
+        "tmem_ptr": _in_tensor_memory,
+        "make_tmem_ptr": lambda kind: tolerant(lambda *_: _in_tensor_memory(kind)),
         "ArithmeticTuple": lambda *parts: parts,
         "Tensor": lambda engine, layout: tensor(engine, layout),
     },

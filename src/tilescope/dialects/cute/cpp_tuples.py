@@ -2,11 +2,22 @@
 
 import math
 from collections.abc import Callable
+from functools import partial, reduce
+from operator import mul
 from typing import Any
 
 from tilescope import limits
 from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import CuteLayout, Form, domain_of, flat_index
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    CuteTensor,
+    Form,
+    domain_of,
+    flat_index,
+    identity_layout,
+)
+from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.tuples import KEEP, Nested, Static, modes_of, text
 from tilescope.dialects.cute.operations import CuteFunction, layout_from
 from tilescope.errors import Error
@@ -108,7 +119,62 @@ def _run_time_choice(condition: Any, then: Any, otherwise: Any) -> Any:
     return int(chosen) if mixed and not isinstance(condition, Static) else chosen
 
 
+def _by_leaf(*operands: Any) -> Any:
+    """`transform_leaf`: the first operand decides where the leaves are."""
+    first, *others, function = operands
+    places = zip(*(tuples.matched(first, each) for each in (first, *others)), strict=True)
+    return tuples.nested_like(first, [function(*(part for _, part in row)) for row in places])
+
+
+def _by_mode(*operands: Any) -> Any:
+    """`transform` of tuples. That of a tensor's elements gives nothing."""
+    *values, function = operands
+    if isinstance(values[0], Form):
+        raise Error("the elements of a tensor are not followed")
+    if not isinstance(values[0], tuple):
+        return function(*values)
+    return tuple(function(*parts) for parts in zip(*values, strict=True))
+
+
+def _is_below(a: Nested, b: Nested) -> bool:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) <= len(b) and all(map(_is_below, a, b))
+    return integer(a) < integer(b)
+
+
+def _is_compatible(a: Any, b: Any) -> bool:
+    """Whether each coordinate of `a` is one of `b`."""
+    a, b = modes.shape_of(a), modes.shape_of(b)
+    if not isinstance(a, tuple):
+        return bool(a == tuples.product(b))
+    return isinstance(b, tuple) and len(a) == len(b) and all(map(_is_compatible, a, b))
+
+
+def _replaced(at: int, value: Any, new: Any) -> Any:
+    return modes.replace_mode(value, at % len(modes_of(value)), new)
+
+
+def _counting(count: Any) -> tuple[int, ...]:
+    return tuple(map(Static, range(len(_repeated(count, 0)))))
+
+
+_INVERSES: dict[str, CuteFunction] = {
+    "get_flat_coord": _flat_coordinate,
+    "get_hier_coord": lambda layout, at: _natural(flat_index(layout, at), layout.shape),
+    "get_1d_coord": flat_index,
+}
+_BIT_FUNCTIONS: dict[str, Callable[[int], int]] = {
+    "log_2": lambda n: n.bit_length() - 1,
+    "bit_width": int.bit_length,
+    "bit_ceil": lambda n: 1 << max(n - 1, 0).bit_length(),
+    "bit_floor": lambda n: 1 << n.bit_length() >> 1,
+    "popcount": int.bit_count,
+    "has_single_bit": lambda n: n.bit_count() == 1,
+}
 _TRAITS: dict[str, CuteFunction] = {
+    "is_layout": lambda value: isinstance(value, CuteLayout | Composed),
+    "is_composed_layout": lambda value: isinstance(value, Composed),
+    "is_tensor": lambda value: isinstance(value, CuteTensor),
     "tuple_size": len,
     "is_static": _is_static,
     "is_tuple": lambda value: isinstance(value, tuple),
@@ -121,8 +187,19 @@ TUPLES = Vocabulary(
         "gcd": _keeping_marks(lambda numbers: math.gcd(*numbers)),
         "lcm": _keeping_marks(lambda numbers: math.lcm(*numbers)),
         "sum": _keeping_marks(sum),
-        "log_2": lambda number: integer(number).bit_length() - 1,
-        "has_single_bit": lambda number: integer(number).bit_count() == 1,
+        **{name: lambda n, f=f: f(integer(n)) for name, f in _BIT_FUNCTIONS.items()},
+        "transform": _by_mode,
+        "transform_leaf": _by_leaf,
+        "apply": lambda value, function: function(*value),
+        "fold": lambda value, first, function: reduce(function, modes_of(value), first),
+        "replace_front": partial(_replaced, 0),
+        "replace_back": partial(_replaced, -1),
+        "product_like": lambda value, guide: _by_leaf(guide, value, lambda _, x: tuples.product(x)),
+        "elem_scale": lambda a, b: _by_leaf(a, b, lambda x, y: x * tuples.product(y)),
+        "inner_product": lambda a, b: sum(tuples.leaves(_by_leaf(a, b, mul)), tuples.ZERO),
+        "elem_less": _is_below,
+        "compatible": _is_compatible,
+        "make_basis_like": lambda shape: identity_layout(shape).stride,
         "CUTE_STATIC_V": lambda number: number if type(number) is bool else integer(number),
         "compact_col_major": tuples.compact_strides,
         "compact_row_major": lambda shape: tuples.compact_strides(shape, row_major=True),
@@ -150,15 +227,15 @@ TUPLES = Vocabulary(
         "conditional_return": lambda test: symbolic(lambda a, b: _chosen(test, a, b)),
         "repeat": lambda count: lambda value: value if count == 1 else _repeated(count, value),
         "tuple_repeat": lambda count: lambda value: _repeated(count, value),
+        **dict.fromkeys(["make_seq", "make_int_sequence", "make_index_sequence"], _counting),
+        **dict.fromkeys(["int_sequence", "index_sequence"], lambda *n: tuple(map(Static, n))),
+        "tuple_seq": lambda value: _counting(len(value)),
         "insert": lambda at: lambda value, new: (*value[:at], new, *value[at:]),
         "remove": lambda at: lambda value: (*value[:at], *value[at + 1 :]),
         **{name + end: trait for name, trait in _TRAITS.items() for end in ("", "_v")},
     },
     methods={
-        CuteLayout: {
-            "get_flat_coord": _flat_coordinate,
-            "get_hier_coord": lambda layout, at: _natural(flat_index(layout, at), layout.shape),
-            "get_1d_coord": flat_index,
-        }
+        CuteLayout: _INVERSES,
+        CuteTensor: {n: lambda t, at, f=f: f(plain(t.layout), at) for n, f in _INVERSES.items()},
     },
 )

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -131,6 +132,10 @@ def _swizzle_portion(form: Any) -> Any:
     return form.outer if isinstance(form, Composed) else Swizzle(0, 4, 3)
 
 
+def _of_integers(function: Callable[[int, int], int]) -> Callable[[Any, Any], int]:
+    return lambda a, b: int(function(integer(a), integer(b)))
+
+
 def _alignment(form: Any) -> int:
     swizzle = form if isinstance(form, Swizzle) else _swizzle_portion(form)
     return 1 << swizzle.bits + swizzle.base + abs(swizzle.shift)
@@ -138,6 +143,16 @@ def _alignment(form: Any) -> int:
 
 def _major_test(mode: int, kind: Any) -> Any:
     return lambda stride=kind: is_major(mode, stride)
+
+
+def _major(operand: str, tag: Any) -> str:
+    return "MN" if is_major(0, stride_for(operand, tag)) else "K"
+
+
+def _major_in_memory(operand: str, element: Any, tag: Any) -> str:
+    """wgmma cannot transpose tf32 or bytes."""
+    is_fixed = element_type(element).name == "tf32" or bits_of(element) <= 8
+    return "K" if is_fixed else _major(operand, tag)
 
 
 def _subbyte(bits: Any, signed: Any = True) -> Scalar:
@@ -151,10 +166,25 @@ CUTLASS = Vocabulary(
         "bits_to_bytes": lambda bits: -(-integer(bits) // 8),
         "make_cute_packed_stride": _packed_stride,
         "make_internal_packed_stride": _packed_stride,
+        **{
+            f"{kind}_{f.__name__}": _of_integers(f)
+            for kind in ("const", "fast")
+            for f in (min, max)
+        },
+        "round_nearest": _of_integers(lambda a, b: tuples.ceil_div(a, b) * b),
         "select_cluster_shape": _cluster_shape,
     },
     templates={
         **{f"TagToStride{x}{end}": partial(stride_for, x) for x in "ABC" for end in ("", "_t")},
+        **{f"gmma_ss_tag_to_major_{x}": partial(_major_in_memory, x) for x in "AB"},
+        **{
+            f"{name}_{x}": partial(_major, x)
+            for x in "AB"
+            for name in ("gmma_rs_tag_to_major", "tag_to_umma_major")
+        },
+        "log2_down": lambda n: Static(integer(n).bit_length() - 1),
+        "log2_up": lambda n: Static((integer(n) - 1).bit_length()),
+        "is_pow2": lambda n: Static(integer(n).bit_count() < 2),
         "is_major": lambda mode, kind=None: _major_test(integer(mode), kind),
         "sm90_compute_tile_shape_or_override": _epilogue_tile,
         "is_mn_major": partial(_major_test, 0),
@@ -163,10 +193,14 @@ CUTLASS = Vocabulary(
         "sizeof_bits_v": bits_of,
         "sizeof_bytes": lambda kind: Static(-(-bits_of(kind) // 8)),
         "integer_subbyte": _subbyte,
-        "uint_bit_t": lambda bits: _subbyte(bits, signed=False),
-        "uint_byte_t": lambda count: _subbyte(integer(count) * 8, signed=False),
-        "int_bit_t": _subbyte,
-        "int_byte_t": lambda count: _subbyte(integer(count) * 8),
+        **{
+            f"{sign}int_{unit}{end}": lambda n, bits=bits, sign=sign: _subbyte(
+                integer(n) * bits, not sign
+            )
+            for sign in ("", "u")
+            for unit, bits in (("bit", 1), ("byte", 8))
+            for end in ("", "_t")
+        },
     },
     constants=_CONSTANTS,
     attributes={

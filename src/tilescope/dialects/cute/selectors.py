@@ -56,6 +56,7 @@ def rs_smem_selector(major: str, kind: Any, mn: Any, k: Any, transposed: Any = F
 
 SMEM_ATOMS: dict[str, CuteFunction] = {
     **{f.__name__: f for f in (ss_smem_selector, rs_smem_selector, sm100_smem_selector)},
+    "sm120_rr_smem_selector": lambda kind, k: ss_smem_selector("K", kind, 8, tuples.product(k)),
     **{f"Layout_{name}_Atom": partial(_atom, name) for name in PATTERNS},
     **{
         f"Layout_{major}_{name}_Atom": partial(_atom, name, major=major)

@@ -39,7 +39,7 @@ def partly_filled(parts: dict[str, Nested], options: Options, suffix: str = "") 
                 if given is None and kind == "shape" and not leaf.name and not suffix:
                     given = _from_shape(part, path, options.shape)
                 unknown = Open(missing([name], leaf.span))
-                number = unknown if given is None else _checked(name, given, leaf)
+                number: Any = unknown if given is None else _checked(name, given, leaf)
                 leaf = Basis(number, leaf.basis) if leaf.basis else number
             values.append(leaf)
         results.append(tuples.nested_like(part, values))

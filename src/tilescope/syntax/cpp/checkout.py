@@ -44,7 +44,7 @@ class Checkout:
     def files_defining(self, name: str, folders: Sequence[Path]) -> list[Path]:
         """The files that define a type: beside the file, under `folders`, or else the nearest."""
         word, seen = name.encode(), {self._file}
-        signs = re.compile(rb"\b(?:struct|class)\s+%b\s*[:{]|\busing\s+%b\s*=" % (word, word))
+        signs = re.compile(rb"\b(?:struct|class)\s+%b\s*[:{]|^using\s+%b\s*=" % (word, word), re.M)
         for folder in (None, *folders, *self._around):
             paths = self._under(folder) if folder else sorted(self._file.parent.glob("*"))
             fresh = [path for path in paths if path.name.endswith(_ENDINGS) and path not in seen]

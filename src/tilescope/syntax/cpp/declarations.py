@@ -103,9 +103,9 @@ class Declarations(FunctionReader):
     def _definition(self, first: Token, template: Template) -> list[Node]:
         """A struct or an enum with its body. Otherwise nothing is read."""
         cursor, start = self.cursor, self.cursor.position
-        if not cursor.accept("struct", "class", "enum"):
+        if not cursor.accept("struct", "class", "enum", "union"):
             return []
-        is_enum = cursor.peek(-1).text == "enum"
+        is_enum, is_union = (cursor.peek(-1).text == word for word in ("enum", "union"))
         scoped = cursor.accept("class", "struct")
         self.qualifiers()
         unnamed = tree.Name(cursor.span(), tree.hidden_name())
@@ -138,6 +138,14 @@ class Declarations(FunctionReader):
         if any(isinstance(node, tree.Bind) and "&" in node.marks for node in body):
             self.holders.add(name)
         struct = tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)
+        struct.overlaps = is_union
+        for inner in [n for n in body if isinstance(n, tree.Struct) and n.name in self.inline]:
+            struct.overlaps |= inner.overlaps
+            struct.body = tuple(m for n in struct.body for m in (n.body if n is inner else [n]))
+        if head is unnamed and cursor.at(";"):
+            if is_union and not self.owner:
+                raise Error("'union' is not supported here", cursor.span(first, first))
+            self.inline.add(name)
         self.structs.setdefault(name, []).append(struct)
         return [struct, *_changed_by_destructor(body)]
 

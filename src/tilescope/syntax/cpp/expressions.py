@@ -25,7 +25,7 @@ GLUED = "glued"
 _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _POWER = {symbol: power for power, level in enumerate(_LEVELS, 1) for symbol in level.split()}
 _LITERALS = {"true": True, "false": False, "nullptr": None}
-_NOISE = ("typename", "const", "volatile", "struct", "enum")
+_NOISE = ("typename", "const", "volatile", "struct", "enum", "union")
 _RESTRICTS = ("const", "volatile", "__restrict__", "__restrict")
 _KEYWORDS = ("new", "delete", "throw", "goto", "case", "else", "operator", "return", "co_await")
 _INTEGER_WORDS = ("unsigned", "signed", "long", "short", "int", "char")
@@ -48,6 +48,8 @@ class Expressions:
         self.structs: dict[str, list[tree.Struct]] = {}
         self.holders: set[str] = set()
         """The structs that have a reference among their fields."""
+        self.inline: set[str] = set()
+        """The structs and unions with no name and no object, whose members are their owner's."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
         self._guesses: list[int] = []
 

@@ -72,8 +72,6 @@ class _Statements(Declarations):
         if first.text == "template" and after.kind == "name":  # An instantiation declares nothing.
             skip_statement(cursor)
             return []
-        if first.text == "static" and after.text == "union":
-            return self._unsupported(after)
         if cursor.at("{"):
             body = self.block()
             return [tree.block(cursor.span(first), body)]
@@ -368,5 +366,5 @@ _KEYWORDS: dict[str, Callable[[_Statements, Token], list[Node]]] = {
     **dict.fromkeys(["break", "continue", "throw"], _Statements._jump),
     **dict.fromkeys(["asm", "__asm", "__asm__"], _Statements._assembly),
     **dict.fromkeys(["static_assert", "_Static_assert"], _Statements._assertion),
-    **dict.fromkeys(["goto", "union", "try", "catch", "case", "default"], _Statements._unsupported),
+    **dict.fromkeys(["goto", "try", "catch", "case", "default"], _Statements._unsupported),
 }

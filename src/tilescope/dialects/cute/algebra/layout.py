@@ -173,6 +173,10 @@ class Composed:
             raise TooLarge(f"a composition may have {limits.NESTING} parts")
 
     @property
+    def as_template(self) -> dict[str, tuple[Any, ...]]:
+        return {"ComposedLayout": (self.outer, self.offset, self.inner)}
+
+    @property
     def starts_at_zero(self) -> bool:
         """Whether C++ takes the offset for a static 0, as it does a pointer flag."""
         return isinstance(self.offset, PointerFlag) or tuples.is_constant(self.offset, 0)

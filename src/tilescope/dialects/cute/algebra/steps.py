@@ -15,7 +15,7 @@ from tilescope.dialects.cute.algebra.layout import (
     with_domain,
 )
 from tilescope.dialects.cute.algebra.tuples import map_leaves, text
-from tilescope.errors import Error
+from tilescope.errors import Error, Missing
 from tilescope.interpreter.values import Failed, Free
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,6 +50,8 @@ def run_step(name: str, function: Callable[..., Any], *operands: Any) -> Any:
     token = _inner_steps.set(inner)
     try:
         result = function(*operands)
+    except Missing:
+        raise
     except Error as error:
         if inner_name := error.__dict__.get("operation"):
             if outer is None and inner_name != name:

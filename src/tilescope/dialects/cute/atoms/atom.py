@@ -164,6 +164,8 @@ class TiledMma:
     threads: CuteLayout
     """(thread of the atom, atom along M, along N, along K) to the thread's index."""
     permutation: tuple[Any, ...]
+    repeats: tuple[int, ...] = ()
+    """Before CUTLASS 3.4, these set the tile's size, and the permutation had no say in it."""
     cpp_types: tuple[Any, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -180,21 +182,23 @@ class TiledMma:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(_size(self._tiler(i)) for i in range(3))
+        if self.repeats:
+            return tuple(self._covered(i) * count for i, count in enumerate(self.repeats))
+        return tuple(_size(self.tiler(i)) for i in range(3))
 
     def _covered(self, dimension: int) -> int:
         return tuples.product(
             (tuples.Static(self.atom.shape[dimension]), self.threads[dimension + 1].size)
         )
 
-    def _tiler(self, dimension: int) -> Any:
+    def tiler(self, dimension: int) -> Any:
         given = self.permutation[dimension]
-        return self._covered(dimension) if given is KEEP else given
+        return self._covered(dimension) if given is KEEP and not self.repeats else given
 
     def divided(self, name: str, tensor: Any) -> Any:
         """((thread of an atom, which atom), (value of an atom, repeats)) over `tensor`."""
         dimensions = DIMENSIONS[name]
-        permuted = logical_divide(tensor, tuple(self._tiler(i) for i in dimensions))
+        permuted = logical_divide(tensor, tuple(self.tiler(i) for i in dimensions))
         atoms = zipped_divide(
             permuted, tuples.static(tuple(self.atom.shape[i] for i in dimensions))
         )
@@ -331,6 +335,10 @@ class TiledCopy:
                     f"this tiled copy has {self.reference[mode].size} {what}, which is no "
                     f"multiple of the {own[mode].size} that {self.atom.name} needs"
                 )
+
+    @property
+    def as_template(self) -> dict[str, tuple[Any, ...]]:
+        return {"TiledCopy": (self.atom, self.reference, self.tiler)}
 
     @property
     def atom_reference(self) -> CuteLayout:

@@ -8,14 +8,14 @@ from typing import Any, NoReturn, TypeVar
 
 from tilescope.core.dtypes import DType
 from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import CuteLayout
+from tilescope.dialects.cute.algebra.layout import CuteLayout, append, static_layout
 from tilescope.dialects.cute.algebra.lowering import untyped
-from tilescope.dialects.cute.algebra.operations import plain
+from tilescope.dialects.cute.algebra.operations import left_inverse, plain
 from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
 from tilescope.dialects.cute.atoms import atom as atoms
 from tilescope.dialects.cute.atoms import copy as copy_atoms
-from tilescope.dialects.cute.atoms import cpp_types, tmem
+from tilescope.dialects.cute.atoms import cpp_types, own_atoms, tmem
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
 from tilescope.dialects.cute.atoms.tma_names import TMA
@@ -218,7 +218,21 @@ def _matrix_copy(loads: bool, stride: Any, element: Any, tile: Any) -> Any:
     return _named(f"SM75_{registers}_LDSM_{order}" if loads else f"SM90_{registers}_STSM_{order}")
 
 
-def _tiled_mma(operation: Any, atom_layout: Any = _SINGLE, permutation: Any = (KEEP,)) -> TiledMma:
+def _repeated_mma(operation: Any, atom_layout: Any, values: Any, order: Any = (KEEP,)) -> TiledMma:
+    """As CUTLASS wrote it up to 3.3. Later releases refuse a layout in the place of `values`."""
+    mma = atoms.tiled_mma(_mma(operation), plain(atom_layout), order)
+    inverses = tuple(map(left_inverse, mma.permutation))
+    repeats = tuples.product_each(append(values, rank=3).shape)
+    return replace(mma, permutation=inverses, repeats=repeats)
+
+
+def _tiled_mma(
+    operation: Any, atom_layout: Any = _SINGLE, permutation: Any = (KEEP,), *rest: Any
+) -> TiledMma:
+    if isinstance(permutation, CuteLayout):
+        return _repeated_mma(operation, atom_layout, permutation, *rest)
+    if rest:
+        raise Error("a tiled MMA takes an atom, a layout of atoms and a Tile<M, N, K>")
     if not isinstance(permutation, tuple):
         raise Error(f"the permutation is a Tile<M, N, K>, not {describe(permutation)}")
     layout = plain(atom_layout)
@@ -257,6 +271,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
     "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
     "make_tmem_copy": _tmem_copy,
+    "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }
 _TEMPLATES: dict[str, Callable[..., Any]] = {
@@ -273,19 +288,29 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "sm90_get_smem_store_op_for_accumulator": partial(_matrix_copy, False),
     "sm90_get_smem_load_op_for_source": partial(_matrix_copy, True),
     "tile_size": _tile_size,
+    "thr_size": lambda *path: lambda mma: modes.get(mma.threads, *path).size,
+    **own_atoms.TEMPLATES,
 }
+
+
+def _thread_and_values(name: str, copy: TiledCopy, form: Any) -> Any:
+    return modes.slice_of(copy.divided(name, form), ((KEEP, KEEP), KEEP))
 
 
 _METHODS: dict[type, dict[str, Callable[..., Any]]] = {
     TiledMma: {
         "get_thr_layout_vmnk": lambda mma: mma.threads,
         "accumulate_=": lambda mma: mma,
+        "permutation_mnk": lambda mma, dimension: mma.tiler(integer(dimension)),
         "tile_size_mnk": lambda mma, dimension: _tile_size(dimension)(mma),
         **{
             f"get_layout{x}_TV": partial(TiledMma.thread_value, name=x, as_cute=True) for x in "ABC"
         },
     },
-    TiledCopy: {f"get_layout{x}_TV": partial(TiledCopy.thread_value, name=x) for x in "SD"},
+    TiledCopy: {
+        **{f"get_layout{x}_TV": partial(TiledCopy.thread_value, name=x) for x in "SD"},
+        **{f"tidfrg_{x}": partial(_thread_and_values, x) for x in "SD"},
+    },
 }
 
 
@@ -317,26 +342,37 @@ _MMA_MEMBERS: dict[str, Callable[..., Any]] = {
         f"ValType{x}": lambda atom, i=i: _scalar(atom.dtypes[i])
         for x, i in zip("ABCD", (0, 1, 2, 2), strict=True)
     },
+    "FrgTypeC": lambda atom: _scalar(None if atom.per_cta else atom.dtypes[2]),
 }
 _COPY_MEMBERS: dict[str, Callable[..., Any]] = {
     "ThrID": lambda atom: atom.thread_ids,
     "ValType": lambda atom: _scalar(atom.dtype),
     **{f"ValLayout{x}": partial(_operand_layout, i) for i, x in enumerate(("Src", "Dst"))},
+    **{f"Layout{x}": partial(_operand_layout, i) for i, x in enumerate(("Src", "Dst"))},
+    **dict.fromkeys(["ValLayoutRef", "LayoutRef"], lambda atom: atom.reference),
+    "NumThr": lambda atom: atom.reference[0].size,
+    "NumVal": lambda atom: atom.reference[1].size,
     "NumValSrc": lambda atom: int(atom.layouts[0][1].size),
     "NumValDst": lambda atom: int(atom.layouts[1][1].size),
 }
 _ATTRIBUTES: dict[type, Mapping[str, Callable[..., Any]]] = {
     MmaAtom: _MMA_MEMBERS,
     CopyAtom: _COPY_MEMBERS,
+    CopyOperation: {
+        "ThrID": lambda operation: static_layout(operation.layouts[0][0].size),
+        **{f"{x}Layout": partial(_operand_layout, i) for i, x in enumerate(("Src", "Dst", "Ref"))},
+    },
     TiledMma: {
         **_of_atom(_MMA_MEMBERS),
         "Atom": lambda mma: mma.atom,
         "ThrLayoutVMNK": lambda mma: mma.threads,
+        "TiledShape_MNK": lambda mma: static(mma.shape),
     },
     TiledCopy: {
         **_of_atom(_COPY_MEMBERS),
         "TiledLayout_TV": lambda copy: copy.reference,
         "Tiler_MN": lambda copy: copy.tiler,
+        "TiledShape_MN": lambda copy: modes.shape_of(copy.tiler),
         "TiledNumThr": lambda copy: copy.reference[0].size,
         "TiledNumVal": lambda copy: copy.reference[1].size,
     },
@@ -364,7 +400,8 @@ def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
     names = Vocabulary(
         functions={**FUNCTIONS, "size": partial(_threads, vocabulary.functions["size"])},
         templates={**_TEMPLATES, "integral_constant": _constant},
-        constants={**_TYPES, **enumerators, **vocabulary.constants},
+        traits=own_atoms.TRAITS,
+        constants={**_TYPES, **own_atoms.CONSTANTS, **enumerators, **vocabulary.constants},
         methods=_METHODS,
         attributes=_ATTRIBUTES,
         namespaces=_NAMESPACES,

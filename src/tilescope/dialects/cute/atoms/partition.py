@@ -57,6 +57,12 @@ class ThreadSlice:
 class ThrMma(ThreadSlice):
     tiling: TiledMma
 
+    @property
+    def as_template(self) -> dict[str, tuple[Any, ...]]:
+        """It derives from its tiling."""
+        own = self.tiling.cpp_types[:1]
+        return {kind.name: tuple(value for _, value in kind.arguments) for kind in own}
+
 
 class ThrCopy(ThreadSlice):
     tiling: TiledCopy
@@ -150,6 +156,8 @@ def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
             f"{text(domain_of(form).shape)} has {count}",
             hint=f"give it what partition_{name} returns",
         )
+    if atom.per_cta and not atom.target:
+        raise CannotTell(f"where {atom.name} keeps its operands is not read")
     if atom.per_cta and (name == "C" or (name == "A" and "_TS" in atom.name)):
         if not dtype or "SPARSE" in atom.name:
             raise CannotTell(f"{name} of {atom.name} in tensor memory is not modelled")
@@ -239,4 +247,7 @@ def with_partitions(
     for kind, tiling in ((ThrMma, TiledMma), (ThrCopy, TiledCopy)):
         methods[kind] = {**{k: _of_tiling(f) for k, f in methods[tiling].items()}, **methods[kind]}
     functions = {name: adapted(function) for name, function in FUNCTIONS.items()}
-    return replace(vocabulary, functions={**functions, **vocabulary.functions}, methods=methods)
+    inherited = {k: _of_tiling(f) for k, f in vocabulary.attributes.get(TiledMma, {}).items()}
+    attributes = {ThrMma: inherited, **vocabulary.attributes}
+    functions |= vocabulary.functions
+    return replace(vocabulary, functions=functions, methods=methods, attributes=attributes)
