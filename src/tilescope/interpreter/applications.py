@@ -217,10 +217,11 @@ class Applications(Evaluator):
                 spellings = [*spellings * (not braces), *base.spellings, *bare]
         value = self.resolve(Free(tuple(spellings[:8]), node.span, base.given), place)
         called = node.base if isinstance(node, tree.Call) else None
-        if isinstance(value, Free) and spelled and isinstance(called, tree.Member):
+        if isinstance(value, Free) and isinstance(called, tree.Member):
             # What `mma.get_slice(t)` lacks is `mma`. But `x.size(0)` may be of any library's `x`.
             is_known = called.separator == "." and called.name in self.library.method_names
-            is_known &= self.library.find(called.name) is ABSENT
+            is_known &= bool(spelled) and self.library.find(called.name) is ABSENT
+            is_known |= called.separator == "." and called.name == "layout" and not spelled
             require([(yield self.evaluate(called.base, place))] if is_known else [])
         return value
 

@@ -1,5 +1,7 @@
 """Branches and loops."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import is_dataclass, replace

@@ -1,5 +1,7 @@
 """Give names their meanings: variables, references, functions, structs, namespaces and imports."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

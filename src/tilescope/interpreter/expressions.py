@@ -296,6 +296,13 @@ class Evaluator(Names):
         if is_address(node):
             return Free((written(node) or "&",), node.span)
         lazy = self.library.tolerates and symbol not in ("unpack", "[]", "is", "is not")
+        if symbol == "+" and len(node.operands) == 2 and self.library.takes_open:
+            left = yield from attempt(self.evaluate(node.operands[0], place))
+            if (moved := (yield from self._moved_pointer(left, node, place))) is not ABSENT:
+                return moved
+            failed = tree.Unreadable(node.operands[0].span, left)
+            first = failed if isinstance(left, Error) else tree.Constant(node.span, left)
+            node = tree.Operator(node.span, symbol, (first, node.operands[1]))
         operands = yield from self.each(node.operands, place, lazy)
         operands = [Failed(value) if isinstance(value, Error) else value for value in operands]
         if symbol == "enumerator":
@@ -313,6 +320,19 @@ class Evaluator(Names):
             raise Error(f"division by zero{named}")
         now = yield from self.memory.current(tuple(operands), place)
         return self.made(self.library.operate(symbol, now), place)
+
+    def _moved_pointer(self, pointer: Any, node: tree.Operator, place: Place) -> Steps[Any]:
+        """`p + n` is a pointer of the same type, even if one of them has no value. Else ABSENT."""
+        kind = pointer.kind if isinstance(pointer, Free) else pointer
+        add = self.library.method(pointer, "+")
+        if not (add or isinstance(kind, PointerTo | ArrayOf)):
+            return ABSENT
+        count = yield from attempt(self.evaluate(node.operands[1], place))
+        if add:
+            return self.library.call(
+                add, [Failed(count) if isinstance(count, Error) else count], {}
+            )
+        return Free((written(node) or "a pointer",), node.span, kind=PointerTo(kind.element))
 
     def _index(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
         if isinstance(base, Free) and isinstance(index, Free) and self.library.takes_open:

@@ -1,5 +1,7 @@
 """Call the text's own functions: their captures, templates and parameters."""
 
+from __future__ import annotations
+
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

@@ -154,13 +154,29 @@ class Program:
                 for each in self._alternatives(binding, frame):
                     variables[f"{each.name}@{each.span.line}"] = self._shown(each, end)
                 variables[name] = self._shown(binding, end)
+            for name, member in self._members_of_local_structs(frame):
+                name += f"@{member.span.line}" * (name in variables)
+                variables[name] = self._shown(member, end)
         return variables
 
     def _alternatives(self, binding: Binding, frame: Frame) -> list[Binding]:
-        """Each assignment to a Python variable, if we cannot tell which of them it holds."""
-        if not (self._machine.python and binding.sources and isinstance(binding.outcome(), Error)):
+        """What was assigned to a variable, if we cannot tell what it holds in the end."""
+        if not (binding.sources and isinstance(binding.outcome(), Error)):
             return []
-        return [b for b in frame.bindings if b.name == binding.name and b.node and not b.sources]
+        own = [b for b in frame.bindings if b.name == binding.name and b.node and not b.sources]
+        if self._machine.python:
+            return own
+        declared = [b for b in own if b.declaration][-1:]
+        return [b for b in declared if not isinstance(b.outcome(), Error)]
+
+    def _members_of_local_structs(self, frame: Frame) -> Iterator[tuple[str, Binding]]:
+        for binding in () if self._machine.python else frame.bindings:
+            if isinstance(binding.node, tree.Struct) and not binding.node.is_enum:
+                instance, inside = binding.outcome(), Frame(listed=True)
+                if isinstance(instance, Instance):
+                    tree.finish(self._machine.members(replace(instance, scope=None), inside))
+                for name, member in _by_name(inside, python=False).items():
+                    yield f"{binding.name}::{name}", member
 
     def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
         """Some nodes of `statements`, each bound where it stands, unless that is a dead branch.

@@ -1,5 +1,7 @@
 """What is not followed makes unknown whatever it could touch."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -128,11 +128,14 @@ class Names(ABC):
 
     def _inherited(self, name: str, scope: Scope, dependent_too: bool) -> Steps[Cell | None]:
         for base, is_dependent in scope.bases:
-            self.library.spend(_STEPS_FOR_A_BASE)
             parent = (yield from attempt(base.steps())) if dependent_too or not is_dependent else 0
-            if isinstance(parent, Instance) and (cell := (yield self.in_struct(name, parent))):
-                found: Cell = cell
-                return found
+            if isinstance(parent, Instance):
+                # A base without bases ends the search, and its own steps are paid for.
+                is_last = parent.scope and not parent.scope.bases and len(scope.bases) == 1
+                self.library.spend(0 if is_last else _STEPS_FOR_A_BASE)
+                if cell := (yield self.in_struct(name, parent)):
+                    found: Cell = cell
+                    return found
         return None
 
     def binding(self, cell: Cell, place: Place) -> Binding | None:

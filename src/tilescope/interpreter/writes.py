@@ -1,5 +1,7 @@
 """Assignments: to variables, to parts of arrays and structs, and to Python's lists and objects."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -17,6 +17,7 @@ from tilescope.dialects.cute.algebra.layout import (
     PointerFlag,
     make_layout,
 )
+from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
@@ -211,7 +212,13 @@ def _offset(at: Any, form: Any) -> Any:
 def _tile(form: Any, tiler: Any, at: Any, *projection: Any) -> Any:
     """`local_tile`, which asks for no index before it knows that it needs one."""
     require_all([form, tiler, *projection])
-    return LAYOUT_FUNCTIONS["local_tile"](form, tiler, _index(at), *projection)
+    return LAYOUT_FUNCTIONS["local_tile"](form, tiler, _index(Open.in_place_of(at)), *projection)
+
+
+def _ordered(shape: Any, *order: Any) -> CuteLayout:
+    """Up to CUTLASS 3.4, a layout alone gave both the shape and the order."""
+    parts = (shape, *order) if order else (plain(shape).shape, shape.stride)
+    return modes.make_ordered_layout(*parts)
 
 
 def _picking(name: str, *places: Any) -> CuteFunction:
@@ -340,6 +347,7 @@ _LAYOUTS = Vocabulary(
         **_PRINTS,
         **dict.fromkeys(["make_shape", "make_stride"], _tuple),
         "make_coord": _coordinate,
+        "make_ordered_layout": _ordered,
         "domain_offset": _offset,
         "local_tile": _tile,
         "__shfl_sync": tolerant(lambda *_: Free(("__shfl_sync()",))),

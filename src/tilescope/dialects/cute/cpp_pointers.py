@@ -62,11 +62,12 @@ def pointer_from(value: Any) -> Pointer:
     if isinstance(value, Failed):
         if value.base is None:
             raise value.error
-        base = pointer_from(value.base)
-        return Pointer(dtype=base.dtype) if _is_plain(base) else moved(base, value)
+        return _added(pointer_from(value.base), value)
     value = value.kind if isinstance(value, Free) else value
     if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
         return Pointer(dtype=element_type(value.element) if value.element.bits else None)
+    if isinstance(value, PointerTo | ArrayOf):
+        return _retyped(value.element, Pointer())
     if isinstance(value, CuteLayout | Composed | CuteTensor | Swizzle):
         raise Error(f"expected a pointer, not {describe(value)}")
     return value if isinstance(value, Pointer) else Pointer()
@@ -76,7 +77,16 @@ def _retyped(kind: Any, pointer: Pointer) -> Pointer:
     """An element type that is not known matters only under a swizzle."""
     if (isinstance(kind, Scalar) and kind.bits) or not _is_plain(pointer):
         return tensors.recast_pointer(pointer, element_type(kind))
-    return replace(pointer, dtype=None)
+    lacks = None if getattr(kind, "given", True) else unknowns([kind])[0]
+    return replace(pointer, dtype=None, lacks=lacks)
+
+
+@tolerant
+def _added(pointer: Pointer, count: Any) -> Pointer:
+    if isinstance(count, int):
+        return pointer_operation("+", (pointer, count))
+    is_plain = _is_plain(pointer)
+    return Pointer(dtype=pointer.dtype, lacks=pointer.lacks) if is_plain else moved(pointer, count)
 
 
 @tolerant
@@ -128,7 +138,7 @@ def _cast(kind: PointerTo, value: Any) -> Any:
         return pointer_from(kind)
     held = value.kind if isinstance(value, Free) else value
     return (
-        Pointer()
+        pointer_from(kind)
         if isinstance(kind.element, Free) and isinstance(held, PointerTo | ArrayOf)
         else value
     )
@@ -205,14 +215,14 @@ def pointer_operation(symbol: str, operands: tuple[Any, ...]) -> Pointer:
     if symbol not in ("+", "-") or not isinstance(count, int) or not isinstance(pointer, Pointer):
         raise Error(f"{symbol!r} needs the address in a pointer, which is not known")
     if pointer.dtype is None and _is_plain(pointer):
-        return Pointer()
+        return Pointer(lacks=pointer.lacks)
     return advanced(pointer, count if symbol == "+" else -count)
 
 
 def _pointed(value: Pointer | CuteTensor) -> Scalar:
     pointer = value.pointer if isinstance(value, CuteTensor) else value
     if not pointer.dtype:
-        raise Error("the type of this tensor's elements is not known")
+        raise pointer.lacks or Error("the type of this tensor's elements is not known")
     return Scalar(*pointer.dtype)
 
 
@@ -222,6 +232,7 @@ def _of_type(make: Callable[[Any, DType], Any]) -> CuteFunction:
 
 _POINTER_METHODS: dict[str, CuteFunction] = {
     "get": _raw,
+    "+": _added,
     **dict.fromkeys(["begin", "data"], pointer_from),
     "()": tolerant(lambda owner, *sizes: owner),
     "=": _declared,

@@ -229,6 +229,7 @@ TUPLES = Vocabulary(
         "tuple_repeat": lambda count: lambda value: _repeated(count, value),
         **dict.fromkeys(["make_seq", "make_int_sequence", "make_index_sequence"], _counting),
         **dict.fromkeys(["int_sequence", "index_sequence"], lambda *n: tuple(map(Static, n))),
+        **dict.fromkeys(["tuple_element", "tuple_element_t"], lambda at, x: modes.get(x, at)),
         "tuple_seq": lambda value: _counting(len(value)),
         "insert": lambda at: lambda value, new: (*value[:at], new, *value[at:]),
         "remove": lambda at: lambda value: (*value[:at], *value[at + 1 :]),

@@ -237,6 +237,8 @@ class Pointer:
     """The elements are computed from the coordinates, by a function that is not followed."""
     drift: int = field(default=0, compare=False)
     """That amount is a multiple of so many elements."""
+    lacks: Missing | None = field(default=None, compare=False)
+    """Asks for the elements' type, if the text names one that has no value."""
 
     @property
     def threads(self) -> tuple[Threads, ...]:

@@ -41,7 +41,7 @@ from tilescope.dialects.cute.algebra.slicing import advanced, shifted, sliced_te
 from tilescope.dialects.cute.algebra.tiling import zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ZERO, Nested, text
 from tilescope.errors import CannotTell, Error, Missing
-from tilescope.interpreter.values import Failed, describe, require, symbolic, tolerant
+from tilescope.interpreter.values import Failed, Open, describe, require, symbolic, tolerant
 
 
 def as_tensor(value: Any) -> CuteTensor:
@@ -85,7 +85,7 @@ def local_tile(tensor: Any, tiler: Any, coordinate: Nested, projection: Nested =
     inside, counts = domain_of(tiles).modes
     if isinstance(coordinate, tuple):
         coordinate = tuples.padded(coordinate, counts.rank, KEEP)
-    elif counts.rank > 1 and "blockIdx." not in str(getattr(coordinate, "spellings", "")):
+    elif counts.rank > 1 and not isinstance(coordinate, Open):
         require([coordinate])  # It may be a tuple that keeps a mode.
     return modes.slice_of(tiles, (every_mode(inside), coordinate))
 
@@ -201,7 +201,9 @@ def recast_pointer(pointer: Pointer, dtype: DType) -> Pointer:
     """The same address, with its swizzle, as a pointer to `dtype`."""
     old, share = pointer.dtype, pointer.share
     if share and not old:
-        raise CannotTell("the element type of the tensor that was partitioned is not known")
+        raise pointer.lacks or CannotTell(
+            "the element type of the tensor that was partitioned is not known"
+        )
     if share and old and old.bits != dtype.bits:
         share = _recast_share(share, old.bits, dtype.bits)
     printed = pointer.printed.replace(f"[{old.bits}b]", f"[{dtype.bits}b]") if old else ""
@@ -236,7 +238,9 @@ def recast_tensor(tensor: Any, dtype: DType) -> CuteTensor:
     """`recast<T>(tensor)`."""
     pointer, layout = as_tensor(tensor).pointer, tensor.layout
     if not (old := pointer.dtype):
-        raise CannotTell("a recast needs the tensor's element type, which is not known")
+        raise pointer.lacks or CannotTell(
+            "a recast needs the tensor's element type, which is not known"
+        )
     result = modes.recast(layout, old.bits, dtype.bits)
     if old.bits < dtype.bits and isinstance(layout, CuteLayout):
         # A wider element starts at its lowest part, which a negative stride reaches last.

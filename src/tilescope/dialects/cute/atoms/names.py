@@ -23,7 +23,7 @@ from tilescope.dialects.cute.cpp import combined
 from tilescope.dialects.cute.cpp_pointers import element_type as element_type
 from tilescope.errors import CannotTell, Error, did_you_mean, quoted
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer, symbolic
-from tilescope.interpreter.values import require
+from tilescope.interpreter.values import ArrayOf, require
 
 T = TypeVar("T")
 
@@ -324,6 +324,12 @@ def _scalar(dtype: DType | None) -> Scalar:
     return Scalar(*dtype)
 
 
+def _registers(operation: CopyOperation) -> ArrayOf:
+    if operation.name not in copy_atoms.PER_THREAD:
+        raise CannotTell(f"the registers of {operation.name} are not modelled")
+    return ArrayOf(Scalar(*operation.usual), 1)
+
+
 def _of_atom(members: Mapping[str, Callable[..., Any]]) -> dict[str, Callable[..., Any]]:
     """A tiling derives from its atom, and has its members under a second name too."""
     return {
@@ -359,6 +365,7 @@ _ATTRIBUTES: dict[type, Mapping[str, Callable[..., Any]]] = {
     MmaAtom: _MMA_MEMBERS,
     CopyAtom: _COPY_MEMBERS,
     CopyOperation: {
+        "SRegisters": _registers,
         "ThrID": lambda operation: static_layout(operation.layouts[0][0].size),
         **{f"{x}Layout": partial(_operand_layout, i) for i, x in enumerate(("Src", "Dst", "Ref"))},
     },

@@ -32,7 +32,8 @@ def _atom(kind: Any, op: Any, memory: Any, shared: Any, tiling: _Tiling) -> Any:
         raise CannotTell(f"of the TMA copies, only {', '.join(tma.OPERATIONS)} are modelled")
     dtype, layout = as_tensor(memory).pointer.dtype, plain(memory.layout)
     if not dtype:
-        raise CannotTell("a TMA copy needs the tensor's element type, which is not known")
+        unknown = CannotTell("a TMA copy needs the tensor's element type, which is not known")
+        raise memory.pointer.lacks or unknown
     if kind is not None and element_type(kind).bits != dtype.bits:
         raise CannotTell(f"a TMA copy of {dtype} in units of another width is not modelled")
     tile = tiling(layout.shape)
