@@ -52,6 +52,10 @@ class Applications(Evaluator):
         special = (yield from self.special_call(node, place)) if type(node) is tree.Call else ABSENT
         if special is not ABSENT:
             return special
+        if isinstance(node.base, tree.Derived) and node.base.symbol == "&" and len(nodes) == 1:
+            kind = yield from attempt(self.evaluate(node.base, place))
+            if not isinstance(kind, Scalar | Instance):  # `static_cast<T&&>(x)`
+                return (yield self.evaluate(nodes[0], place))
         try:
             base = yield self.evaluate(node.base, place)
         except Missing as error:
@@ -70,6 +74,8 @@ class Applications(Evaluator):
             if isinstance(node, tree.Template):
                 return base
             nodes = nodes[1:]
+        if nodes and (made := self.library.method(base, "{}")):
+            base = made if (yield from self._constructs(node, place)) else base
         is_ours = isinstance(base, _OURS)
         tolerates = _is_tolerant(self.library.method(base, "()") or base, node)
         lazy = is_ours or tolerates or isinstance(base, PointerTo)
@@ -100,6 +106,18 @@ class Applications(Evaluator):
         value = self.library.call(base, arguments, named)
         self.complete(node)
         return self._derived(self.made(value, place), place)
+
+    def _constructs(self, node: tree.Call | tree.Template, place: Place) -> Steps[bool]:
+        """A type and its value are one thing here, so only the writing tells `T(x)` from `t(x)`."""
+        if isinstance(node.base, tree.Name):
+            cell = yield from self.find(node.base.name, place)
+            if cell and cell.is_type:
+                return True
+        is_class = (
+            isinstance(node.base, tree.Template)
+            and tree.last_name(node.base) in self.library.classes
+        )
+        return is_class or node.span.text[node.span.end - 1] == "}"
 
     def _described(self, value: Error | Free, node: Node, place: Place) -> Steps[Failed | Free]:
         """An argument without a value, with what the way that it is written tells of it."""

@@ -39,6 +39,7 @@ class Binder(Control):
             if node.declares and not self.python:
                 is_constant = "const" in node.marks
                 cell = Cell(node.name, place.scope.born, node.type, value.place, is_constant)
+                cell.is_type = "type" in node.marks
                 cell.is_field = place.scope.kind == "struct" and "static" not in node.marks
                 self.memory.declare(node.name, place, cell)
             else:
@@ -193,7 +194,8 @@ class Binder(Control):
         for decorator in self.unknown_decorators(node):
             cause = Error("this decorator is not followed", decorator.span)
             yield self.forget([tree.Call(decorator.span, decorator, ())], cause, place)
-        if isinstance(node, tree.Function) and node.name in self.defines:
+        is_given = node.name in self.defines and node.name not in self.effects.parameters
+        if isinstance(node, tree.Function) and is_given:
             self.define(node.name, node.span, self.defines.value(place, node.name), place, node)
             return
         frame.bindings.append(settled(node.name, node.span, value, node))

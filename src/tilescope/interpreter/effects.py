@@ -48,6 +48,7 @@ class Effects:
         self.callables: set[str] = set()
         """The names of the text's own functions, lambdas and structs."""
         self.bound: set[str] = set()
+        self.parameters: set[str] = set()
         self.mutates = False
         """Whether the text may change a Python list or dict anywhere."""
         self._ranks: dict[str, int] = {}
@@ -64,7 +65,7 @@ class Effects:
         for node in tree.walk(*statements):
             if isinstance(node, tree.Function):
                 self.functions[node.name].append(node)
-                self.bound.update(parameter.name for parameter in node.parameters or ())
+                self.parameters.update(parameter.name for parameter in node.parameters or ())
             if isinstance(node, tree.Function | tree.Struct | tree.Bind):
                 self.bound.add(node.name)
                 if not isinstance(node, tree.Bind) or isinstance(node.value, tree.Function):
@@ -76,6 +77,7 @@ class Effects:
                     (self.callables if is_ours else self._aliases).add(node.name)
             elif library.python and not self.mutates:
                 self.mutates = _mutates(node)
+        self.bound |= self.parameters
         functors = chain(self.functions.get("", ()), self.functions.get("operator()", ()))
         self._functors_share = any(p.shared for f in functors for p in f.parameters or ())
 

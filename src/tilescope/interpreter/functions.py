@@ -276,7 +276,7 @@ class Functions(Overloads):
             else:
                 value = rest.pop(0) if rest else deduced.get(parameter.name, ABSENT)
             cell = yield self._parameter(parameter, value, None, place, alone)
-            cell.constant = True
+            cell.constant, cell.is_type = True, parameter.type is None
 
     def _parameter(
         self, p: tree.Parameter, value: Any, default: Binding | None, place: Place, alone: bool

@@ -34,6 +34,7 @@ _LAUNCHING = {
 }
 _LONGEST_CHAIN = 8
 _NOTED = 4
+_UNSEEN: Sequence[Node] = []
 
 
 class _Site(NamedTuple):
@@ -148,6 +149,11 @@ class Launches:
                     fitting = [f for f in fitting if _is_kernel(f) == site.is_launch]
                 if len(fitting) == 1:
                     found[fitting[0]].append(site)
+        for host in (None, *functions):
+            for name, site in _addresses_in(host.body if host else self._statements, host):
+                kernels = [f for f in by_name.get(name, ()) if _is_kernel(f)]
+                if len(kernels) == 1 and all(s.arguments is _UNSEEN for s in found[kernels[0]]):
+                    found[kernels[0]].append(site)
         wanted = [f for f, sites in found.items() if any(site.is_launch for site in sites)]
         for function in wanted:
             hosts = dict.fromkeys(site.host for site in found[function] if site.host in found)
@@ -200,6 +206,8 @@ class Launches:
             return unknown
         if at < len(given):
             return (yield machine.evaluate(given[at], place))
+        if given is _UNSEEN:
+            return unknown
         typed = [p for p in own if p.type and parameter.name in tree.names(p.type)]
         for p, argument in zip(own, site.arguments, strict=False):
             if p in typed and not any(map(_is_pack, site.arguments)):
@@ -280,6 +288,13 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
             is_sure = not held or all(len(bound[n]) < 2 for n in tree.names(*template) & {*seen})
             site = _Site(node, host, template, arguments if is_sure else None, is_launch, *sizes)
             yield tree.last_name(kernel), site
+
+
+def _addresses_in(body: Sequence[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
+    """`&kernel<T>` tells the template's arguments, though the launch is out of sight."""
+    for node in tree.walk(*body, functions=bool(host)):
+        if isinstance(kernel := _bare(node), tree.Template) and kernel is not node:
+            yield tree.last_name(kernel), _Site(node, host, kernel.arguments, _UNSEEN)
 
 
 def _bound_in(nodes: Iterable[Node]) -> dict[str, list[tree.Bind]]:

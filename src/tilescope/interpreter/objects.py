@@ -50,7 +50,12 @@ class Instance:
 
     def __eq__(self, other: object) -> bool:
         same_struct = isinstance(other, Instance) and self.node is other.node
-        return same_struct and self.template == getattr(other, "template", None)
+        return same_struct and self._arguments == getattr(other, "_arguments", None)
+
+    @property
+    def _arguments(self) -> list[Any]:
+        """One that failed fails anew each time, and stands for itself by where it does."""
+        return [(v.message, v.span) if isinstance(v, Error) else v for v in self.template]
 
     def __hash__(self) -> int:
         return id(self.node)

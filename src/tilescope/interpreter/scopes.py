@@ -115,6 +115,7 @@ class Cell:
     is_field: bool = False
     """In a C++ struct, and not static."""
     is_pack: bool = False
+    is_type: bool = False
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 

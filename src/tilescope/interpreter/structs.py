@@ -155,6 +155,8 @@ class Structs(Functions):
         return value
 
     def _trait(self, traits: Instance, place: Place, name: str) -> Any:
+        if not name:
+            return traits
         node = tree.Member(traits.node.span, traits.node, "::", name)
         value = tree.finish(self.attribute(traits, node, place))
         return None if value is ABSENT else value

@@ -33,7 +33,8 @@ class Vocabulary:
     """By type: `x.f<a>(b)` is `f(x, a, b)`. `x[i]`, `x(i)` and `X<i>` are `[]`, `()` and `<>`.
 
     In C++, `m=` gives what `x` is after `x.m` is set to any value, and `=` gives what a
-    variable of some declared type makes of `x`.
+    variable of some declared type makes of `x`. `{}` constructs a value of the type `x`, and `+`
+    is for pointers.
     """
     attributes: Mapping[type, Mapping[str, Callback]] = field(default_factory=dict)
     """By type: `x.shape` and `X::value` are `f(x)`."""
@@ -74,7 +75,8 @@ class Vocabulary:
     """Its class templates that a parameter's type can name, each with the type of its values."""
     traits: Mapping[str, Callback] = field(default_factory=dict)
     """Templates that a text may specialise for a struct of its own. Given that struct's name, and
-    a function from a member's name to its value, each makes the value to take for the struct."""
+    a function from a member's name to its value, each makes the value to take for the struct.
+    The empty name gives the specialisation itself."""
     takes_open: bool = False
     """Whether its functions get an `Open` for each C integer of a tuple that has no value."""
     typed: bool = False

@@ -49,6 +49,7 @@ from tilescope.interpreter.program import (
     Scalar,
     Vocabulary,
     compute,
+    describe,
     integer,
 )
 from tilescope.interpreter.values import (
@@ -174,6 +175,15 @@ def _constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
     return tuple(map(_as_declared, kinds, values))
 
 
+def _built(kind: Any, *parts: Any) -> Any:
+    """`L{other}`, and `Layout<S, D>{shape, stride}`."""
+    if len(parts) == 1 and type(parts[0]) is type(kind):
+        return parts[0]
+    if not isinstance(kind, CuteLayout) or len(parts) != 2:
+        raise Error(f"this constructor of {describe(kind)} is not followed")
+    return CuteLayout(*map(_as_declared, (kind.shape, kind.stride), parts))
+
+
 def _as_declared(kind: Any, value: Any) -> Any:
     if isinstance(kind, tuple) and isinstance(value, tuple):
         return _constructed(kind, *value)
@@ -181,7 +191,7 @@ def _as_declared(kind: Any, value: Any) -> Any:
         if value != kind:
             raise Error(f"the type says {kind} here, not {value}")
         return kind
-    return int(value) if isinstance(kind, Scalar) and isinstance(value, int) else value
+    return int(value) if isinstance(kind, Scalar | Open) and isinstance(value, int) else value
 
 
 def _index(value: Any) -> Any:
@@ -316,6 +326,7 @@ def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
 
 _METHODS: dict[str, CuteFunction] = {
     "()": _called,
+    "{}": _built,
     "compose": lambda form, *tiler: ALGEBRA["composition"](form, _one(tiler)),
     "with_shape": lambda form, *shape: ALGEBRA["composition"](form, make_layout(_one(shape))),
     "tile": lambda form, *tiler: ALGEBRA["tiled_divide"](form, _one(tiler)),

@@ -54,6 +54,8 @@ def named(name: str) -> Any:
     """A tag, or an element type that C++ itself does not have."""
     if _TAG.fullmatch(name):
         return TypeTag(name)
+    if packed := re.fullmatch(r"__nv_fp8x([24])_(e4m3|e5m2)", name):
+        return Scalar(f"f8{packed[2]}x{packed[1]}", 8 * int(packed[1]))
     is_type = name.endswith("_t") or re.fullmatch(r"(?:float|double|(?:__)?half)[24]", name)
     dtype = find_dtype(name) if is_type and "::" not in name else None
     return None if name in SCALARS else dtype and Scalar(*dtype)

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from tilescope import limits
 
-_MARKS_OF_A_ROOT = (".git", ".gitmodules", "LICENSE", "setup.py", "pyproject.toml")
+_MARKS_OF_A_ROOT = (".gitmodules", "LICENSE", "setup.py", "pyproject.toml")
+"""For a copy without its `.git`. A part of a project may have them too."""
 _ENDINGS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".cu", ".cc", ".cpp")
 
 
@@ -21,13 +23,12 @@ class Checkout:
     @cached_property
     def _around(self) -> Sequence[Path]:
         """From the file's folder out to the root; none if no root shows."""
-        folders = self._file.parents
-        for depth, folder in enumerate(folders):
-            if folder == Path.home():
-                break
-            if any(os.path.lexists(folder / mark) for mark in _MARKS_OF_A_ROOT):
-                return folders[: depth + 1]
-        return ()
+        folders, found = self._file.parents, 0
+        for depth, folder in enumerate(takewhile(Path.home().__ne__, folders), 1):
+            if os.path.lexists(folder / ".git"):
+                return folders[:depth]
+            found = depth if any(os.path.lexists(folder / x) for x in _MARKS_OF_A_ROOT) else found
+        return folders[:found]
 
     def folders_with(self, name: str) -> list[Path]:
         """Those that, given as -I, would lead to the header `name`."""

@@ -124,6 +124,8 @@ class MmaAtom:
     """(the operands that it is about, note)."""
     cpp_types: tuple[Any, ...] = field(default=(), compare=False, repr=False)
     """Its type and that type's bases, if C++ text made it."""
+    traits: Any = field(default=None, compare=False, repr=False)
+    """The text's own `MMA_Traits`, which may have further members."""
 
     def __post_init__(self) -> None:
         _require_threads(self.thread_ids, self.layouts)

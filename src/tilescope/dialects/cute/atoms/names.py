@@ -271,6 +271,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
     "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
     "make_tmem_copy": _tmem_copy,
+    **dict.fromkeys(["ThrMMA", "ThrCopy"], lambda copied: copied),
     "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
 }
@@ -348,6 +349,7 @@ _MMA_MEMBERS: dict[str, Callable[..., Any]] = {
         f"ValType{x}": lambda atom, i=i: _scalar(atom.dtypes[i])
         for x, i in zip("ABCD", (0, 1, 2, 2), strict=True)
     },
+    "Traits": lambda atom: atom.traits or atom,
     "FrgTypeC": lambda atom: _scalar(None if atom.per_cta else atom.dtypes[2]),
 }
 _COPY_MEMBERS: dict[str, Callable[..., Any]] = {

@@ -34,7 +34,7 @@ def _mma(name: str, members: Members) -> MmaAtom:
         dtypes.append(element_type(own) if is_plain else None)
     shape, threads = (_member(name, members, wanted) for wanted in ("Shape_MNK", "ThrID"))
     sides = tuple(map(int, product_each(shape)))
-    return MmaAtom(name, sides, plain(threads), tuple(layouts), tuple(dtypes))
+    return MmaAtom(name, sides, plain(threads), tuple(layouts), tuple(dtypes), traits=members(""))
 
 
 def _copy(name: str, members: Members) -> CopyOperation:

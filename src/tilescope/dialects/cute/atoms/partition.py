@@ -25,6 +25,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Form,
     Pointer,
     domain_of,
+    flat_index,
     make_layout,
     with_domain,
 )
@@ -38,7 +39,7 @@ from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, T
 from tilescope.dialects.cute.atoms.tmem import tmem_fragment
 from tilescope.dialects.cute.operations import identity_tensor
 from tilescope.errors import CannotTell, Error
-from tilescope.interpreter.values import Failed, Free, Vocabulary, describe, tolerant
+from tilescope.interpreter.values import Failed, Free, Open, Vocabulary, describe, tolerant
 
 _DESCRIPTOR_UNIT = DType("u128", 128)
 
@@ -200,6 +201,13 @@ def _retiled(copy: TiledCopy, fragment: Any) -> Any:
     return modes.slice_of(with_domain(fragment, result), (KEEP, rest))
 
 
+def _place_of(own: ThrMma) -> tuple[Any, ...]:
+    """(lane, atom along M, along N, along K)."""
+    unknown = tensors.lacking(own.thread)
+    parts = own.tiling.threads.modes
+    return tuple(Open(unknown) if unknown else flat_index(mode, own.thread) for mode in parts)
+
+
 def _of_tiling(method: Callable[..., Any]) -> Callable[..., Any]:
     def run(own: ThreadSlice, *operands: Any) -> Any:
         return method(own.tiling, *operands)
@@ -248,6 +256,6 @@ def with_partitions(
         methods[kind] = {**{k: _of_tiling(f) for k, f in methods[tiling].items()}, **methods[kind]}
     functions = {name: adapted(function) for name, function in FUNCTIONS.items()}
     inherited = {k: _of_tiling(f) for k, f in vocabulary.attributes.get(TiledMma, {}).items()}
-    attributes = {ThrMma: inherited, **vocabulary.attributes}
+    attributes = {ThrMma: {**inherited, "thr_vmnk_": _place_of}, **vocabulary.attributes}
     functions |= vocabulary.functions
     return replace(vocabulary, functions=functions, methods=methods, attributes=attributes)
