@@ -1,5 +1,6 @@
 """`#include`: what is read, from where, and by whom."""
 
+import shutil
 from unittest.mock import Mock
 
 import pytest
@@ -8,7 +9,7 @@ import tilescope as ts
 from tilescope import limits
 from tilescope.cli.main import main
 from tilescope.dialects.document import FileText, Options
-from tilescope.dialects.includes import headers_of
+from tilescope.dialects.includes import KeptText, headers_of
 from tilescope.errors import Error, Missing, TooLarge
 from tilescope.workbench.sources import Reader, source_from
 
@@ -206,6 +207,81 @@ def test_a_file_finds_its_own_include_tree_and_says_so(project, tmp_path):
     assert tile.warnings == (f"Headers are taken from the file's own tree: -I {tmp_path / 'inc'}",)
     assert (tile := ts.parse(path, include="given")).in_sizes[0] == 2
     assert not tile.warnings
+
+
+@pytest.fixture
+def checkout(project, tmp_path):
+    """Gives the file `src/ops/k.h` of a repository."""
+    (tmp_path / "repo/.git").mkdir(parents=True)
+
+    def write(text, **files):
+        project("", **{f"repo__{name}": x for name, x in {"src__ops__k": text, **files}.items()})
+        return tmp_path / "repo/src/ops/k.h"
+
+    return write
+
+
+@pytest.mark.parametrize("folder", ["", "src", "include", "src/include", "parts/util/api"])
+def test_a_header_is_found_elsewhere_in_the_checkout(checkout, folder, tmp_path):
+    name = "__".join(filter(None, [*folder.split("/"), "common", "sizes"]))
+    tile = ts.parse(checkout('#include "common/sizes.h"\n' + TILE, **{name: "#define kRows 4"}))
+    assert tile.in_sizes[0] == 4
+    assert tile.warnings[0].endswith(f"own tree: -I {tmp_path / 'repo' / folder}")
+
+
+@pytest.mark.parametrize(("one", "other"), [("src", "include"), ("a__b", "c")])
+def test_a_header_that_the_checkout_has_twice_is_not_chosen(checkout, one, other, tmp_path):
+    files = {f"{one}__sizes": "#define kRows 4", f"{other}__sizes": "#define kRows 2"}
+    path = checkout('#include "sizes.h"\n' + TILE, **files)
+    with pytest.raises(Missing, match=r"it is in \S+ and in \S+; -I says which"):
+        rows(path)
+    assert rows(path, include=[tmp_path / "repo" / other]) == 2
+
+
+def test_the_search_stays_in_the_checkout_and_leaves_the_systems_headers(checkout, project):
+    project("", sizes="#define kRows 4")
+    for line in ('#include "sizes.h"\n', "#include <math.h>\n"):
+        with pytest.raises(Missing):
+            rows(checkout(line + TILE, include__math="#define kRows 4"))
+
+
+def test_a_checkout_past_the_limit_is_searched_only_in_the_usual_folders(checkout, monkeypatch):
+    monkeypatch.setattr(limits, "CHECKOUT_FILES", 3)
+    with pytest.raises(Missing):
+        rows(checkout('#include "a.h"\n' + TILE, far__off__a="#define kRows 4"))
+    assert rows(checkout('#include "b.h"\n' + TILE, include__b="#define kRows 4")) == 4
+
+
+KERNEL = """#include <cute/tensor.hpp>
+template <class Config> void kernel() { auto tile = make_layout(Int<Config::kRows>{}); }"""
+TRAITS = "namespace ns { template <int n> struct Traits { static const int kRows = %d * n; }; }"
+
+
+def test_a_type_that_a_define_names_is_taken_from_the_nearest_file_that_has_it(checkout):
+    path = checkout(KERNEL, far__traits=TRAITS % 1, src__traits=TRAITS % 2)
+    tile = ts.parse(path, defines={"Config": "ns::Traits<4>"})
+    assert tile.in_sizes[0] == 8
+    assert tile.warnings == (f"Traits is taken from {path.parents[1] / 'traits.h'}.",)
+    assert rows(path, defines={"Config": "Traits", "n": 3}) == 6
+    checkout(KERNEL, src__copy=TRAITS % 3)
+    with pytest.raises(Error, match=r"it is in \S+copy.h and in \S+traits.h"):
+        rows(path, defines={"Config": "Traits<4>"})
+
+
+def test_a_type_of_cutes_is_not_looked_for(checkout):
+    text = "#include <cute/tensor.hpp>\nauto tile = make_layout(Sizes{});"
+    path = checkout(text, src__ops__other="template <class T> struct Shape {};")
+    assert rows(path, defines={"Sizes": "Shape<_4>"}) == 4
+
+
+def test_kept_headers_give_the_same_answer_with_no_look_at_the_checkout(checkout):
+    text = '#include "two.h"\n' + KERNEL
+    path = checkout(text, far__two="#define TWO 2", src__traits=TRAITS.replace("%d", "TWO"))
+    given = {"Config": "Traits<4>"}
+    headers = headers_of(FileText(text, path), text, Options(defines=given))
+    headers.borrow(["Traits"])
+    shutil.rmtree(path.parents[2])
+    assert rows(KeptText(text, headers.kept), defines=given) == 8
 
 
 CONFIG = """#pragma once

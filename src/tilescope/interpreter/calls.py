@@ -58,6 +58,9 @@ class Builtin:
     template: Callback | None = None
     leading: tuple[Any, ...] = ()
 
+    def __str__(self) -> str:
+        return self.name
+
 
 class Library:
     def __init__(self, vocabulary: Vocabulary, python: bool, characters: int) -> None:

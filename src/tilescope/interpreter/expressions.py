@@ -296,7 +296,7 @@ class Evaluator(Names):
         if is_address(node):
             return Free((written(node) or "&",), node.span)
         lazy = self.library.tolerates and symbol not in ("unpack", "[]", "is", "is not")
-        if symbol == "+" and len(node.operands) == 2 and self.library.takes_open:
+        if symbol in ("+", "[]") and len(node.operands) == 2 and self.library.takes_open:
             left = yield from attempt(self.evaluate(node.operands[0], place))
             if (moved := (yield from self._moved_pointer(left, node, place))) is not ABSENT:
                 return moved
@@ -322,8 +322,15 @@ class Evaluator(Names):
         return self.made(self.library.operate(symbol, now), place)
 
     def _moved_pointer(self, pointer: Any, node: tree.Operator, place: Place) -> Steps[Any]:
-        """`p + n` is a pointer of the same type, even if one of them has no value. Else ABSENT."""
+        """`p + n`, and a row `a[n]`, have their types even if they have no value. Else ABSENT."""
         kind = pointer.kind if isinstance(pointer, Free) else pointer
+        if node.symbol == "[]":
+            row = kind.element if isinstance(kind, ArrayOf) else None
+            if not (isinstance(row, ArrayOf) or self.library.method(row, "+")):
+                return ABSENT
+            yield from attempt(self.evaluate(node.operands[1], place))
+            unknown = Free((written(node) or "a row",), node.span, kind=row)
+            return unknown if isinstance(row, ArrayOf) else row
         add = self.library.method(pointer, "+")
         if not (add or isinstance(kind, PointerTo | ArrayOf)):
             return ABSENT

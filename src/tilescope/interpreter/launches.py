@@ -47,6 +47,10 @@ class _Site(NamedTuple):
     """As opposed to a plain call of a function that launches."""
     block: Node | None = None
     shared_bytes: Node | None = None
+    pointer: str = ""
+    """The variable that holds the kernel. Which of that name it is shows only at the launch."""
+    home: Place | None = None
+    """Where `template` stands, if that is elsewhere."""
 
 
 class Launches:
@@ -72,9 +76,10 @@ class Launches:
         wanted = self._machine.defines.given.get(CHOICE)
         self._depth += 1
         reached = [
-            (site, place)
+            (exact, place)
             for site in [site for site in sites if site.node.span.line == wanted] or sites
             for place in self._places(site)
+            if (exact := self._through_pointer(site, place, function))
         ]
         self._depth -= 1
         self._reached[function] = reached
@@ -166,6 +171,18 @@ class Launches:
                 wanted.append(function)
         return {function: found[function] for function in wanted}
 
+    def _through_pointer(self, site: _Site, place: Place, kernel: tree.Function) -> _Site | None:
+        """None if the pointer holds another kernel here."""
+        if not site.pointer or site.arguments is None:
+            return site
+        cell = tree.finish(self._machine.find(site.pointer, place))
+        origin = cell.first if cell else None
+        if not (origin and origin.node and origin.place):
+            return site._replace(arguments=None)
+        if tree.last_name(held := _bare(origin.node)) != kernel.name:
+            return None
+        return site._replace(template=_template_of(held), home=origin.place)
+
     def _places(self, site: _Site) -> Iterator[Place]:
         text, start, end = site.node.span
         for frame in self._frames_of(site.host):
@@ -205,7 +222,7 @@ class Launches:
         if any(earlier.variadic for earlier in listed[:at]):
             return unknown
         if at < len(given):
-            return (yield machine.evaluate(given[at], place))
+            return (yield machine.evaluate(given[at], (listed is not own and site.home) or place))
         if given is _UNSEEN:
             return unknown
         typed = [p for p in own if p.type and parameter.name in tree.names(p.type)]
@@ -254,10 +271,6 @@ def _disagreement(
 def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
     """Each launch and call, with the name of what it runs."""
     bound, launched = _bound_in(nodes), set()
-    # A switching macro repeats its lambda, and each copy has its own pointer to the kernel.
-    lambdas = (node for node in nodes if isinstance(node, tree.Function))
-    bodies = [list(tree.walk(*each.body, functions=False)) for each in lambdas]
-    nearest = {node: own for body in bodies for own in [_bound_in(body)] for node in body}
     for node in nodes:
         sizes: Sequence[Node] = ()
         is_launch = True
@@ -278,16 +291,18 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
         else:
             callee, arguments, is_launch = node.base, list(node.arguments), False
         callee = _bare(callee)
-        pointer, own = callee.name if isinstance(callee, tree.Name) else "", nearest.get(node, {})
-        is_own = len(own.get(pointer, ())) == 1 and all(bind.declares for bind in bound[pointer])
-        seen = own if is_own else bound
-        held = [bind.value for bind in seen.get(pointer, ()) if bind.value]
-        for kernel in map(_bare, held or [callee]):
-            template = kernel.arguments if isinstance(kernel, tree.Template) else ()
-            # Its names are looked up at the launch, where they must still mean the same.
-            is_sure = not held or all(len(bound[n]) < 2 for n in tree.names(*template) & {*seen})
-            site = _Site(node, host, template, arguments if is_sure else None, is_launch, *sizes)
-            yield tree.last_name(kernel), site
+        held = bound.get(callee.name, []) if isinstance(callee, tree.Name) else []
+        kernels = (_bare(bind.value) for bind in held if bind.value)
+        site = _Site(node, host, _template_of(callee), arguments, is_launch, *sizes)
+        if held:
+            is_fixed = all(bind.declares for bind in held)
+            site = site._replace(pointer=held[0].name, arguments=arguments if is_fixed else None)
+        for name in dict.fromkeys(map(tree.last_name, kernels if held else [callee])):
+            yield name, site
+
+
+def _template_of(kernel: Node) -> Sequence[Node]:
+    return kernel.arguments if isinstance(kernel, tree.Template) else ()
 
 
 def _addresses_in(body: Sequence[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:

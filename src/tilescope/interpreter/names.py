@@ -99,6 +99,8 @@ class Names(ABC):
             cell = scope.own(name)
             if cell and isinstance(getattr(cell.first, "node", 0), tree.Function | tree.Struct):
                 return cell
+            if cell and cell.constant and scope.kind == "namespace" and self.defines.is_reading:
+                return cell  # A define stands after the whole text, as a template's argument would.
             if scope.bases and (cell := (yield from self._inherited(name, scope, True))):
                 return cell
         return None

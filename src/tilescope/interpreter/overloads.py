@@ -19,6 +19,7 @@ from tilescope.interpreter.values import (
     PointerTo,
     SubstitutionFailure,
     is_number,
+    require,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, Scalar, scalar_of, working_type
@@ -197,6 +198,7 @@ class Overloads(Losses):
         if not fitting:
             raise Error(f"wrong arguments for {name}")
         if len(fitting) > 1 or self._has_rival(closure, given):
+            require(given.values, unless_open=True)
             raise Error(f"{name} has {max(len(fitting), 2)} overloads that this call could mean")
         _pass_as_bases(fitting[0], given)
         return fitting[0]

@@ -123,10 +123,10 @@ class Records(Structs):
         return self._unset_of(target, Free((name,), span), place)
 
     def _unset_of(self, kind: Any, unknown: Free, place: Place) -> Any:
-        if isinstance(kind, PointerTo | Scalar):
+        if isinstance(kind, PointerTo | ArrayOf | Scalar):
             return replace(unknown, kind=kind)
         hook = self.library.unset
-        if not hook or isinstance(kind, Instance | ArrayOf | Free | Error | None):
+        if not hook or isinstance(kind, Instance | Free | Error | None):
             return unknown
         if type(kind) is not tuple:
             return hook(kind, unknown)

@@ -11,12 +11,13 @@ from tilescope.core.dtypes import find_dtype
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout
+from tilescope.dialects.cute.algebra.smem import scale_chunk, scales_over
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
 from tilescope.dialects.cute.cpp_pointers import element_type
-from tilescope.errors import Error
+from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
-from tilescope.interpreter.values import PointerTo, known, tolerant
+from tilescope.interpreter.values import Open, PointerTo, known, tolerant
 from tilescope.syntax.arithmetic import SCALARS
 
 _CONSTANTS = {
@@ -157,6 +158,21 @@ def _major_in_memory(operand: str, element: Any, tag: Any) -> str:
     return "K" if is_fixed else _major(operand, tag)
 
 
+@dataclass(frozen=True)
+class ScaleConfig:
+    """`Sm1xxBlockScaledConfig`."""
+
+    vector: int
+
+    def over(self, problem: Any, *_: Any, side: int) -> Any:
+        """The factors of A or of B, for a problem of (M, N, K) or (M, N, K, L)."""
+        return scales_over((problem[side], *problem[2:]), self.vector)
+
+    def layout_type(self) -> Any:
+        unknown = Open(CannotTell("this is only a type; tile_atom_to_shape_SFA gives its values"))
+        return self.over((unknown,) * 4, side=0)
+
+
 def _subbyte(bits: Any, signed: Any = True) -> Scalar:
     return Scalar(f"{'i' if signed else 'u'}{integer(bits)}", int(bits))
 
@@ -189,6 +205,9 @@ CUTLASS = Vocabulary(
         "is_pow2": lambda n: Static(integer(n).bit_count() < 2),
         "is_major": lambda mode, kind=None: _major_test(integer(mode), kind),
         "sm90_compute_tile_shape_or_override": _epilogue_tile,
+        "is_m_major": partial(_major_test, 0),
+        "is_n_major": partial(_major_test, 1),
+        "Sm1xxBlockScaledConfig": lambda vector: ScaleConfig(integer(vector)),
         "is_mn_major": partial(_major_test, 0),
         "is_k_major": partial(_major_test, 1),
         "sizeof_bits": lambda kind: Static(bits_of(kind)),
@@ -205,7 +224,23 @@ CUTLASS = Vocabulary(
         },
     },
     constants=_CONSTANTS,
+    methods={
+        ScaleConfig: {
+            **{
+                f"tile_atom_to_shape_SF{x}": partial(ScaleConfig.over, side=i)
+                for i, x in enumerate("AB")
+            },
+            **{f"deduce_layoutSF{x}": ScaleConfig.layout_type for x in "AB"},
+        }
+    },
     attributes={
+        ScaleConfig: {
+            "SFVecSize": lambda config: config.vector,
+            "SfAtom": lambda config: scale_chunk(config.vector),
+            "LayoutSF": ScaleConfig.layout_type,
+            "Blk_MN": lambda _: Static(128),
+            "Blk_SF": lambda _: Static(4),
+        },
         TypeTag: {"kMinComputeCapability": _capability},
         Builtin: {x: partial(_in_layout_namespace, x) for x in ("RowMajor", "ColumnMajor")},
     },

@@ -13,6 +13,7 @@ from tilescope.dialects.cute.algebra.smem import (
     widest_smem_atom,
 )
 from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.dialects.cute.cutlass import is_major
 from tilescope.dialects.cute.operations import CuteFunction
 from tilescope.errors import Error
 
@@ -56,6 +57,9 @@ def rs_smem_selector(major: str, kind: Any, mn: Any, k: Any, transposed: Any = F
 
 SMEM_ATOMS: dict[str, CuteFunction] = {
     **{f.__name__: f for f in (ss_smem_selector, rs_smem_selector, sm100_smem_selector)},
+    "sm90_get_epilogue_smem_swizzle_layout_atom": lambda stride, kind, tile: ss_smem_selector(
+        "MN" if is_major(0, stride) else "K", kind, *tile[:2]
+    ),
     "sm120_rr_smem_selector": lambda kind, k: ss_smem_selector("K", kind, 8, tuples.product(k)),
     **{f"Layout_{name}_Atom": partial(_atom, name) for name in PATTERNS},
     **{

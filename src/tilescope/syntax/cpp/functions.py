@@ -59,7 +59,9 @@ class FunctionReader(Expressions, ABC):
         while self.cursor.at("template") and self.cursor.peek(1).text == "<":
             self.cursor.position += 2
             parameters = self._parameters(">")
-        if self.cursor.accept("requires"):
+        joiners: tuple[str, ...] = ("requires",)
+        while self.cursor.accept(*joiners):
+            joiners = ("||", "&&")
             if self.cursor.at("("):
                 self.cursor.skip()
             else:

@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
-from tilescope.dialects.cute.algebra.layout import Composed, PointerFlag, static_layout
+from tilescope.dialects.cute.algebra.layout import (
+    Composed,
+    CuteLayout,
+    PointerFlag,
+    concatenate,
+    static_layout,
+)
 from tilescope.dialects.cute.algebra.steps import recorded
 from tilescope.dialects.cute.algebra.tiling import tile_to_shape, tiled_divide
-from tilescope.dialects.cute.algebra.tuples import Nested, Tag, text
+from tilescope.dialects.cute.algebra.tuples import Nested, Tag, static, text
 from tilescope.errors import Error
 
 
@@ -68,6 +74,21 @@ def umma_smem_atom(major: str, bits: int, mn: int, k: int) -> Composed:
     if mn % 32:
         raise Error(f"an MN-major tile of 32-bit elements has a multiple of 32 rows, not {mn}")
     return smem_atom(major, "SW128_32B", bits)
+
+
+def scale_chunk(vector: int, major: str = "K") -> CuteLayout:
+    """512 scale factors: four along K for each of 128 rows. Each serves `vector` elements.
+
+    >>> print(scale_chunk(16))
+    ((_32,_4),(_16,_4)):((_16,_4),(_0,_1))
+    """
+    sides = static_layout((32, 4), (16, 4)), static_layout((vector, 4), (0, 1))
+    return concatenate(*(sides if major == "K" else sides[::-1]))
+
+
+def scales_over(shape: Any, vector: int) -> Any:
+    """Chunks follow each other along K first."""
+    return tile_to_shape(scale_chunk(vector), shape, static((1, 0, *range(2, len(shape)))))
 
 
 @recorded

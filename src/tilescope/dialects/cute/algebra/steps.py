@@ -14,19 +14,13 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
     with_domain,
 )
-from tilescope.dialects.cute.algebra.tuples import map_leaves, text
+from tilescope.dialects.cute.algebra.tuples import text
 from tilescope.errors import Error, Missing
-from tilescope.interpreter.values import Failed, Free
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _TEMPLATED = ("upcast", "downcast")
 _inner_steps: ContextVar[list[Step] | None] = ContextVar("inner_steps", default=None)
-
-
-def _spelled(value: Any) -> Any:
-    is_lost = isinstance(value, Failed | Error)
-    return value.name if isinstance(value, Free) else "?" if is_lost else value
 
 
 def operand_text(operand: Any, marks: bool = True) -> str:
@@ -35,7 +29,7 @@ def operand_text(operand: Any, marks: bool = True) -> str:
         parts = [operand_text(part, marks) for part in operand]
         if any(":" in part for part in parts):
             return f"<{', '.join(parts)}>"
-    return text(map_leaves(_spelled, operand), marks)
+    return text(operand, marks)
 
 
 def call_text(name: str, operands: tuple[Any, ...], marks: bool = True) -> str:

@@ -187,6 +187,7 @@ def raked_product(block: CuteLayout, tiler: Any) -> CuteLayout:
 @on_domain
 def tile_to_shape(block: CuteLayout, shape: Nested, order: Nested = Tag.COLUMN_MAJOR) -> Any:
     """Copies of `block` that fill `shape`, laid down in the `order` of its modes."""
+    shape = shape.shape if isinstance(shape, CuteLayout) else shape
     target = tuples.product_each(shape)
     if block.rank > len(target):
         raise Error(f"the block {block} has more modes than the shape {text(shape)}")

@@ -20,7 +20,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 from tilescope.errors import Error
-from tilescope.interpreter.values import Open
+from tilescope.interpreter.values import Failed, Free, Open
 
 Nested: TypeAlias = Any
 """A leaf, or a tuple of `Nested`."""
@@ -267,4 +267,6 @@ def text(value: Any, marks: bool = True) -> str:
         return text(value.scale, marks) + "".join(f"@{i}" for i in reversed(value.path))
     if isinstance(value, Static) and marks:
         return f"_{int(value)}"
+    if isinstance(value, Error | Failed | Free):
+        return value.name if isinstance(value, Free) else "?"
     return str(value.text(marks) if hasattr(value, "text") else value)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from tilescope.core.dtypes import DType, dtype_named
@@ -98,6 +99,15 @@ def _simt_copy(atom: Any, threads: int, vector: int, stride: Any, mn: Any, k: An
 
 
 @dataclass(frozen=True)
+class Scaled:
+    """`nv_float4_t<T>` and its kin: so many elements of a dense operand share a scale factor."""
+
+    vector: int
+    factor: Scalar
+    element: Any
+
+
+@dataclass(frozen=True)
 class Parts:
     """A template of CUTLASS's, by its parameters. Each needs a value only once it is used."""
 
@@ -120,6 +130,13 @@ class Mainloop(Parts):
         if kind != "OpClassTensorOp" or not re.fullmatch(_DENSE.get(arch, "(?!)"), schedule):
             raise CannotTell(f"the mainloop for {arch}, {kind} and {schedule} is not modelled")
         return arch == "Sm100"
+
+    def scales(self) -> cutlass.ScaleConfig:
+        """Of a dense block-scaled mainloop, whose element type gives the size of a block."""
+        element = self.part("ElementA")
+        if self._tag("OpClass") != "OpClassBlockScaledTensorOp" or not isinstance(element, Scaled):
+            raise CannotTell("the scale factors of this mainloop are not modelled")
+        return cutlass.ScaleConfig(element.vector)
 
     def _input(self, operand: str) -> DType:
         dtype = element_type(self.part(f"Element{operand}"))
@@ -264,6 +281,8 @@ BUILDERS = Vocabulary(
             _ctas(rest[2], tile, cluster), a, b, c, tile, cluster, *rest[:2], *rest[3:]
         ),
         "make_simt_gmem_tiled_copy": _simt_copy,
+        "nv_float4_t": partial(Scaled, 16, Scalar("f8e4m3", 8)),
+        **{f"mx_float{n}_t": partial(Scaled, 32, Scalar("f8e8m0", 8)) for n in (4, 6, 8)},
         "StageCount": lambda count: Static(integer(count, "the number of stages")),
     },
     attributes={
@@ -274,10 +293,13 @@ BUILDERS = Vocabulary(
             **{f"SmemLayout{x}": partial(Mainloop.shared, operand=x) for x in "AB"},
             **{f"TMA_{x}": partial(Mainloop.tma, operand=x) for x in "AB"},
             **dict.fromkeys(["CollectiveOp", "Params"], lambda built: built),
+            "Sm1xxBlkScaledConfig": Mainloop.scales,
+            **{f"LayoutSF{x}": lambda built: built.scales().layout_type() for x in "AB"},
             "TiledMma": Mainloop.mma,
             "AtomThrShapeMNK": Mainloop.ctas,
             "CtaShape_MNK": lambda built: shape_div(built.part("TileShape"), built.ctas()),
         },
+        Scaled: {"DataType": attrgetter("element"), "ScaleFactorType": attrgetter("factor")},
         Epilogue: {"CollectiveOp": lambda built: built, **_strides("CD")},
         Gemm: {
             **_parts("CollectiveMainloop", "CollectiveEpilogue"),

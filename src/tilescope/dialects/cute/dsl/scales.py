@@ -1,10 +1,6 @@
 """Where the scale factors of a block-scaled MMA lie: in global, shared and tensor memory.
 
-They come in chunks of 512 bytes: four factors along K for each of 128 rows. Each factor serves
-`vector` elements, so that mode has stride 0.
-
->>> print(_chunk(16))
-((_32,_4),(_16,_4)):((_16,_4),(_0,_1))
+They come in chunks of 512 bytes; see `scale_chunk`.
 """
 
 from dataclasses import dataclass, replace
@@ -23,8 +19,9 @@ from tilescope.dialects.cute.algebra.layout import (
 from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.modes import flatten, group, make_fragment_like
 from tilescope.dialects.cute.algebra.operations import coalesce, plain
+from tilescope.dialects.cute.algebra.smem import scale_chunk, scales_over
 from tilescope.dialects.cute.algebra.tensors import in_registers, succeeded
-from tilescope.dialects.cute.algebra.tiling import logical_divide, tile_to_shape, tiled_divide
+from tilescope.dialects.cute.algebra.tiling import logical_divide, tiled_divide
 from tilescope.dialects.cute.algebra.tuples import static
 from tilescope.dialects.cute.atoms.atom import TiledMma
 from tilescope.dialects.cute.atoms.partition import partition, thread_slice
@@ -48,15 +45,12 @@ class BasicChunk:
 
 
 def _chunk(vector: Any, major: Any = OperandMajorMode.K) -> CuteLayout:
-    sides = static_layout((32, 4), (16, 4)), static_layout((integer(vector), _FACTORS), (0, 1))
     is_k = expected(OperandMajorMode, major) is OperandMajorMode.K
-    return concatenate(*(sides if is_k else sides[::-1]))
+    return scale_chunk(integer(vector), "K" if is_k else "MN")
 
 
 def _filled(shape: Any, vector: Any) -> CuteLayout:
-    """Chunks follow each other along K first."""
-    order = static((1, 0, *range(2, len(shape))))
-    return plain(tile_to_shape(_chunk(vector), from_python(shape), order))
+    return plain(scales_over(from_python(shape), integer(vector)))
 
 
 def _staged(layout: CuteLayout, stages: Any) -> CuteLayout:

@@ -1,0 +1,99 @@
+"""CuTe's own headers judge the C++ that kernels write around their layouts.
+
+`python -m oracles.test_cute_source FILE` writes the answers that the tests keep.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support.cute_source import DEFINITIONS, read_as_printed
+
+from benchmarks.cutlass_sources import build
+
+HEADERS = """#include <vector>
+#include <cute/tensor.hpp>
+#include <cutlass/fast_math.h>
+#include <cutlass/detail/sm100_blockscaled_layout.hpp>
+"""
+MMA = "make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{}, Layout<Shape<_2,_2>>{}, Tile<_32,_32,_16>{})"
+COPY = (
+    "make_tiled_copy(Copy_Atom<UniversalCopy<uint64_t>,half_t>{}, "
+    "Layout<Shape<_4,_2>,Stride<_2,_1>>{}, Layout<Shape<_1,_4>>{})"
+)
+TILE = "make_tensor(make_smem_ptr(memory), Layout<Shape<_32,_32>,Stride<_32,_1>>{})"
+NESTED = "Shape<_2,Shape<_3,_4>>{}"
+SHAPES = [
+    f"replace_front({NESTED}, 7)",
+    f"replace_back({NESTED}, _8{{}})",
+    f"transform({NESTED}, [](auto x) {{ return size(x) * _2{{}}; }})",
+    f"transform_leaf({NESTED}, [](auto x) {{ return x + _1{{}}; }})",
+    "transform(Shape<_8,_6>{}, make_shape(_2{}, 3), [](auto a, auto b) { return a / b; })",
+    f"product_like({NESTED}, Shape<_1,_1>{{}})",
+    f"elem_scale(Shape<_2,_3>{{}}, {NESTED})",
+    f"inner_product({NESTED}, {NESTED})",
+    "fold(Shape<_2,_3>{}, _1{}, [](auto a, auto b) { return a * b; })",
+    "cute::apply(Shape<_2,_3>{}, [](auto a, auto b) { return make_shape(b, a); })",
+    "make_shape(bit_ceil(5u), bit_floor(5u), bit_width(5u), popcount(7u))",
+    "Shape<Int<cutlass::log2_down<12>::value>, Int<cutlass::log2_up<12>::value>>{}",
+    "make_shape(cutlass::const_max(3, 5), cutlass::round_nearest(5, 4))",
+    "Shape<cosize_t<Layout<Shape<_4,_2>,Stride<_1,_8>>>, tuple_element_t<0,Shape<_5,_6>>>{}",
+    "Int<1 + is_layout<Layout<_4>>::value + 2 * is_layout<_4>::value>{}",
+    f"Int<1 + decltype(compatible(Shape<_2,_12>{{}}, {NESTED}))::value>{{}}",
+    "decltype(_64{} / (get<0>(typename MMA_Traits<SM80_16x8x8_F16F16F16F16_TN>::Shape_MNK{}))){}",
+    "doubled(make_index_sequence<3>{})",
+    "swapped(Layout<Shape<_4,_8>>{})",
+    f"make_shape(thr_size({MMA}), {MMA}.template permutation_mnk<1>())",
+    f"make_shape(decltype({COPY})::AtomNumThr{{}}, decltype({COPY})::AtomNumVal{{}})",
+]
+LAYOUTS = [
+    *(f"make_layout({shape})" for shape in SHAPES),
+    f"make_layout({NESTED}, make_basis_like({NESTED}))",
+    "make_layout(make_shape(4, 8), make_stride<int64_t>(8, _1{}))",
+    "Layout<Shape<int,_8>,Stride<_1,int>>{make_shape(3, _8{}), make_stride(_1{}, 5)}",
+    "tile_to_shape(Layout<Shape<_2,_2>>{}, Layout<Shape<_4,_6>>{})",
+    "forwarded(Layout<Shape<_4,_8>>{})",
+    "select<1,0>(Layout<Shape<_4,_8>>{})",
+    "select<1,0>(composition(Swizzle<1,0,2>{}, Layout<Shape<_4,_8>>{}))",
+    f"{COPY}.tidfrg_S(Layout<Shape<_8,_16>>{{}})",
+    *(f"GMMA::{name}{{}}" for name in ("CLayout_64x32", "CLayout_64xN<24>", "ABLayout<64,16>")),
+    *(f"GMMA::ALayout_64x{k}{{}}" for k in (8, 16, 32, 64)),
+    *(f"SM80_{name}{{}}" for name in ("8x4", "8x8_Row", "8x16_Row", "16x8_Row")),
+    *(
+        f"make_tiled_mma({atom}{{}}, Layout<Shape<_2,_2>>{{}}).get_slice(5).partition_{x}({TILE})"
+        ".layout()"
+        for atom in ("OwnMma", "DerivedMma")
+        for x in "AC"
+    ),
+    "make_tiled_copy(Copy_Atom<OwnCopy<uint64_t>,half_t>{}, Layout<Shape<_4,_2>>{}, "
+    f"Layout<Shape<_1,_4>>{{}}).get_slice(1).partition_S({TILE}).layout()",
+    *(
+        f"cutlass::detail::Sm1xxBlockScaledConfig<{vector}>::tile_atom_to_shape_SF{x}({problem})"
+        for vector, x, problem in [
+            (16, "A", "make_shape(256, 384, 128, 2)"),
+            (32, "B", "make_shape(256, 200, 256, 1)"),
+        ]
+    ),
+]
+
+
+def answers(folder):
+    prints = [f'print({layout}); puts("");' for layout in LAYOUTS]
+    (folder / "cases.cpp").write_text(
+        "\n".join([HEADERS, DEFINITIONS, "int main() {", *prints, "}"])
+    )
+    printed = subprocess.check_output([build([folder / "cases.cpp"], folder / "cases")], text=True)
+    return dict(zip(LAYOUTS, printed.splitlines(), strict=True))
+
+
+def test_each_layout_is_what_cute_prints(tmp_path):
+    printed = answers(tmp_path)
+    assert {source: read_as_printed(source) for source in printed} == printed
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        kept = [json.dumps(pair) + "\n" for pair in answers(Path(scratch)).items()]
+    Path(sys.argv[1]).write_text("".join(kept))

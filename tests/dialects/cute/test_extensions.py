@@ -1,0 +1,159 @@
+"""What projects add to CuTe or take from an older one, and the C++ that they do it in."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support.cute_source import DEFINITIONS, read_as_printed
+
+import tilescope as ts
+from tilescope.errors import CannotTell, Error, Missing
+
+ROWS = "Layout<Shape<_8,_64>,Stride<_64,_1>>{}"
+
+
+def kept(name):
+    lines = (Path(__file__).parent / "data" / name).read_text().splitlines()
+    return list(map(json.loads, lines))
+
+
+def read(text, name="t", **defines):
+    return ts.read(text, defines=defines).layouts[name]
+
+
+@pytest.mark.parametrize(("source", "printed"), kept("source.jsonl"))
+def test_a_layout_is_what_cute_prints(source, printed):
+    assert read_as_printed(source) == printed
+
+
+@pytest.mark.parametrize("case", kept("tilings_3_3.jsonl"))
+def test_a_tiled_mma_with_a_layout_of_values_is_that_of_cutlass_3_3(case):
+    share = read(case["source"])
+    assert list(share.in_sizes) == case["sizes"]
+    assert share.table()[0].ravel(order="F").tolist() == case["offsets"]
+
+
+def test_an_own_copy_of_several_threads_is_refused_since_its_instruction_is_not_read():
+    text = DEFINITIONS.replace("Layout<Shape<_1,Int<sizeof", "Layout<Shape<_32,Int<sizeof")
+    with pytest.raises(CannotTell, match="OwnCopy moves more than one thread's vector"):
+        read(text + "Copy_Atom<OwnCopy<uint64_t>, half_t> t;")
+
+
+def test_an_own_atom_keeps_its_further_traits():
+    text = DEFINITIONS.replace("using BLayout", "using Scales = Layout<_6>; using BLayout")
+    assert read(text + "using t = MMA_Atom<OwnMma>::Traits::Scales;").in_sizes == (6,)
+
+
+@pytest.mark.parametrize("name", ["Layout", "Shape", "TiledMMA"])
+def test_a_template_parameter_is_not_the_class_of_its_name(name):
+    text = f"template <class {name}> void f() {{ auto t = make_layout(shape({name}{{}})); }}"
+    with pytest.raises(Missing, match=f"{name} has no value"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        "union { array_aligned<float,512> a; array_aligned<half_t,8> b; };",
+        "union { struct { array_aligned<float,512> a; int n; }; int b; };",
+    ],
+)
+@pytest.mark.parametrize("outer", ["struct", "union"])
+def test_a_member_of_a_union_has_its_type(outer, members):
+    text = f"""{outer} Storage {{ {members} }};
+        void kernel(char* raw) {{
+            Storage& storage = *reinterpret_cast<Storage*>(raw);
+            Tensor t = make_tensor(make_smem_ptr(storage.a.data()), {ROWS});
+        }}"""
+    assert read(text).dtype.name == "f32"
+
+
+@pytest.mark.parametrize(
+    "made", ["U u;", "U u{};", "U& u = *reinterpret_cast<U*>(raw);", "U u = {3};"]
+)
+def test_what_is_stored_in_a_union_is_not_followed(made):
+    text = f"union U {{ int a; int b; }}; {made} u.a = 2; u.b = 4; auto t = make_layout(u.a);"
+    with pytest.raises(Error):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "pointer", ["stage(k % 2)", "rows[k % 2]", "storage.tiles[k + 1].data()", "host.data()"]
+)
+def test_a_pointer_has_its_type_wherever_it_points(pointer):
+    text = f"""struct Storage {{ array_aligned<float,512> tiles[2]; }};
+        void kernel(float* base, int k, Storage& storage) {{
+            __shared__ float rows[2][512];
+            std::vector<float> host(k);
+            auto stage = [&](int at) {{ return base + at * 512; }};
+            Tensor t = make_tensor(make_smem_ptr({pointer}), {ROWS});
+        }}"""
+    assert read(text).dtype.name == "f32"
+
+
+def test_an_element_type_is_asked_for_where_it_is_needed():
+    text = f"""template <class T> void f(T* p) {{
+        auto t = recast<uint32_t>(make_tensor(make_gmem_ptr(p + 4), {ROWS})); }}"""
+    with pytest.raises(Missing, match="T has no value"):
+        read(text)
+    assert read(text, T="half_t").in_sizes == (8, 32)
+
+
+def test_each_specialisation_and_each_local_struct_is_listed():
+    text = """template <int n> struct S;
+        template <> struct S<1> { using Tile = Layout<_2>; };
+        template <> struct S<2> { using Tile = Layout<_4>; };
+        void f() { struct Inner { using Tile = Layout<_8>; }; }"""
+    assert [each.in_sizes[0] for each in ts.read(text).layouts.values()] == [2, 4, 8]
+
+
+def test_a_specialisation_asks_for_what_decides_it():
+    text = """template <bool wide> struct S { using Tile = Layout<_2>; };
+        template <> struct S<true> { using Tile = Layout<_4>; };
+        template <bool is_wide> void f() { typename S<is_wide>::Tile t; }"""
+    with pytest.raises(Missing, match="is_wide has no value"):
+        read(text)
+
+
+def test_an_assertion_in_a_struct_hides_no_name_of_the_function_that_uses_it():
+    text = f"""template <int n> struct S {{ static_assert(n == 4); static void run(int& x); }};
+        void f() {{ int x = 0; S<8>::run(x); auto t = {ROWS}; }}"""
+    assert read(text).in_sizes == (8, 64)
+
+
+def test_a_tensor_that_is_assigned_again_is_listed_as_declared():
+    text = f"""void f(int n) {{
+        Tensor all = make_tensor(p, {ROWS});
+        Tensor t = all(0, _);
+        for (int i = 0; i < n; ++i) t = all(next(i), _); }}"""
+    assert read(text, "t@3").in_sizes == (64,)
+    with pytest.raises(Error):
+        read(text)
+
+
+LAUNCHED = "template <class L, bool b> __global__ void kernel(L) { L t; }\n"
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "void* f() { using L = Layout<_4>; return (void*)&kernel<L, true>; }",
+        """void f(bool wide) { using L = Layout<_4>;
+            if (wide) { const bool b = true; auto k = kernel<L, b>; k<<<1, 1>>>(make()); }
+            else { const bool b = false; auto k = kernel<L, b>; k<<<1, 1>>>(make()); } }""",
+        """void f() { using L = Layout<_4>; auto k = kernel<L, true>;
+            { using L = Layout<_8>; k<<<1, 1>>>(make()); } }""",
+    ],
+)
+def test_a_kernels_template_arguments_are_those_where_its_address_is_taken(host):
+    assert read(LAUNCHED + host, "kernel::t").in_sizes == (4,)
+
+
+def test_a_define_for_a_parameter_leaves_a_function_of_its_name():
+    text = "auto tile() { return Layout<_2>{}; } void f(L tile) { auto t = coalesce(tile); }"
+    document = ts.read(text, defines={"tile": "Layout<_4>{}"})
+    assert [document.layouts[name].in_sizes for name in ("tile", "f::t")] == [(2,), (4,)]
+
+
+def test_a_tensor_of_torchs_is_no_layout():
+    assert list(ts.read(f"void f() {{ torch::Tensor out; auto t = {ROWS}; }}").layouts) == ["t"]
