@@ -95,5 +95,6 @@ def test_each_layout_is_what_cute_prints(tmp_path):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        kept = [json.dumps(pair) + "\n" for pair in answers(Path(scratch)).items()]
+        rows = ({"source": x, "printed": y} for x, y in answers(Path(scratch)).items())
+        kept = [json.dumps(row) + "\n" for row in rows]
     Path(sys.argv[1]).write_text("".join(kept))

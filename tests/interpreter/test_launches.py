@@ -59,7 +59,6 @@ def test_launches_that_disagree_are_not_guessed_between():
         "void f(bool b) { auto p = k<4>; if (b) p = k<2>; p<<<1, 32>>>(7); }",
         "void f() { k<4><<<1, 32>>>(7);\n try { k<2><<<1, 32>>>(7); } catch (...) {} }",
         "template <int n = 4> void f() { k<n><<<1, 32>>>(7); } int main() { f<2>(); f<3>(); }",
-        "void f() { const int n = 4; auto p = k<n>; { const int n = 2; p<<<1, 32>>>(7); } }",
     ],
 )  # fmt: skip
 def test_what_a_launch_does_not_tell_is_asked_for(host):

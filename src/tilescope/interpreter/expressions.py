@@ -260,6 +260,8 @@ class Evaluator(Names):
             base = Free((written(node.base) or base.name,), node.span)
         if not isinstance(base, Free):
             return self.library.member((yield from self.memory.current(base, place)), node.name)
+        if cause := dict(base.assigned).get(node.name):
+            raise cause
         if self.python and node.name.startswith("__"):
             raise Error(f"{node.name} is not something that a layout can use")
         spellings = tuple(name + node.separator + node.name for name in base.spellings)

@@ -293,7 +293,8 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
         callee = _bare(callee)
         held = bound.get(callee.name, []) if isinstance(callee, tree.Name) else []
         kernels = (_bare(bind.value) for bind in held if bind.value)
-        site = _Site(node, host, _template_of(callee), arguments, is_launch, *sizes)
+        block, shared_bytes, *_ = (*sizes, None, None)
+        site = _Site(node, host, _template_of(callee), arguments, is_launch, block, shared_bytes)
         if held:
             is_fixed = all(bind.declares for bind in held)
             site = site._replace(pointer=held[0].name, arguments=arguments if is_fixed else None)

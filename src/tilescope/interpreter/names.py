@@ -68,11 +68,10 @@ class Names(ABC):
             path for path in paths if path in free.spellings or path not in self.defines.inputs
         ]
         value = self.defines.value(place, *paths, meaning=free.meaning)
-        for name in free.spellings if value is ABSENT else ():
-            value = self.library.find(name) if value is ABSENT else value
+        for name in free.spellings:
             # A parameter called `Layout` is not the library's.
-            if value is not ABSENT and name.isidentifier() and tree.finish(self.find(name, place)):
-                value = ABSENT
+            is_hidden = self.library.lists(name) and tree.finish(self.find(name, place))
+            value = self.library.find(name) if value is ABSENT and not is_hidden else value
         if value is ABSENT and not self.python and (struct := builtin_struct(free.name)):
             return Instance(struct, Place(Scope("namespace", None, ()), ()))
         return free if value is ABSENT else value

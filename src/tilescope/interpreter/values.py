@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partialmethod
 from typing import Any, TypeVar
 
@@ -139,6 +139,8 @@ class Free:
     """It is a member that a struct of the text is known not to have."""
     kind: Any = field(default=None, compare=False)
     """Its declared type, if that is a pointer, an array or a number."""
+    assigned: tuple[tuple[str, Error], ...] = field(default=(), compare=False)
+    """Its members that the text has assigned, each with why it is not known."""
 
     @property
     def meaning(self) -> str:
@@ -159,7 +161,7 @@ class Free:
             spellings = (*self.spellings, name)
         else:
             spellings = (name, *self.spellings)
-        return Free(tuple(dict.fromkeys(spellings))[:8], self.span, self.given, kind=self.kind)
+        return replace(self, spellings=tuple(dict.fromkeys(spellings))[:8], is_absent=False)
 
 
 class Wanted(str):

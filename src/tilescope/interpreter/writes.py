@@ -146,6 +146,11 @@ class Writes(Conversions):
                 return Record(old.kind, old.fields | {step.name: new})
             if setter := self.library.method(old, f"{step.name}="):
                 return self.library.call(setter, [], {})
+            if isinstance(old, Instance):  # Raw memory, of which only the types are followed.
+                return old
+            if isinstance(old, Free):
+                cause = lost(f"{old.name}.{step.name}", Error("it is assigned", value.span))
+                return replace(old, assigned=(*old.assigned, (step.name, cause)))
         elif isinstance(old, tuple):
             if isinstance(step, Error):
                 raise step

@@ -21,9 +21,9 @@ def read(text, name="t", **defines):
     return ts.read(text, defines=defines).layouts[name]
 
 
-@pytest.mark.parametrize(("source", "printed"), kept("source.jsonl"))
-def test_a_layout_is_what_cute_prints(source, printed):
-    assert read_as_printed(source) == printed
+@pytest.mark.parametrize("case", kept("source.jsonl"))
+def test_a_layout_is_what_cute_prints(case):
+    assert read_as_printed(case["source"]) == case["printed"]
 
 
 @pytest.mark.parametrize("case", kept("tilings_3_3.jsonl"))

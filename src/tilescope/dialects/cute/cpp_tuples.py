@@ -154,6 +154,10 @@ def _replaced(at: int, value: Any, new: Any) -> Any:
     return modes.replace_mode(value, at % len(modes_of(value)), new)
 
 
+def _element(at: Any, value: Any) -> Any:
+    return modes.get(value, integer(at))
+
+
 def _counting(count: Any) -> tuple[int, ...]:
     return tuple(map(Static, range(len(_repeated(count, 0)))))
 
@@ -229,7 +233,7 @@ TUPLES = Vocabulary(
         "tuple_repeat": lambda count: lambda value: _repeated(count, value),
         **dict.fromkeys(["make_seq", "make_int_sequence", "make_index_sequence"], _counting),
         **dict.fromkeys(["int_sequence", "index_sequence"], lambda *n: tuple(map(Static, n))),
-        **dict.fromkeys(["tuple_element", "tuple_element_t"], lambda at, x: modes.get(x, at)),
+        **dict.fromkeys(["tuple_element", "tuple_element_t"], _element),
         "tuple_seq": lambda value: _counting(len(value)),
         "insert": lambda at: lambda value, new: (*value[:at], new, *value[at:]),
         "remove": lambda at: lambda value: (*value[:at], *value[at + 1 :]),
