@@ -67,6 +67,11 @@ LAYOUTS = [
         for atom in ("OwnMma", "DerivedMma")
         for x in "AC"
     ),
+    *(
+        f"make_tiled_mma(OwnUmma{{}}).make_fragment_{x}("
+        f"partition_shape_{x}(make_tiled_mma(OwnUmma{{}}), Shape<_128,_32>{{}})).layout()"
+        for x in "AC"
+    ),
     "make_tiled_copy(Copy_Atom<OwnCopy<uint64_t>,half_t>{}, Layout<Shape<_4,_2>>{}, "
     f"Layout<Shape<_1,_4>>{{}}).get_slice(1).partition_S({TILE}).layout()",
     *(

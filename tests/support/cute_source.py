@@ -8,7 +8,19 @@ half_t memory[1024];
 struct OwnMma {};
 struct DerivedMma {};
 template <class S, class D = S> struct OwnCopy {};
+struct OwnUmma {};
 namespace cute {
+template <> struct MMA_Traits<OwnUmma> {
+  using ValTypeD = float; using ValTypeA = half_t; using ValTypeB = half_t; using ValTypeC = float;
+  using FrgTypeA = UMMA::tmem_frg_1sm<half_t, half_t, UMMA::TmemAllocMode::NonInterleaved>;
+  using FrgTypeB = UMMA::smem_desc<UMMA::Major::K>;
+  using FrgTypeC = UMMA::tmem_frg_1sm<float, int32_t, UMMA::TmemAllocMode::NonInterleaved>;
+  using Shape_MNK = Shape<_64,_16,_16>;
+  using ThrID = Layout<_1>;
+  using ALayout = Layout<Shape<_1,Shape<_64,_16>>,Stride<_0,Stride<_1,_64>>>;
+  using BLayout = Layout<Shape<_1,Shape<_16,_16>>,Stride<_0,Stride<_1,_16>>>;
+  using CLayout = ALayout;
+};
 template <> struct MMA_Traits<OwnMma> {
   using ValTypeD = float; using ValTypeA = half_t; using ValTypeB = half_t; using ValTypeC = float;
   using Shape_MNK = Shape<_8,_8,_4>;

@@ -124,9 +124,6 @@ class Library:
                 return value
         return ABSENT
 
-    def lists(self, name: str) -> bool:
-        return any(name in t for v in self.layers for t in (v.functions, v.templates, v.constants))
-
     def nearest(self, path: str) -> str | None:
         if (word := self.unqualified(path)[-1]) not in self._hints:
             tables = [t for v in self.layers for t in (v.functions, v.templates, v.constants)]

@@ -51,6 +51,9 @@ class Evaluator(Names):
     def attribute(self, base: Any, node: tree.Member, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
+    def unset_member(self, owner: Any, name: str, unknown: Free, place: Place) -> Steps[Any]: ...
+
+    @abstractmethod
     def is_complete(self, kind: Instance) -> Steps[bool]: ...
 
     @abstractmethod
@@ -265,7 +268,10 @@ class Evaluator(Names):
         if self.python and node.name.startswith("__"):
             raise Error(f"{node.name} is not something that a layout can use")
         spellings = tuple(name + node.separator + node.name for name in base.spellings)
-        return self.resolve(Free(spellings, node.span, base.given, is_absent), place)
+        value = self.resolve(Free(spellings, node.span, base.given, is_absent), place)
+        if base.kind and isinstance(value, Free) and not value.given:
+            return (yield self.unset_member(base.kind, node.name, value, place))
+        return value
 
     def declared_type(self, cell: Cell | Error | None) -> Steps[Any]:
         if isinstance(cell, Cell) and cell.type and cell.home:
@@ -328,11 +334,11 @@ class Evaluator(Names):
         kind = pointer.kind if isinstance(pointer, Free) else pointer
         if node.symbol == "[]":
             row = kind.element if isinstance(kind, ArrayOf) else None
-            if not (isinstance(row, ArrayOf) or self.library.method(row, "+")):
+            if not (isinstance(row, ArrayOf | Instance) or self.library.method(row, "+")):
                 return ABSENT
             yield from attempt(self.evaluate(node.operands[1], place))
             unknown = Free((written(node) or "a row",), node.span, kind=row)
-            return unknown if isinstance(row, ArrayOf) else row
+            return unknown if isinstance(row, ArrayOf | Instance) else row
         add = self.library.method(pointer, "+")
         if not (add or isinstance(kind, PointerTo | ArrayOf)):
             return ABSENT

@@ -16,7 +16,7 @@ from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.paths import Frame
-from tilescope.interpreter.scopes import Place, attempt
+from tilescope.interpreter.scopes import Binding, Place, attempt
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import ArrayOf, Free, PointerTo, merged
 from tilescope.syntax import tree
@@ -176,12 +176,16 @@ class Launches:
         if not site.pointer or site.arguments is None:
             return site
         cell = tree.finish(self._machine.find(site.pointer, place))
-        origin = cell.first if cell else None
-        if not (origin and origin.node and origin.place):
+        held = _assigned(cell.at(place.now) if cell else None)
+        own = [each for each in held if tree.last_name(_bare(each.node)) == kernel.name]
+        if not held or len(own) > 1:
             return site._replace(arguments=None)
-        if tree.last_name(held := _bare(origin.node)) != kernel.name:
+        if not own:
             return None
-        return site._replace(template=_template_of(held), home=origin.place)
+        # If it may hold another kernel, the arguments may be meant for that one.
+        arguments = site.arguments if len(held) == 1 else _UNSEEN
+        template = _template_of(_bare(own[0].node))
+        return site._replace(template=template, home=own[0].place, arguments=arguments)
 
     def _places(self, site: _Site) -> Iterator[Place]:
         text, start, end = site.node.span
@@ -295,11 +299,20 @@ def _sites_in(nodes: list[Node], host: tree.Function | None) -> Iterator[tuple[s
         kernels = (_bare(bind.value) for bind in held if bind.value)
         block, shared_bytes, *_ = (*sizes, None, None)
         site = _Site(node, host, _template_of(callee), arguments, is_launch, block, shared_bytes)
-        if held:
-            is_fixed = all(bind.declares for bind in held)
-            site = site._replace(pointer=held[0].name, arguments=arguments if is_fixed else None)
+        site = site._replace(pointer=held[0].name) if held else site
         for name in dict.fromkeys(map(tree.last_name, kernels if held else [callee])):
             yield name, site
+
+
+def _assigned(binding: Binding | None) -> list[Any]:
+    """The assignments whose value a variable may hold; none if one of them is out of sight."""
+    found, pending = [], [binding]
+    for each in pending:
+        if not each or not (each.place or each.doubtful or each.sources[1:]):
+            return []
+        pending += [source for source in each.sources if source not in pending]
+        found += [] if each.sources else [each]
+    return found if all(each.node and each.place for each in found) else []
 
 
 def _template_of(kernel: Node) -> Sequence[Node]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tilescope.errors import Error, Span, TooLarge
-from tilescope.interpreter.calls import ABSENT, Library
+from tilescope.interpreter.calls import ABSENT, Builtin, Library
 from tilescope.interpreter.defines import Defines
 from tilescope.interpreter.effects import Effects
 from tilescope.interpreter.memory import History
@@ -70,8 +70,9 @@ class Names(ABC):
         value = self.defines.value(place, *paths, meaning=free.meaning)
         for name in free.spellings:
             # A parameter called `Layout` is not the library's.
-            is_hidden = self.library.lists(name) and tree.finish(self.find(name, place))
-            value = self.library.find(name) if value is ABSENT and not is_hidden else value
+            if value is ABSENT and (own := self.library.find(name)) is not ABSENT:
+                cell = tree.finish(self.find(name, place)) if name.isidentifier() else None
+                value = ABSENT if cell and (cell.is_type or isinstance(own, Builtin)) else own
         if value is ABSENT and not self.python and (struct := builtin_struct(free.name)):
             return Instance(struct, Place(Scope("namespace", None, ()), ()))
         return free if value is ABSENT else value

@@ -123,10 +123,10 @@ class Records(Structs):
         return self._unset_of(target, Free((name,), span), place)
 
     def _unset_of(self, kind: Any, unknown: Free, place: Place) -> Any:
-        if isinstance(kind, PointerTo | ArrayOf | Scalar):
+        if isinstance(kind, PointerTo | ArrayOf | Scalar | Instance):
             return replace(unknown, kind=kind)
         hook = self.library.unset
-        if not hook or isinstance(kind, Instance | Free | Error | None):
+        if not hook or isinstance(kind, Free | Error | None):
             return unknown
         if type(kind) is not tuple:
             return hook(kind, unknown)
@@ -135,6 +135,14 @@ class Records(Structs):
             item = self.resolve(Free((f"{unknown.name}[{at}]",), unknown.span), place)
             items.append(self._unset_of(part, item, place) if isinstance(item, Free) else item)
         return tuple(items)
+
+    def unset_member(self, owner: Any, name: str, unknown: Free, place: Place) -> Steps[Any]:
+        """What its type tells of a field that is reached through a pointer, or in a union."""
+        owner = owner.element if isinstance(owner, PointerTo) else owner
+        cell = isinstance(owner, Instance) and (yield from attempt(self.in_struct(name, owner)))
+        if not (isinstance(cell, Cell) and cell.is_field):
+            return unknown
+        return self._unset_of((yield from self.declared_type(cell)), unknown, place)
 
     def _unset_field(self, name: str, span: Span, cell: Cell, place: Place) -> Steps[Any]:
         value = self.resolve(Free((name,), span), place)

@@ -138,7 +138,7 @@ class Free:
     is_absent: bool = field(default=False, compare=False)
     """It is a member that a struct of the text is known not to have."""
     kind: Any = field(default=None, compare=False)
-    """Its declared type, if that is a pointer, an array or a number."""
+    """Its declared type, if that is a pointer, an array, a number or a struct."""
     assigned: tuple[tuple[str, Error], ...] = field(default=(), compare=False)
     """Its members that the text has assigned, each with why it is not known."""
 

@@ -78,11 +78,18 @@ def test_what_is_stored_in_a_union_is_not_followed(made):
 
 
 @pytest.mark.parametrize(
-    "pointer", ["stage(k % 2)", "rows[k % 2]", "storage.tiles[k + 1].data()", "host.data()"]
+    "pointer",
+    [
+        "stage(k % 2)",
+        "rows[k % 2]",
+        "storage.tiles[k + 1].data()",
+        "plan->tiles[k].data()",
+        "host.data()",
+    ],
 )
 def test_a_pointer_has_its_type_wherever_it_points(pointer):
     text = f"""struct Storage {{ array_aligned<float,512> tiles[2]; }};
-        void kernel(float* base, int k, Storage& storage) {{
+        void kernel(float* base, int k, Storage& storage, Storage* plan) {{
             __shared__ float rows[2][512];
             std::vector<float> host(k);
             auto stage = [&](int at) {{ return base + at * 512; }};
@@ -141,6 +148,10 @@ LAUNCHED = "template <class L, bool b> __global__ void kernel(L) { L t; }\n"
         """void f(bool wide) { using L = Layout<_4>;
             if (wide) { const bool b = true; auto k = kernel<L, b>; k<<<1, 1>>>(make()); }
             else { const bool b = false; auto k = kernel<L, b>; k<<<1, 1>>>(make()); } }""",
+        """__global__ void other(int) {}
+        void f(bool b) { void* k;
+            if (b) k = (void*)kernel<Layout<_4>, true>; else k = (void*)other;
+            launch_kernel_on_cluster(sizes, k, Layout<_8>{}); }""",
         """void f() { using L = Layout<_4>; auto k = kernel<L, true>;
             { using L = Layout<_8>; k<<<1, 1>>>(make()); } }""",
     ],

@@ -57,6 +57,8 @@ def named(name: str) -> Any:
         return TypeTag(name)
     if packed := re.fullmatch(r"__nv_fp8x([24])_(e4m3|e5m2)", name):
         return Scalar(f"f8{packed[2]}x{packed[1]}", 8 * int(packed[1]))
+    if re.fullmatch(r"(?:__)?nv_bfloat162", name):
+        return Scalar("bf16x2", 32)
     is_type = name.endswith("_t") or re.fullmatch(r"(?:float|double|(?:__)?half)[24]", name)
     dtype = find_dtype(name) if is_type and "::" not in name else None
     return None if name in SCALARS else dtype and Scalar(*dtype)

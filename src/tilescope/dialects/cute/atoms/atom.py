@@ -126,6 +126,8 @@ class MmaAtom:
     """Its type and that type's bases, if C++ text made it."""
     traits: Any = field(default=None, compare=False, repr=False)
     """The text's own `MMA_Traits`, which may have further members."""
+    takes_a_from_tmem: bool = False
+    """For one of the text's own. The others say so in their names."""
 
     def __post_init__(self) -> None:
         _require_threads(self.thread_ids, self.layouts)

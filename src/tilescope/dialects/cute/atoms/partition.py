@@ -159,10 +159,11 @@ def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
         )
     if atom.per_cta and not atom.target:
         raise CannotTell(f"where {atom.name} keeps its operands is not read")
-    if atom.per_cta and (name == "C" or (name == "A" and "_TS" in atom.name)):
+    a_in_tmem = atom.takes_a_from_tmem if atom.traits else "_TS" in atom.name
+    if atom.per_cta and (name == "C" or (name == "A" and a_in_tmem)):
         if not dtype or "SPARSE" in atom.name:
             raise CannotTell(f"{name} of {atom.name} in tensor memory is not modelled")
-        layout = tmem_fragment(name, atom, domain_of(form).shape, "_TS" in atom.name)
+        layout = tmem_fragment(name, atom, domain_of(form).shape, a_in_tmem)
         return CuteTensor(Pointer(f"tmem_[{dtype.bits}b](unset)", dtype), layout)
     if atom.per_cta or (held[0].size > 1 and held[0].cosize == 1):
         return _descriptors(as_tensor(share), dtype, "UMMA" if atom.per_cta else "GMMA")
