@@ -9,7 +9,7 @@ import tilescope as ts
 from tilescope import limits
 from tilescope.cli.main import main
 from tilescope.dialects.document import FileText, Options
-from tilescope.dialects.includes import KeptText, headers_of
+from tilescope.dialects.includes import KeptText, borrow_for, headers_of
 from tilescope.errors import Error, Missing, TooLarge
 from tilescope.workbench.sources import Reader, source_from
 
@@ -268,6 +268,41 @@ def test_a_type_that_a_define_names_is_taken_from_the_nearest_file_that_has_it(c
         rows(path, defines={"Config": "Traits<4>"})
 
 
+def test_a_type_is_not_taken_from_a_file_that_would_replace_a_struct_of_the_text(checkout):
+    own = "struct Sizes { static const int n = %d; };"
+    path = checkout(KERNEL + own % 2, src__ops__variant=own % 4 + TRAITS % 1)
+    with pytest.raises(Error, match=r"variant\.h has it, but also another Sizes"):
+        rows(path, defines={"Config": "Traits<Sizes::n>"})
+
+
+LAUNCHED = """#include <cute/tensor.hpp>
+template <class L> __global__ void __launch_bounds__(size(L{})) kernel(L) { auto tile = cute::coalesce(L{}); }"""
+LAUNCH = '#include "ops/k.h"\nvoid run() { auto own = Layout<_%d>{}; kernel<<<1, 32>>>(own); }'
+
+
+@pytest.mark.parametrize("in_struct", [False, True])
+def test_a_header_takes_its_kernels_parameters_from_the_file_that_launches_them(
+    checkout, in_struct
+):
+    text = LAUNCH % 8
+    text = text.replace("void", "struct Host { static void") + "};" if in_struct else text
+    path = checkout(LAUNCHED, src__main=text, src__unrelated='#include "ops/k.h"')
+    document = ts.read(path)
+    assert list(document.layouts) == ["tile"]
+    assert (tile := document.layouts["tile"]).in_sizes == (8,)
+    assert f"kernel as launched on line 2 of {path.parents[1] / 'main.h'}" in tile.warnings[0]
+    assert rows(path, defines={"L": "Layout<_2>"}) == 2
+
+
+def test_of_two_files_that_launch_none_is_chosen(checkout):
+    path = checkout(LAUNCHED, src__main=LAUNCH % 8, src__test=LAUNCH % 4)
+    with pytest.raises(Missing, match=r"-D launch\.file=main\.h picks one"):
+        rows(path)
+    assert rows(path, defines={"launch.file": "test.h"}) == 4
+    with pytest.raises(Missing, match="not among the nearest files"):
+        rows(path, defines={"launch.file": "none.cu"})
+
+
 def test_a_type_of_cutes_is_not_looked_for(checkout):
     text = "#include <cute/tensor.hpp>\nauto tile = make_layout(Sizes{});"
     path = checkout(text, src__ops__other="template <class T> struct Shape {};")
@@ -279,7 +314,7 @@ def test_kept_headers_give_the_same_answer_with_no_look_at_the_checkout(checkout
     path = checkout(text, far__two="#define TWO 2", src__traits=TRAITS.replace("%d", "TWO"))
     given = {"Config": "Traits<4>"}
     headers = headers_of(FileText(text, path), text, Options(defines=given))
-    headers.borrow(["Traits"])
+    borrow_for(headers, Options(defines=given))
     shutil.rmtree(path.parents[2])
     assert rows(KeptText(text, headers.kept), defines=given) == 8
 

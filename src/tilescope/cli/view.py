@@ -72,7 +72,7 @@ def _tab(
 ) -> dict[str, Any]:
     """A text that cannot be read still gets its tab, which shows what is wrong."""
     from tilescope import dialects
-    from tilescope.dialects.includes import headers_of, types_named
+    from tilescope.dialects.includes import borrow_for, headers_of
     from tilescope.jobs.check import Asked
     from tilescope.jobs.files import source_of
     from tilescope.jobs.kernel.choice import is_whole_kernel, kernel_advice, kernel_input
@@ -92,11 +92,11 @@ def _tab(
         warn([f"only the layouts of this file are shown: {advice}"])
     picked = reading.name and dialects.read(text, reading.options).resolve(reading.name)
     source = {"text": text, "options": option_fields(reading.options), "name": picked}
-    has_neighbours = asked.path and re.search(r'#[ \t]*include[ \t]*"|\bimport ', text)
-    if reading.options.include or has_neighbours or types_named(reading.options):
+    has_neighbours = asked.path and re.search(r'#[ \t]*include[ \t]*(?:"|<\w+/)|\bimport ', text)
+    if reading.options.include or has_neighbours:
         # No request may read another file, so this is read now. An edit keeps only C++ headers.
         if headers := headers_of(text, text, reading.options):
-            headers.borrow(types_named(reading.options))
+            borrow_for(headers, reading.options)
             key = secrets.token_hex(6)
             given[key], source["headers"] = headers.kept, key
         with suppress(Error):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tilescope.dialects.document import FileText, Options
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from pathlib import Path
 
     from tilescope.syntax.cpp.headers import Headers, Kept
@@ -32,7 +33,17 @@ def folders_of(given: str, options: Options) -> tuple[Path | None, ...]:
     return (given.path.parent if isinstance(given, FileText) else None, *options.include)
 
 
-def types_named(options: Options) -> list[str]:
+def borrow_for(
+    headers: Headers, options: Options, unknown: Callable[[list[str]], list[str]] = list
+) -> None:
+    """Add the launch of the text's kernels, and those types of its defines that are `unknown`."""
+    from tilescope.syntax.cpp.borrowing import CHOICE, borrow_launch, borrow_types
+
+    borrow_launch(headers, options.defines.get(CHOICE))
+    borrow_types(headers, unknown(_types_named(options)))
+
+
+def _types_named(options: Options) -> list[str]:
     """`Traits` of `-D Config=ns::Traits<64>`."""
     texts = (value for value in options.defines.values() if isinstance(value, str))
     found = (re.match(r"\s*(?:[a-z]\w*::)*([A-Za-z]\w*)\s*(?:<|::|\{\}|$)", text) for text in texts)

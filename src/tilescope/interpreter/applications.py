@@ -1,16 +1,15 @@
-"""Evaluate `f(x)` and `T<x>`: whose they are, and what is known of an argument that failed."""
+"""Evaluate `f(x)` and `T<x>`, whether they are the text's, the vocabulary's or nobody's."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from tilescope.errors import Error, Missing, quoted
 from tilescope.interpreter.calls import ABSENT, Builtin
-from tilescope.interpreter.expressions import Evaluator
 from tilescope.interpreter.names import LONGEST_KEY, written
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Place, attempt
+from tilescope.interpreter.valueless import Valueless
 from tilescope.interpreter.values import (
     ArrayOf,
     Failed,
@@ -18,20 +17,17 @@ from tilescope.interpreter.values import (
     PointerTo,
     UnknownFunction,
     describe,
-    is_number,
     is_tolerant,
     require,
 )
 from tilescope.syntax import tree
-from tilescope.syntax.arithmetic import INT, SCALARS, Scalar
+from tilescope.syntax.arithmetic import Scalar
 from tilescope.syntax.tree import Node, Steps
 
 _OURS = (Closure, Instance, Record, Object)
-_LAUNCH_INDICES = ("threadIdx", "blockIdx", "blockDim", "gridDim")
-_ARITHMETIC = ("+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^")
 
 
-class Applications(Evaluator):
+class Applications(Valueless):
     @abstractmethod
     def instantiate(
         self, base: Any, values: Sequence[Any], node: Node, at: Place
@@ -42,9 +38,6 @@ class Applications(Evaluator):
 
     @abstractmethod
     def special_call(self, node: tree.Call, place: Place) -> Steps[Any]: ...
-
-    @abstractmethod
-    def stated_type(self, node: Node, place: Place) -> Steps[Any]: ...
 
     def application(self, node: tree.Call | tree.Template, place: Place) -> Steps[Any]:
         keywords = node.keywords if isinstance(node, tree.Call) else ()
@@ -82,7 +75,7 @@ class Applications(Evaluator):
         values = yield from self.each(nodes, place, lazy)
         for at, value in enumerate(values if tolerates else ()):
             if isinstance(value, Error | Free) and len(nodes) == len(values):
-                values[at] = yield from self._described(value, nodes[at], place)
+                values[at] = yield from self.described(value, nodes[at], place)
             elif isinstance(value, Error):
                 values[at] = Failed(value)
         for at, value in enumerate(values if self.library.traits and not lazy else ()):
@@ -118,80 +111,6 @@ class Applications(Evaluator):
             and tree.last_name(node.base) in self.library.classes
         )
         return is_class or node.span.text[node.span.end - 1] == "}"
-
-    def _described(self, value: Error | Free, node: Node, place: Place) -> Steps[Failed | Free]:
-        """An argument without a value, with what the way that it is written tells of it."""
-        is_asked = self.library.takes_open
-        has_c_type = is_asked and (yield self._has_c_type(node, place))
-        if isinstance(value, Free):
-            return replace(value, kind=INT) if has_c_type and not value.kind else value
-        is_foreign = not is_asked or isinstance(value, UnknownFunction)
-        sources = (
-            set() if has_c_type else None if is_foreign else (yield self._sources(node, place))
-        )
-        return Failed(value, (yield self._base_of(node, place)), sources, has_c_type)
-
-    def _base_of(self, node: Node, place: Place) -> Steps[Any]:
-        """What a sum that failed adds to, or None. A variable declared as a pointer is a base.
-
-        So is the unknown `a` of `a[i].b.data()`.
-        """
-        if isinstance(kind := (yield self.stated_type(node, place)), PointerTo):
-            return Free((written(node),), node.span, kind=kind)
-        before = self.memory.frozen(place)
-        if isinstance(node, tree.Call) and tree.last_name(part := node.base) == "data":
-            while isinstance(part, tree.Member) or getattr(part, "symbol", "") == "[]":
-                part = tree.children(part)[0]
-                whole = yield from self.speculate(self.evaluate(part, before))
-                if not isinstance(whole, Error):
-                    return whole if isinstance(whole, Free) else None
-        if not isinstance(node, tree.Operator) or node.symbol not in ("+", "-"):
-            return None
-        value = yield from self.speculate(self.evaluate(node.operands[0], before))
-        return (yield self._base_of(node.operands[0], place)) if isinstance(value, Error) else value
-
-    def _has_c_type(self, node: Node, place: Place) -> Steps[bool]:
-        """Whether it is an `int` or the like. One of those makes a sum or a product one."""
-        self.library.spend(1)
-        if isinstance((yield self.stated_type(node, place)), Scalar):
-            return True
-        if isinstance(node, tree.Operator) and node.symbol in ("?:", *_ARITHMETIC):
-            for operand in node.operands[-2:] if node.operands[1:] else ():
-                if (yield self._has_c_type(operand, place)):
-                    return True
-        if isinstance(node, tree.Name) and (cell := (yield from self.find(node.name, place))):
-            origin = cell.first  # A C++ variable keeps the type of its first value.
-            if origin and origin.node and origin.place and origin.place.line < place.line:
-                return bool((yield self._has_c_type(origin.node, origin.place)))
-        if isinstance(node, tree.Member) and isinstance(node.base, tree.Name):
-            owner = yield from self.declared_type((yield from self.find(node.base.name, place)))
-            if isinstance(owner, Instance):
-                member = yield from attempt(self.in_struct(node.name, owner))
-                return isinstance((yield from self.declared_type(member)), Scalar)
-            return node.base.name in _LAUNCH_INDICES
-        if isinstance(node, tree.Call):
-            return tree.last_name(node.base) in (*SCALARS, "index")  # As of a pipeline's state.
-        return isinstance(node, tree.Constant) and is_number(node.value)
-
-    def _sources(self, node: Node, place: Place) -> Steps[set[str] | None]:
-        """None for what is made of no variable: only a template's parameters can decide that."""
-        if isinstance(node, tree.Operator) and node.symbol in _ARITHMETIC and node.operands[1:]:
-            return set()
-        names, seen, pending, varies = set[str](), {node}, [(node, place)], False
-        for each, where in pending:
-            self.library.spend(1)
-            names |= (own := tree.names(each))
-            for called in {tree.last_name(n.base) for n in tree.walk(each) if type(n) is tree.Call}:
-                names |= tree.names(*self.effects.functions.get(called or "?", ()))
-            for name in own:
-                cell = yield from self.find(name, where)
-                varies |= name in _LAUNCH_INDICES or bool(cell and not cell.constant)
-                origin = cell and cell.first
-                is_typed = isinstance((yield from self.declared_type(cell)), Scalar | Instance)
-                if origin and origin.node and origin.place and not is_typed:
-                    pending += [(origin.node, origin.place)] * (origin.node not in seen)
-                    seen.add(origin.node)
-        return names if varies else None
 
     def _derived(self, value: Any, place: Place) -> Any:
         """A function may make a new unknown of one it is given, as `sizeof` does."""

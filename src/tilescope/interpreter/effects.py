@@ -296,7 +296,9 @@ class Effects:
                 yield tree.Name(site.span, name), Touch.ASSIGNED
         elif self.leaks(site):
             inner = python or isinstance(site, tree.Call)
-            yield tree.children(site)[-1] if inner else target(site), Touch.LEAKED
+            # An array is told by its name, which a tensor elsewhere may have too.
+            touch = Touch.LEAKED if inner or is_address(site) else Touch.PART_LEAKED
+            yield tree.children(site)[-1] if inner else target(site), touch
         elif isinstance(site, tree.Operator) and not is_write(site):
             yield from ((operand, Touch.HANDED) for operand in site.operands)
         elif not isinstance(site, tree.Call):

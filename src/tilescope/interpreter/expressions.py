@@ -54,6 +54,9 @@ class Evaluator(Names):
     def unset_member(self, owner: Any, name: str, unknown: Free, place: Place) -> Steps[Any]: ...
 
     @abstractmethod
+    def moved_pointer(self, pointer: Any, node: tree.Operator, place: Place) -> Steps[Any]: ...
+
+    @abstractmethod
     def is_complete(self, kind: Instance) -> Steps[bool]: ...
 
     @abstractmethod
@@ -215,7 +218,9 @@ class Evaluator(Names):
             return PointerTo(Free((written(node.base),)) if isinstance(element, Error) else element)
         base = yield self.evaluate(node.base, place)
         if node.symbol == "[]":
-            return ArrayOf.of(base, node.size and (yield self.evaluate(node.size, place)))
+            size = node.size and (yield from attempt(self.evaluate(node.size, place)))
+            is_open = self.library.takes_open and isinstance(size, Missing | Free)
+            return ArrayOf.of(base, None if is_open else size)
         if isinstance(base, Scalar):
             return replace(base, qualifiers=base.qualifiers | {node.symbol})
         return base
@@ -306,7 +311,7 @@ class Evaluator(Names):
         lazy = self.library.tolerates and symbol not in ("unpack", "[]", "is", "is not")
         if symbol in ("+", "[]") and len(node.operands) == 2 and self.library.takes_open:
             left = yield from attempt(self.evaluate(node.operands[0], place))
-            if (moved := (yield from self._moved_pointer(left, node, place))) is not ABSENT:
+            if (moved := (yield from self.moved_pointer(left, node, place))) is not ABSENT:
                 return moved
             failed = tree.Unreadable(node.operands[0].span, left)
             first = failed if isinstance(left, Error) else tree.Constant(node.span, left)
@@ -319,7 +324,7 @@ class Evaluator(Names):
         if symbol == "unpack":
             return _unpacked((yield self.sequence(operands[0], place)), *operands[1])
         if symbol == "[]":
-            return (yield from self._index(node, operands[0], operands[1], place))
+            return (yield from self.item(node, operands[0], operands[1], place))
         if symbol == "*" and len(operands) == 1 and isinstance(operands[0], Object):
             return operands[0]
         if symbol in ("/", "//", "%") and isinstance(operands[1], int) and not operands[1]:
@@ -329,29 +334,7 @@ class Evaluator(Names):
         now = yield from self.memory.current(tuple(operands), place)
         return self.made(self.library.operate(symbol, now), place)
 
-    def _moved_pointer(self, pointer: Any, node: tree.Operator, place: Place) -> Steps[Any]:
-        """`p + n`, and a row `a[n]`, have their types even if they have no value. Else ABSENT."""
-        kind = pointer.kind if isinstance(pointer, Free) else pointer
-        if node.symbol == "[]":
-            row = kind.element if isinstance(kind, ArrayOf) else None
-            if not (isinstance(row, ArrayOf | Instance) or self.library.method(row, "+")):
-                return ABSENT
-            yield from attempt(self.evaluate(node.operands[1], place))
-            unknown = Free((written(node) or "a row",), node.span, kind=row)
-            return unknown if isinstance(row, ArrayOf | Instance) else row
-        add = self.library.method(pointer, "+")
-        if not (add or isinstance(kind, PointerTo | ArrayOf)):
-            return ABSENT
-        count = yield from attempt(self.evaluate(node.operands[1], place))
-        if add:
-            return self.library.call(
-                add, [Failed(count) if isinstance(count, Error) else count], {}
-            )
-        return Free((written(node) or "a pointer",), node.span, kind=PointerTo(kind.element))
-
-    def _index(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
-        if isinstance(base, Free) and isinstance(index, Free) and self.library.takes_open:
-            return self.resolve(Free((written(node) or base.name,), node.span), place)
+    def item(self, node: tree.Operator, base: Any, index: Any, place: Place) -> Steps[Any]:
         if isinstance(base, Free) and isinstance(index, int):
             spellings = tuple(f"{name}[{int(index)}]" for name in base.spellings)
             return self.resolve(Free(spellings, node.span), place)

@@ -253,7 +253,9 @@ def _lines(reached: Sequence[tuple[_Site, Place]]) -> list[int]:
 
 def _where(reached: Sequence[tuple[_Site, Place]]) -> str:
     lines = _lines(reached)
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:6]))}"
+    files = " and ".join(dict.fromkeys(site.node.span.file or "the text" for site, _ in reached))
+    listed = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:6]))}"
+    return listed if files == "the text" else f"{listed} of {files}"
 
 
 def _disagreement(

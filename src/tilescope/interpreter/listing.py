@@ -12,7 +12,7 @@ from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.launches import Launches
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.names import written
-from tilescope.interpreter.objects import Instance
+from tilescope.interpreter.objects import Closure, Instance
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.reading import READING
 from tilescope.interpreter.scopes import Binding, Place, attempt, settled
@@ -76,6 +76,7 @@ class Program:
         self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
         self._list(frame, "", None, 0)
         hosts = {entry.function: entry for entry in self._entries.values()}
+        hosts |= {entry.function: entry for entry in self._launchers(frame, None, 0)}
 
         def frames_of(host: tree.Function | None) -> list[Frame]:
             return [each for each, _ in self._within(hosts[host])] if host else [frame]
@@ -172,11 +173,17 @@ class Program:
     def _members_of_local_structs(self, frame: Frame) -> Iterator[tuple[str, Binding]]:
         for binding in () if self._machine.python else frame.bindings:
             if isinstance(binding.node, tree.Struct) and not binding.node.is_enum:
-                instance, inside = binding.outcome(), Frame(listed=True)
-                if isinstance(instance, Instance):
-                    tree.finish(self._machine.members(replace(instance, scope=None), inside))
-                for name, member in _by_name(inside, python=False).items():
-                    yield f"{binding.name}::{name}", member
+                if isinstance(instance := binding.outcome(), Instance):
+                    for name, member in _by_name(self._opened(instance)[1], python=False).items():
+                        yield f"{binding.name}::{name}", member
+
+    def _opened(self, struct: Instance) -> tuple[Instance, Frame]:
+        """A struct whose body has been run for listing, and what that left."""
+        if struct.frame:
+            return struct, struct.frame
+        struct = replace(struct, scope=None, frame=(frame := Frame(listed=True)))
+        tree.finish(self._machine.members(struct, frame))
+        return struct, frame
 
     def in_place(self, expressions: Collection[tree.Node]) -> dict[tree.Node, Binding]:
         """Some nodes of `statements`, each bound where it stands, unless that is a dead branch.
@@ -284,15 +291,12 @@ class Program:
             if is_declared and isinstance(tree.finish(attempt(binding.steps())), Error):
                 continue  # Under a condition that is not decided. It was listed in its branch.
             if isinstance(node, tree.Struct):
-                instance = tree.finish(binding.steps())
-                if not instance.frame:
-                    instance = replace(instance, scope=None, frame=Frame(listed=True))
-                    tree.finish(self._machine.members(instance, instance.frame))
-                self._frames.append(instance.frame)
+                instance, inside = self._opened(tree.finish(binding.steps()))
+                self._frames.append(inside)
                 self._structs.append(node)
                 if not node.is_enum:
                     separator = "." if self._machine.python else "::"
-                    self._list(instance.frame, f"{prefix}{name}{separator}", instance, depth + 1)
+                    self._list(inside, f"{prefix}{name}{separator}", instance, depth + 1)
             elif isinstance(node, tree.Function) and node.name == name:
                 if name == tree.CONSTRUCTOR and struct and not self._machine.python:
                     if not any(isinstance(n, tree.Bind) for n in tree.statements(node.body)):
@@ -317,6 +321,21 @@ class Program:
                     name += f"@{binding.span.line}"  # Of another specialisation.
                 self.variables.pop(name, None)
                 self.variables[name] = self._shown(binding, self._end)
+
+    def _launchers(self, frame: Frame, struct: Instance | None, depth: int) -> Iterator[Entry]:
+        """The functions of the file that launches this one's kernels. They are run, not listed."""
+        reading = READING.get()
+        launcher = reading.headers.launcher if reading and reading.headers else None
+        for binding in frame.bindings if launcher and depth < limits.NESTING else ():
+            node = binding.node
+            if not (launcher and node and node.span.file == launcher.file):
+                continue
+            value = binding.outcome() if isinstance(node, tree.Function | tree.Struct) else None
+            if isinstance(node, tree.Function) and isinstance(value, Closure) and node.name:
+                yield Entry(value, node, struct)
+            elif isinstance(value, Instance):
+                value, inside = self._opened(value)
+                yield from self._launchers(inside, value, depth + 1)
 
     def _enter(self, entry: Entry, at: Place) -> tree.Steps[tuple[Frame, Place]]:
         self.launches.bind(entry.function)

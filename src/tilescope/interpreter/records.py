@@ -200,9 +200,9 @@ class Records(Structs):
     def special_call(self, node: tree.Call, place: Place) -> Steps[Any]:
         """Calls that look at more than the values of their arguments, or ABSENT."""
         name = node.base.name if isinstance(node.base, tree.Name) else ""
-        if name not in ("sizeof", "decltype", "sizeof...") or len(node.arguments) != 1:
+        if name not in ("sizeof", "decltype", "sizeof...") or not node.arguments:
             return ABSENT
-        (operand,) = node.arguments
+        operand = node.arguments[-1]  # Any comma in there is the operator.
         value = yield self.stated_type(operand, place)
         if isinstance(value, ArrayOf) and value.size is None:
             value = None

@@ -14,7 +14,7 @@ CODE_SIGNS = (
     r"\b(?:Layout(?: ?[<({]|_\w{1,20}_Atom)|ComposedLayout ?[<({]|Swizzle ?[<(]"
     r"|make_(?:(?:\w{1,20}_)?layout\b|(?:identity_tensor|tensor|shape) ?[(<])"
     r"|cute(?:::|\.(?!hpp))\w|tile_to_(?:mma_)?shape ?\(|ss_smem_selector ?<"
-    r"|CollectiveBuilder ?<"
+    r"|CollectiveBuilder ?<|local_(?:tile|partition) ?\("
     r"|cutlass\.(?:cute|utils)\b|make_trivial_tiled_mma\(|make_smem_layout\w{0,5}\()"
 )
 MLIR_SIGNS = r"!cute(?:\.(?:(?:composed_)?layout|memref|coord_tensor|tiled_\w{3,4})<|_nvgpu\.)"

@@ -146,6 +146,8 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
             if any(isinstance(item, tree.Constant) and item.value is None for item in items):
                 return True  # The DSL's slice.
     head, declared = _head(node), _head(kind)
+    if isinstance(node, tree.Call) and isinstance(node.base, tree.Call) and head == "layout":
+        return "_" in _mentioned(node)  # Otherwise `t.layout()(i, j)` is an offset.
     if isinstance(kind, tree.Member) and tree.last_name(kind.base) in _OTHER_LIBRARIES:
         return False
     if declared in _DECLARED or declared in SCALARS:
@@ -188,6 +190,10 @@ def _without_echoes(
 
 def _nothing_found(text: str, bindings: dict[str, Binding], outcomes: dict[str, Any]) -> Error:
     errors = [outcome for outcome in outcomes.values() if isinstance(outcome, Error)]
+    has_functions = any(isinstance(each.node, tree.Function) for each in bindings.values())
+    if has_functions and re.search(r"#[ \t]*if", text):
+        hint = "if its layouts are under an #if, give --target, or that macro with -D"
+        return Error("no CuTe layout is built in what is read of this text", hint=hint)
     if errors:
         return errors[-1]
     hint = "a layout is written like Layout<Shape<_8,_64>,Stride<_64,_1>> or (8,64):(64,1)"

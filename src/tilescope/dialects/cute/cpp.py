@@ -18,14 +18,20 @@ from tilescope.dialects.cute.algebra.layout import (
     make_layout,
 )
 from tilescope.dialects.cute.algebra.operations import plain
-from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tensors import as_tensor
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, Basis, Static, Tag
+from tilescope.dialects.cute.cpp_makers import (
+    built,
+    constructed,
+    made_tuple,
+    makers,
+    typed_tuple,
+    unset,
+)
 from tilescope.dialects.cute.cpp_pointers import (
     POINTERS,
     pointer_operation,
     require_all,
-    sizes_in,
 )
 from tilescope.dialects.cute.cpp_pointers import tensor as tensor
 from tilescope.dialects.cute.cpp_tuples import TUPLES
@@ -40,7 +46,7 @@ from tilescope.dialects.cute.operations import (
     step,
 )
 from tilescope.dialects.cute.selectors import SMEM_ATOMS
-from tilescope.dialects.cute.unknowns import Hole, partly_filled
+from tilescope.dialects.cute.unknowns import Hole
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
 from tilescope.interpreter.calls import Builtin
@@ -49,7 +55,6 @@ from tilescope.interpreter.program import (
     Scalar,
     Vocabulary,
     compute,
-    describe,
     integer,
 )
 from tilescope.interpreter.values import (
@@ -57,7 +62,6 @@ from tilescope.interpreter.values import (
     Free,
     Open,
     known,
-    missing,
     require,
     symbolic,
     tolerant,
@@ -121,79 +125,6 @@ def _scaled_basis(scale: Any, *path: Any) -> Any:
     return hole
 
 
-def _given(options: Options, **parts: Any) -> list[Any]:
-    """The parts of a type, with a value from the options for each `int` in them."""
-    holes = {
-        name: tuples.map_leaves(lambda x: Hole() if isinstance(x, Scalar) else x, part)
-        for name, part in parts.items()
-    }
-    return partly_filled(holes, options)
-
-
-def _made_layout(options: Options, *parts: Any) -> Any:
-    """`make_layout(shape, Stride<int,_1>{})` is written for its type, and asks for its `int`."""
-    parts = sizes_in(parts)
-    if len(parts) < 3 and not isinstance(parts[0], CuteLayout):
-        parts = tuple(_given(options, **dict(zip(("shape", "stride"), parts, strict=False))))
-    return operations.layout_from(*parts)
-
-
-def _made_tensor(options: Options, pointer: Any, *layout: Any) -> CuteTensor:
-    is_whole = len(layout) == 1 and isinstance(layout[0], CuteLayout | Composed)
-    return tensor(pointer, layout[0] if is_whole else _made_layout(options, *layout))
-
-
-@tolerant
-def _tuple(*parts: Any) -> tuple[Any, ...]:
-    return sizes_in(parts)
-
-
-def _typed_tuple(*kinds: Any) -> CuteFunction:
-    """`make_stride<int64_t>(...)`, which states the types of its first items."""
-    return tolerant(
-        lambda *parts: (*map(_as_declared, kinds, _tuple(*parts)), *_tuple(*parts)[len(kinds) :])
-    )
-
-
-def _run_time_types(options: Options) -> dict[str, CuteFunction]:
-    return {
-        "Layout": lambda shape, stride=Tag.COLUMN_MAJOR: make_layout(
-            *_given(options, shape=shape, stride=stride)
-        ),
-        "ComposedLayout": lambda outer, offset, inner: Composed(
-            outer, _given(options, offset=offset)[0], inner
-        ),
-        "ArithmeticTupleIterator": lambda start: starting_at(*_given(options, start=start)),
-    }
-
-
-@symbolic
-def _constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
-    """`Shape<int,_8>{m, _8{}}`."""
-    if len(kinds) != len(values):
-        raise Error(f"a tuple of {len(kinds)} modes cannot be made from {len(values)} values")
-    return tuple(map(_as_declared, kinds, values))
-
-
-def _built(kind: Any, *parts: Any) -> Any:
-    """`L{other}`, and `Layout<S, D>{shape, stride}`."""
-    if len(parts) == 1 and type(parts[0]) is type(kind):
-        return parts[0]
-    if not isinstance(kind, CuteLayout) or len(parts) != 2:
-        raise Error(f"this constructor of {describe(kind)} is not followed")
-    return CuteLayout(*map(_as_declared, (kind.shape, kind.stride), parts))
-
-
-def _as_declared(kind: Any, value: Any) -> Any:
-    if isinstance(kind, tuple) and isinstance(value, tuple):
-        return _constructed(kind, *value)
-    if isinstance(kind, Static) and isinstance(value, int):
-        if value != kind:
-            raise Error(f"the type says {kind} here, not {value}")
-        return kind
-    return int(value) if isinstance(kind, Scalar | Open) and isinstance(value, int) else value
-
-
 def _index(value: Any) -> Any:
     """A slice may not need an index that failed, unless that could be an underscore."""
     if isinstance(value, Failed) and (value.sources is None or {*value.sources} & {*_UNDERSCORES}):
@@ -243,36 +174,6 @@ def _picking(name: str, *places: Any) -> CuteFunction:
         return part
 
     return run
-
-
-def _unset(kind: Any, unknown: Free) -> Any:
-    """A type says all about a value that has no run-time part. One thread's slice is not one."""
-    if hasattr(kind, "thread"):
-        return replace(kind, thread=Free((f"{unknown.name}.thread",), unknown.span))
-    if isinstance(kind, CuteLayout) and not _is_fixed(kind):
-        asked = partial(_or_open, Open(missing([unknown.name], unknown.span)))
-        return CuteLayout(*(tuples.map_leaves(asked, side) for side in (kind.shape, kind.stride)))
-    return kind if _is_fixed(kind) else unknown
-
-
-def _or_open(unknown: Open, leaf: Any) -> Any:
-    if isinstance(leaf, Basis):
-        return Basis(_or_open(unknown, leaf.scale), leaf.path)
-    return leaf if isinstance(leaf, Static) else unknown
-
-
-def _is_fixed(kind: Any) -> bool:
-    if isinstance(kind, tuple):
-        return all(map(_is_fixed, kind))
-    if isinstance(kind, CuteTensor):
-        return not kind.pointer.share and kind.pointer.start is None and _is_fixed(kind.layout)
-    if isinstance(kind, Composed):
-        return _is_fixed((kind.outer, kind.offset, kind.inner))
-    if isinstance(kind, CuteLayout):
-        return tuples.is_static(kind.shape, kind.stride)
-    return isinstance(kind, Static) or not isinstance(
-        kind, int | Open | Scalar | Hole | Free | Basis
-    )
 
 
 def _of_mode(measure: CuteFunction, *path: int) -> CuteFunction:
@@ -326,7 +227,7 @@ def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
 
 _METHODS: dict[str, CuteFunction] = {
     "()": _called,
-    "{}": _built,
+    "{}": built,
     "compose": lambda form, *tiler: ALGEBRA["composition"](form, _one(tiler)),
     "with_shape": lambda form, *shape: ALGEBRA["composition"](form, make_layout(_one(shape))),
     "tile": lambda form, *tiler: ALGEBRA["tiled_divide"](form, _one(tiler)),
@@ -337,6 +238,8 @@ _COMPOSED_METHODS: dict[str, CuteFunction] = {
     "layout_a": lambda form: form.outer,
     "offset": lambda form: form.offset,
     "layout_b": lambda form: form.inner,
+    "swizzle_fn": lambda form: form.outer,  # These two are CUTLASS 3.1's.
+    "layout_fn": lambda form: form.inner,
 }
 LAYOUT_TYPES: dict[str, CuteFunction] = {
     **LAYOUT_TEMPLATES,
@@ -356,7 +259,7 @@ _LAYOUTS = Vocabulary(
         **TUPLE_FUNCTIONS,
         **operations.TUPLE_MAKERS,
         **_PRINTS,
-        **dict.fromkeys(["make_shape", "make_stride"], _tuple),
+        **dict.fromkeys(["make_shape", "make_stride"], made_tuple),
         "make_coord": _coordinate,
         "make_ordered_layout": _ordered,
         "domain_offset": _offset,
@@ -368,7 +271,7 @@ _LAYOUTS = Vocabulary(
     templates={
         **LAYOUT_TYPES,
         **dict.fromkeys(operations.TUPLE_TYPES, lambda *parts: parts),
-        **dict.fromkeys(["make_shape", "make_stride"], _typed_tuple),
+        **dict.fromkeys(["make_shape", "make_stride"], typed_tuple),
         **dict.fromkeys(["Int", "C"], _static),
         **{name: partial(_of_mode, measure) for name, measure in MEASURES.items()},
         **{f"{name}_v": lambda x, f=measure: int(f(x)) for name, measure in MEASURES.items()},
@@ -392,7 +295,7 @@ _LAYOUTS = Vocabulary(
         Composed: {**_METHODS, **_COMPOSED_METHODS},
         CuteTensor: _METHODS,
         Swizzle: {"()": operations.called, "apply": operations.called},
-        tuple: {"()": _constructed},
+        tuple: {"()": constructed},
     },
     attributes={
         **{
@@ -407,7 +310,7 @@ _LAYOUTS = Vocabulary(
     },
     namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
-    unset=_unset,
+    unset=unset,
     binds_helpers=True,
     takes_open=True,
     classes={
@@ -422,8 +325,4 @@ _CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
 
 
 def cpp_vocabulary(options: Options) -> Vocabulary:
-    functions: dict[str, CuteFunction] = {
-        "make_layout": tolerant(lambda *parts: _made_layout(options, *parts)),
-        "make_tensor": tolerant(lambda *parts: _made_tensor(options, *parts)),
-    }
-    return combined(_CPP, Vocabulary(functions, _run_time_types(options)))
+    return combined(_CPP, makers(options))

@@ -14,7 +14,7 @@ from tilescope.dialects.cute.algebra.layout import Form
 from tilescope.dialects.cute.layouts import as_layout
 from tilescope.dialects.cute.messages import is_message
 from tilescope.dialects.document import Document, LazyLayouts, Options
-from tilescope.dialects.includes import types_named
+from tilescope.dialects.includes import borrow_for
 from tilescope.errors import Error
 from tilescope.interpreter.reading import READING, included_code
 
@@ -101,7 +101,7 @@ def _read_code(text: str, code: str, options: Options, atoms: ModuleType | None)
         return _listed(*python_values(text, options, wanted), build, options, atoms)
     vocabulary = _cpp_vocabulary(code, options, atoms)
     if (reading := READING.get()) and reading.headers:
-        reading.headers.borrow(unknown_to(vocabulary, types_named(options)))
+        borrow_for(reading.headers, options, partial(unknown_to, vocabulary))
         if reading.headers.borrowed:
             atoms = _atoms()
             vocabulary = _cpp_vocabulary(code + included_code(), options, atoms)

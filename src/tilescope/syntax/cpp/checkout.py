@@ -13,6 +13,10 @@ from tilescope import limits
 _MARKS_OF_A_ROOT = (".gitmodules", "LICENSE", "setup.py", "pyproject.toml")
 """For a copy without its `.git`. A part of a project may have them too."""
 _ENDINGS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".cu", ".cc", ".cpp")
+_NOT_ITS_OWN = re.compile(
+    r"(?i)\..*|(?:3rd|third)[-_]?party|external|vendor|_?deps|node_modules|site-packages"
+)
+"""Other projects' headers are many, and build no layout of this one."""
 
 
 class Checkout:
@@ -43,9 +47,24 @@ class Checkout:
         return [path.parents[count - 1] for path in sources if path.parts[-count:] == steps]
 
     def files_defining(self, name: str, folders: Sequence[Path]) -> list[Path]:
-        """The files that define a type: beside the file, under `folders`, or else the nearest."""
-        word, seen = name.encode(), {self._file}
-        signs = re.compile(rb"\b(?:struct|class)\s+%b\s*[:{]|^using\s+%b\s*=" % (word, word), re.M)
+        return self._nearest(
+            name, rf"\b(?:struct|class)\s+{name}\s*[:{{]|^using\s+{name}\s*=", folders
+        )
+
+    def files_naming(self, kernels: Sequence[str], folders: Sequence[Path]) -> list[Path]:
+        """Those that include the file and go on to name one of its kernels."""
+        included = rf'^#\s*include\s*["<](?:[^">\n]*/)?{re.escape(self._file.name)}[">]'
+        return self._nearest(
+            self._file.name, rf"{included}(?s:.*)\b(?:{'|'.join(kernels)})\b", folders
+        )
+
+    def _nearest(self, needle: str, pattern: str, folders: Sequence[Path]) -> list[Path]:
+        """The files that match: beside the file, under `folders`, or else in the least distance."""
+        word, signs, seen = (
+            os.fsencode(needle),
+            re.compile(os.fsencode(pattern), re.M),
+            {self._file},
+        )
         for folder in (None, *folders, *self._around):
             paths = self._under(folder) if folder else sorted(self._file.parent.glob("*"))
             fresh = [path for path in paths if path.name.endswith(_ENDINGS) and path not in seen]
@@ -59,7 +78,7 @@ class Checkout:
         if top not in self._listed:
             self._listed[top], found, count = [], list[Path](), 0
             for folder, inner, names in os.walk(top):
-                inner[:] = sorted(name for name in inner if not name.startswith("."))
+                inner[:] = sorted(name for name in inner if not _NOT_ITS_OWN.fullmatch(name))
                 if (count := count + 1 + len(names)) > limits.CHECKOUT_FILES:
                     return []
                 found += [Path(folder, name) for name in sorted(names) if name.endswith(_ENDINGS)]

@@ -111,6 +111,7 @@ class Declarations(FunctionReader):
         unnamed = tree.Name(cursor.span(), tree.hidden_name())
         head = unnamed if cursor.at("{", ":") else self.type(pointers=False)
         self.types.add(name := tree.last_name(head))
+        self.own_templates.update([name] * bool(template))
         cursor.accept("final")
         if cursor.at(";"):  # A template may have no definition but its specialisations.
             is_primary = template and isinstance(head, tree.Name) and name not in self.templates
@@ -209,6 +210,7 @@ class Declarations(FunctionReader):
         if not (template and bind.value):
             return bind
         self.values.discard(bind.name)
+        self.own_templates.add(bind.name)
         body = (tree.Return(bind.span, bind.value),)
         return tree.Function(bind.span, bind.name, None, body, template, bind.type)
 

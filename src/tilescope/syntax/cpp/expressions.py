@@ -48,6 +48,7 @@ class Expressions:
         self.structs: dict[str, list[tree.Struct]] = {}
         self.holders: set[str] = set()
         """The structs that have a reference among their fields."""
+        self.own_templates: set[str] = set()
         self.inline: set[str] = set()
         """The structs and unions with no name and no object, whose members are their owner's."""
         self._attempts: dict[int, tuple[tuple[Node, ...], int] | Error] = {}
@@ -315,7 +316,10 @@ class Expressions:
         if node.name in self.templates:
             return self._template(first, node, certain=True)
         bracket = cursor.peek()
-        if node.span.end < bracket.start and bracket.end < cursor.peek(1).start:
+        is_spaced = node.span.end < bracket.start and bracket.end < cursor.peek(1).start
+        if is_spaced and (
+            node.name not in self.own_templates or getattr(node, "separator", "") == "."
+        ):
             return None
         try:
             instance = self._template(first, node)

@@ -106,6 +106,7 @@ class FunctionReader(Expressions, ABC):
         cursor, outer = self.cursor, (self.values, self.owner)
         self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
         self.owner, opening = "", []
+        self.own_templates.update([name] * bool(template))
         try:
             if cursor.accept("<"):
                 template = self._parameters(">")

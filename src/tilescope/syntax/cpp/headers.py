@@ -30,7 +30,7 @@ _TYPE_NAME = re.compile(r"(?=\w*[a-z])[A-Z][a-z\d_]*+[A-Z]\w*(?<!_)")
 _OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
 
 INCLUDED = re.compile(r'\s*(?:"([^"\n\0]{1,250})"|<([^>"\n\0]{1,250})>)')
-_NOT_CODE = re.compile(
+NOT_CODE = re.compile(
     r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'""", re.S
 )
 _LANDMARK = re.compile(r"#[ \t]*(\w*)((?:[^\n\\]|\\.)*+)|[{}]", re.S)
@@ -70,7 +70,7 @@ class Header:
 
     def skim(self) -> Iterator[tuple[str, bool]]:
         """Fill in the names. Gives what follows each `#include`, and whether that is in a body."""
-        code = _NOT_CODE.sub(lambda found: " " * len(found[0]), self.text)
+        code = NOT_CODE.sub(lambda found: " " * len(found[0]), self.text)
         self.uses = set(_WORD.findall(code))
         outside, hides, at = [], list[bool](), 0
         for mark in _LANDMARK.finditer(code):
@@ -134,7 +134,11 @@ class Headers:
         self._own_trees: dict[Path, None] = {}
         """The folders of the checkout that have stood for -I."""
         self.borrowed: dict[Header, str] = {}
-        """Read as if the text ended by including them, each for a type that a define names."""
+        """Files that the text does not include, each with the note that says so."""
+        self.launcher: Header | None = None
+        """The one of them that launches the text's kernels."""
+        self.ambiguous: dict[str, str] = {}
+        """What was not borrowed, since several files have it."""
         self.absent: dict[str, None] = {}
         """Headers in quotes that are in none of the places searched."""
         self.unread: dict[str, str] = {}
@@ -146,7 +150,7 @@ class Headers:
         """Whether their layouts count as the text's."""
         self._by_path: dict[str, Header | None] = {}
         self._found: dict[tuple[Path | None, str], Header | None] = {}
-        self._skimmed, self._all = 0, [self.main]
+        self._skimmed, self.found = 0, [self.main]
         if file and (real := self._real(file)):
             self._by_path[real] = self.main
         self.umbrellas = [self.find(f"<{name}>", self.main) for name in umbrellas]
@@ -168,7 +172,7 @@ class Headers:
             self._found[key] = None
             if not _SPELLED_AS_KNOWN.match(name):
                 if path := self._located(name, beside):
-                    self._found[key] = self._opened(path)
+                    self._found[key] = self.opened(path)
                 elif found[1] and name not in self.unread:
                     self.absent[name] = None
         return self._found[key]
@@ -180,23 +184,23 @@ class Headers:
             self._wanted |= words
             self._choose()
 
-    def borrow(self, types: Iterable[str]) -> None:
-        """Find the headers of those `types` that neither the text nor its own headers declare."""
-        for name in types:
-            if any(name in header.declares for header in self._all):
-                continue
-            if self._checkout:
-                self._searches[f"struct {name}"] = self._checkout.files_defining(name, self.folders)
-            paths = [path for path in self._searches.get(f"struct {name}", ()) if self._real(path)]
-            if len({self._real_paths[path] for path in paths}) > 1:
-                self.unread[name] = _several(paths, "include the right one")
-            elif paths and (header := self._opened(paths[0])) and header is not self.main:
-                self.borrowed[header], header.is_opaque = name, True
-                self._choose()
+    def borrow(self, header: Header, note: str = "") -> None:
+        """Read a file as if the text ended by including it."""
+        self.borrowed.setdefault(header, note)
+        header.is_opaque = True
+        self._choose()
+
+    def searched(self, what: str, search: Callable[[Checkout], list[Path]]) -> list[Path]:
+        """The different files that a search of the checkout gives. `what` tells searches apart."""
+        key = f"<{what}>"  # No header has this name.
+        if self._checkout and key not in self._searches:
+            self._searches[key] = search(self._checkout)
+        real = {self._real(path): path for path in self._searches.get(key, ())}
+        return [path for name, path in real.items() if name]
 
     def texts(self) -> list[str]:
         """Of all that were found, parsed or not."""
-        return [header.text for header in self._all]
+        return [header.text for header in self.found]
 
     def text_of(self, name: str) -> str | None:
         """A header as it stands, even one that a vocabulary stands for."""
@@ -211,7 +215,7 @@ class Headers:
     def list_layouts(self) -> None:
         """For a text that has none of its own."""
         self.are_listed = True
-        for header in self._all:
+        for header in self.found:
             header.is_opaque |= self.main in header.includers
         self._choose()
 
@@ -221,12 +225,12 @@ class Headers:
         return [
             *(f"{name} was not read: {why}." for name, why in unread[:3]),
             *(f"Headers are taken from the file's own tree: -I {at}" for at in self._own_trees),
-            *(f"{name} is taken from {h.file}." for h, name in self.borrowed.items()),
+            *filter(None, self.borrowed.values()),
         ]
 
     def explain(self, error: Error) -> None:
         """Say, of a name without a value, that a header which is absent may hold it."""
-        names = [f"{quoted(name)} ({why})" for name, why in self.unread.items()]
+        names = [f"{quoted(name)} ({why})" for name, why in (self.unread | self.ambiguous).items()]
         names += map(quoted, self.absent)
         listed = ", ".join(names[:3]) + ", ..." * (len(names) > 3)
         line = f"not read: {listed}" + "; -I DIR says where headers are" * bool(self.absent)
@@ -242,7 +246,7 @@ class Headers:
             self._searches[name] = self._checkout.folders_with(name)
         folders = self._searches.get(name, ())
         if len(folders) > 1:
-            self.unread[name] = _several(folders, "-I says which")
+            self.unread[name] = several(folders, "-I says which")
         elif folders and self._real(path := folders[0] / name):
             self._own_trees[folders[0]] = None
             return path
@@ -258,12 +262,12 @@ class Headers:
             self._real_paths[path] = os.path.realpath(path)
         return self._real_paths.get(path)
 
-    def _opened(self, path: Path) -> Header | None:
+    def opened(self, path: Path) -> Header | None:
         real, name = self._real_paths[path], os.path.normpath(path)
         if real in self._by_path or _LIES_AMONG_KNOWN.search(Path(real).as_posix()):
             return self._by_path.get(real)
         self._by_path[real] = None
-        if len(self._all) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
+        if len(self.found) > limits.HEADERS or self._skimmed > limits.TEXT_CHARACTERS:
             self.unread[name] = f"the limit is {limits.HEADERS:,} headers, of 16 MiB in all"
             return None
         if isinstance(text := self._text(real), Error):
@@ -271,19 +275,19 @@ class Headers:
             return None
         self._skimmed += len(text)
         self._by_path[real] = header = Header(HeaderText(text, name), path.parent)
-        self._all.append(header)
+        self.found.append(header)
         return header
 
     def _choose(self) -> None:
         """The nearest first, so that it is the farthest which the limit leaves out."""
-        for header in self._all:
+        for header in self.found:
             for operand, in_body in () if header.uses else header.skim():
                 if included := self.find(operand, header):
                     included.includers.append(header)
                     included.is_opaque |= in_body
         self._wanted |= self.main.uses
         room = limits.CODE_CHARACTERS - sum(len(header.text) for header in self.parsed)
-        waiting = [header for header in self._all[1:] if header not in self.parsed]
+        waiting = [header for header in self.found[1:] if header not in self.parsed]
         while needed := self._needed(waiting):
             for header in needed:
                 waiting.remove(header)
@@ -314,13 +318,13 @@ class Headers:
 
     def _reached(self, start: set[Header]) -> set[Header]:
         """Those and what they include, which is everything unless there is an umbrella."""
-        found = start if any(self.umbrellas) else set(self._all)
-        while more := {h for h in self._all if not found.isdisjoint(h.includers)} - found:
+        found = start if any(self.umbrellas) else set(self.found)
+        while more := {h for h in self.found if not found.isdisjoint(h.includers)} - found:
             found |= more
         return found
 
 
-def _several(places: Sequence[Path], advice: str) -> str:
+def several(places: Sequence[Path], advice: str) -> str:
     return f"it is in {places[0]} and in {places[1]}{', and more' * len(places[2:3])}; {advice}"
 
 

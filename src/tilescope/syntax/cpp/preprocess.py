@@ -152,6 +152,8 @@ class _Preprocessor:
         headers = self.conditions.headers
         if not (header and headers) or header not in headers.entered or header in self.once:
             return
+        if header is headers.main and any(each in headers.borrowed for each in self.files):
+            return
         self.included += _COST_OF_A_HEADER + len(header.text)
         if len(self.files) > limits.NESTING or self.included > limits.TEXT_CHARACTERS:
             raise TooLarge("the headers include each other too often", hint="is a guard missing?")

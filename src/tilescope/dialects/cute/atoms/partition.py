@@ -33,10 +33,11 @@ from tilescope.dialects.cute.algebra.lowering import inside_tile, lower
 from tilescope.dialects.cute.algebra.operations import composition, right_inverse, upcast
 from tilescope.dialects.cute.algebra.steps import operand_text, run_step
 from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode
-from tilescope.dialects.cute.algebra.tiling import logical_product, zipped_divide
+from tilescope.dialects.cute.algebra.tiling import flat_divide, logical_product, zipped_divide
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, text
 from tilescope.dialects.cute.atoms.atom import DIMENSIONS, MmaAtom, TiledCopy, TiledMma, tiled_mma
 from tilescope.dialects.cute.atoms.tmem import tmem_fragment
+from tilescope.dialects.cute.cpp_pointers import require_all
 from tilescope.dialects.cute.operations import identity_tensor
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.values import Failed, Free, Open, Vocabulary, describe, tolerant
@@ -217,6 +218,24 @@ def _of_tiling(method: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
+def for_epilogue(side: str, tensor: Any, *rest: Any) -> CuteTensor:
+    """`sm90_partition_for_epilogue`, of a CTA's tile, or of the output with the CTA's place."""
+    *place, part, copy, thread = rest
+    require_all([tensor, *place[:1], part, copy])
+    if place:
+        tile, (m, n, _, batch) = place[0], _four(place[1])
+        tensor = tensors.local_tile(tensor, tile[:2], (m, n, batch))
+    return partition(side, thread_slice(copy, thread), flat_divide(tensor, part))
+
+
+def _epilogue_share(of_source: Any) -> Callable[..., Any]:
+    return tolerant(lambda *parts: for_epilogue("S" if of_source else "D", *parts))
+
+
+def _four(place: Any) -> Any:
+    return (place,) * 4 if isinstance(place, Free) else tensors.succeeded(place)
+
+
 _SLICES = dict.fromkeys(["get_slice", "get_thread_slice"], thread_slice)
 _FRAGMENTS = {f"make_fragment_{x}": partial(make_fragment, x) for x in "ABC"}
 _SHAPES = {f"partition_shape_{x}": partial(partition_shape, x) for x in "ABC"}
@@ -259,4 +278,7 @@ def with_partitions(
     inherited = {k: _of_tiling(f) for k, f in vocabulary.attributes.get(TiledMma, {}).items()}
     attributes = {ThrMma: {**inherited, "thr_vmnk_": _place_of}, **vocabulary.attributes}
     functions |= vocabulary.functions
-    return replace(vocabulary, functions=functions, methods=methods, attributes=attributes)
+    templates = {"sm90_partition_for_epilogue": _epilogue_share, **vocabulary.templates}
+    return replace(
+        vocabulary, templates=templates, functions=functions, methods=methods, attributes=attributes
+    )
