@@ -276,7 +276,9 @@ def test_a_type_is_not_taken_from_a_file_that_would_replace_a_struct_of_the_text
 
 
 LAUNCHED = """#include <cute/tensor.hpp>
-template <class L> __global__ void __launch_bounds__(size(L{})) kernel(L) { auto tile = cute::coalesce(L{}); }"""
+template <class L> __global__ void __launch_bounds__(size(L{})) kernel(L) {
+    auto tile = cute::coalesce(L{});
+}"""
 LAUNCH = '#include "ops/k.h"\nvoid run() { auto own = Layout<_%d>{}; kernel<<<1, 32>>>(own); }'
 
 

@@ -322,10 +322,10 @@ def _template_of(kernel: Node) -> Sequence[Node]:
 
 
 def _addresses_in(body: Sequence[Node], host: tree.Function | None) -> Iterator[tuple[str, _Site]]:
-    """`&kernel<T>` tells the template's arguments, though the launch is out of sight."""
+    """`kernel<T>` tells the template's arguments, though the launch is out of sight."""
     for node in tree.walk(*body, functions=bool(host)):
-        if isinstance(kernel := _bare(node), tree.Template) and kernel is not node:
-            yield tree.last_name(kernel), _Site(node, host, kernel.arguments, _UNSEEN)
+        if isinstance(node, tree.Template):
+            yield tree.last_name(node), _Site(node, host, node.arguments, _UNSEEN)
 
 
 def _bound_in(nodes: Iterable[Node]) -> dict[str, list[tree.Bind]]:

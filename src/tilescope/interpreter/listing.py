@@ -172,10 +172,10 @@ class Program:
 
     def _members_of_local_structs(self, frame: Frame) -> Iterator[tuple[str, Binding]]:
         for binding in () if self._machine.python else frame.bindings:
-            if isinstance(binding.node, tree.Struct) and not binding.node.is_enum:
-                if isinstance(instance := binding.outcome(), Instance):
-                    for name, member in _by_name(self._opened(instance)[1], python=False).items():
-                        yield f"{binding.name}::{name}", member
+            is_struct = isinstance(binding.node, tree.Struct) and not binding.node.is_enum
+            if is_struct and isinstance(instance := binding.outcome(), Instance):
+                for name, member in _by_name(self._opened(instance)[1], python=False).items():
+                    yield f"{binding.name}::{name}", member
 
     def _opened(self, struct: Instance) -> tuple[Instance, Frame]:
         """A struct whose body has been run for listing, and what that left."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import starmap, zip_longest
 from typing import Any
 
 from tilescope.dialects.cute import operations
@@ -47,12 +48,12 @@ def made_tuple(*parts: Any) -> tuple[Any, ...]:
 
 def typed_tuple(*kinds: Any) -> CuteFunction:
     """`make_stride<int64_t>(...)`, which states the types of its first items."""
-    return tolerant(
-        lambda *parts: (
-            *map(_as_declared, kinds, made_tuple(*parts)),
-            *made_tuple(*parts)[len(kinds) :],
-        )
-    )
+
+    @tolerant
+    def make(*parts: Any) -> tuple[Any, ...]:
+        return tuple(starmap(_as_declared, zip_longest(kinds, sizes_in(parts))))
+
+    return make
 
 
 def _run_time_types(options: Options) -> dict[str, CuteFunction]:
