@@ -140,6 +140,8 @@ class Control(PythonClasses):
                     values = (yield then.steps()), (yield other.steps())
                     if values[0] is values[1]:
                         return values[0]
+                    if all(isinstance(value, Record) for value in values):
+                        return self._merged_fields(condition, place, *values)
                 first = yield from attempt(then.steps())
                 if _is_own_value(first) and first == (yield from attempt(other.steps())):
                     return first
@@ -151,6 +153,13 @@ class Control(PythonClasses):
         return Binding(
             cell.name, origin.span, origin.node, compute, None, (then, other), doubtful and not sure
         )
+
+    def _merged_fields(self, condition: Any, place: Place, a: Record, b: Record) -> Record:
+        fields = {}
+        for name, field in a.fields.items():
+            cell = Cell(f"{a.kind.node.name}::{name}", ())
+            fields[name] = self._merged(condition, place, cell, field, b.fields[name]) or field
+        return Record(a.kind, fields)
 
     def choice(self, condition: Any, then: Binding, other: Binding, place: Place) -> Steps[Any]:
         if isinstance(condition, Missing):

@@ -55,7 +55,7 @@ class Effects:
         """The number of extents of each C array that can be changed."""
         self._runs: dict[str, list[tree.Function]] = defaultdict(list)
         """What a call of each name may run."""
-        self._structs: set[str] = set()
+        self.structs: set[str] = set()
         self._summaries: dict[tree.Function, _Summary] = {}
         self._aliases: set[str] = set()
         self._unseen: dict[tree.Struct, dict[str, Node]] = {}
@@ -85,7 +85,7 @@ class Effects:
         parts = [node] if isinstance(node, tree.Function) else tree.children(node)
         functions = [part for part in parts if isinstance(part, tree.Function)]
         if isinstance(node, tree.Struct):
-            self._structs.add(node.name)
+            self.structs.add(node.name)
             functions = [function for function in functions if function.name in _CONSTRUCTORS]
         if node.name:
             self.callables.add(node.name)
@@ -280,7 +280,7 @@ class Effects:
         for node in loose:
             if isinstance(node, tree.Function) and not node.name:
                 found.append(node)
-            elif isinstance(node, tree.Name) and node.name not in self._structs:
+            elif isinstance(node, tree.Name) and node.name not in self.structs:
                 found += self._runs.get(node.name, ())
         return list(dict.fromkeys(found))
 

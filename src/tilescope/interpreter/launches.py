@@ -78,7 +78,7 @@ class Launches:
         reached = [
             (exact, place)
             for site in [site for site in sites if site.node.span.line == wanted] or sites
-            for place in self._places(site)
+            for place in places_of(site.node, self._frames_of(site.host))
             if (exact := self._through_pointer(site, place, function))
         ]
         self._depth -= 1
@@ -187,14 +187,6 @@ class Launches:
         template = _template_of(_bare(own[0].node))
         return site._replace(template=template, home=own[0].place, arguments=arguments)
 
-    def _places(self, site: _Site) -> Iterator[Place]:
-        text, start, end = site.node.span
-        for frame in self._frames_of(site.host):
-            for statement, place in frame.places.items():
-                is_near = statement.span.text is text and statement.span.start <= start
-                if is_near and end <= statement.span.end and site.node in tree.own_parts(statement):
-                    yield place
-
     def _agreed(self, function: tree.Function, parameter: tree.Parameter) -> Steps[Any]:
         """The one value; or ABSENT for the default; or a `Free` if the launches do not tell."""
         reached, values = self._reached[function], []
@@ -204,7 +196,7 @@ class Launches:
         if all(isinstance(value, Missing) for value in values):
             raise merged(values)
         is_launch = reached[0][0].is_launch
-        if len(known) == len(values) and all(_alike(known[0], value) for value in known):
+        if len(known) == len(values) and all(alike(known[0], value) for value in known):
             how = "launched" if is_launch else "called"
             self._used[f"{function.name} as {how} on {_where(reached)}"] = None
             return known[0]
@@ -245,6 +237,16 @@ class Launches:
                 if not isinstance(value, Free):
                     return value
         return unknown if typed or not parameter.default else ABSENT
+
+
+def places_of(node: Node, frames: Iterable[Frame]) -> Iterator[Place]:
+    """Each time that the statement with `node` in it is reached."""
+    text, start, end = node.span
+    for frame in frames:
+        for statement, place in list(frame.places.items()):
+            is_near = statement.span.text is text and statement.span.start <= start
+            if is_near and end <= statement.span.end and node in tree.own_parts(statement):
+                yield place
 
 
 def _lines(reached: Sequence[tuple[_Site, Place]]) -> list[int]:
@@ -380,7 +382,7 @@ def _fits(function: tree.Function, site: _Site) -> bool:
     return sum(not p.default for p in own) <= len(site.arguments) <= len(own)
 
 
-def _alike(a: Any, b: Any) -> bool:
+def alike(a: Any, b: Any) -> bool:
     try:
         return a is b or (ABSENT not in (a, b) and standard.same(a, b))
     except Error:

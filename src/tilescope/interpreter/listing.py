@@ -9,6 +9,7 @@ from tilescope import limits
 from tilescope.errors import Error, Span, TooLarge
 from tilescope.interpreter.callers import Callers
 from tilescope.interpreter.entries import Entry, entered
+from tilescope.interpreter.instantiations import Instantiations
 from tilescope.interpreter.launches import Launches
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.names import written
@@ -74,7 +75,10 @@ class Program:
         self._structs: list[tree.Struct] = []
         self._entries: dict[str, Entry] = {}
         self._entered: dict[tree.Node, tuple[Frame, Place]] = {}
+        # An assertion would ask for a struct's parameters before its uses can be found.
+        machine.doubting += (is_bound := machine.library.binds_helpers)
         self._list(frame, "", None, 0)
+        machine.doubting -= is_bound
         hosts = {entry.function: entry for entry in self._entries.values()}
         hosts |= {entry.function: entry for entry in self._launchers(frame, None, 0)}
 
@@ -83,11 +87,25 @@ class Program:
 
         self.launches = Launches(machine, statements, hosts, frames_of)
         self.callers = Callers(machine, statements, hosts.values(), frames_of)
+        self.instantiations = Instantiations(
+            machine, statements, hosts, lambda host: frames_of(host) if host else self._frames
+        )
+        if is_bound:
+            self.instantiations.bind(self._structs)
+            for inside in self._frames[1:]:
+                for node, place in inside.places.items():
+                    if isinstance(node, tree.Assert):
+                        tree.finish(machine.run([node], place, replace(inside, places={})))
 
     @property
     def result(self) -> Binding | None:
         """What the text returns, or else its last bare expression."""
         return self.returned or (self.expressions[-1] if self.expressions else None)
+
+    @property
+    def structs(self) -> Collection[str]:
+        """The names of the text's own, and of its headers'."""
+        return self._machine.effects.structs
 
     @property
     def steps(self) -> int:
@@ -251,7 +269,8 @@ class Program:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
             how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
             notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
-        return notes + self._overridden_defaults() + self.launches.notes() + self.callers.notes()
+        taken = (self.launches, self.instantiations, self.callers)
+        return notes + self._overridden_defaults() + [x for each in taken for x in each.notes()]
 
     def _overridden_defaults(self) -> list[str]:
         """A struct is listed with its template's defaults, whatever the text makes of it."""

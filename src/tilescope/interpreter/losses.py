@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +12,8 @@ from tilescope.errors import Error, quoted
 from tilescope.interpreter.attributes import AttributeWrites, Handed, first_parameter, parameter_for
 from tilescope.interpreter.containers import MUTATORS
 from tilescope.interpreter.effects import Touch
-from tilescope.interpreter.memory import lost
-from tilescope.interpreter.objects import Closure, Instance, Object
+from tilescope.interpreter.memory import deferred, lost
+from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
 from tilescope.interpreter.values import (
     Free,
@@ -27,6 +27,20 @@ from tilescope.syntax.tree import Node, Steps
 _PARTS_OF_A_LAYOUT = ("shape", "stride", "layout")
 _SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
 """Operators whose value may be one of their operands, and no copy of it."""
+
+
+def _doubted(record: Record, unknown: Binding) -> Record:
+    """Its tensors keep their layouts, as one that is handed over alone does."""
+
+    def field(old: Binding) -> Steps[Any]:
+        value = yield old.steps()
+        if isinstance(value, Record):
+            return _doubted(value, unknown)
+        is_fixed = is_dataclass(value) and not isinstance(value, Free) and not can_change(value)
+        return value if is_fixed else (yield unknown.steps())
+
+    fields = {name: deferred(name, old.span, field, old) for name, old in record.fields.items()}
+    return Record(record.kind, fields)
 
 
 class Losses(Writes):
@@ -199,6 +213,8 @@ class Losses(Writes):
 
         def compute() -> Steps[Any]:
             value = yield old.steps()
+            if isinstance(value, Record) and cell.name not in self.defines:
+                return _doubted(value, unknown)
             changes = can_change(value) and (numbers or not is_number(value))
             return (yield unknown.steps()) if changes else value
 

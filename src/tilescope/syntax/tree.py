@@ -163,8 +163,8 @@ class Bind(Node):
     type: Node | None = None
     """The declared type, unless that is `auto`."""
     marks: frozenset[str] = frozenset()
-    """`const`, `constexpr`, `static`, `&`, `__shared__`; `type` for an alias, `using` for a name
-    that is brought in, `counter` for a loop's own; and Python's `annotation`."""
+    """`const`, `constexpr`, `static`, `&`, `*`, `__shared__`; `type` for an alias, `using` for a
+    name that is brought in, `counter` for a loop's own; and Python's `annotation`."""
 
 
 @dataclass(slots=True, eq=False)

@@ -138,6 +138,54 @@ def test_a_tensor_that_is_assigned_again_is_listed_as_declared():
         read(text)
 
 
+CONFIG = """template <int rows, int columns = 2> struct Config {
+    static_assert(rows < 16, "too many");
+    using t = Layout<Shape<Int<rows>, Int<columns>>>;
+};
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "using Used = Config<4, 8>;",
+        "void f() { const int n = 4; Config<n, 8> config; } using Again = Config<4, 8>;",
+        "template <int n> struct Outer { using In = Config<n, 8>; }; Outer<4> outer;",
+    ],
+)
+def test_a_structs_parameters_are_those_of_its_uses(use):
+    assert (tile := read(CONFIG + use)).in_sizes == (4, 8)
+    assert "Template arguments are taken from the file: " in tile.warnings[0]
+    assert read(CONFIG + use, rows=3).in_sizes == (3, 8)
+
+
+@pytest.mark.parametrize(
+    "use", ["Config<4> a; Config<8> b;", "template <int n> void f() { Config<n> a; Config<4> b; }"]
+)
+def test_uses_that_differ_give_a_struct_no_value(use):
+    with pytest.raises(Missing, match="rows has no value"):
+        read(CONFIG + use)
+
+
+def test_a_structs_assertion_sees_the_values_of_its_use():
+    assert "too many" in read(CONFIG + "using Used = Config<32>;").warnings[0]
+
+
+def test_a_struct_that_unseen_code_gets_keeps_only_its_layouts():
+    text = """struct S { Layout<_4> tile; int n; };
+        void f(bool b) { S s{Layout<_4>{}, 2}; if (b) unseen(s); auto t = coalesce(s.tile);
+            auto u = make_layout(s.n); }"""
+    assert read(text).in_sizes == (4,)
+    with pytest.raises(Error):
+        read(text, "u")
+
+
+def test_cutlasss_own_shapes_give_their_sizes():
+    text = """using G = cutlass::gemm::GemmShape<2,3,5>; using M = cutlass::MatrixShape<7,11>;
+        auto t = make_layout(cute::Shape{G::kK, G::kMN, M::kColumn, M::kCount});"""
+    assert read(text).in_sizes == (5, 6, 11, 77)
+
+
 LAUNCHED = "template <class L, bool b> __global__ void kernel(L) { L t; }\n"
 
 

@@ -1,7 +1,7 @@
 """Find the layouts that a piece of C++ or Python builds, and which of them it is about."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -94,7 +94,7 @@ def _bound_values(
     values: dict[str, Any] = {}
     for name, outcome in outcomes.items():
         failed = isinstance(outcome, Error)
-        if _meant_as_layout(bindings[name], values) if failed else wanted(outcome):
+        if _meant_as_layout(bindings[name], values, program.structs) if failed else wanted(outcome):
             values[name] = outcome
     offer_the_rest(
         program, {name: bindings[name] for name in values}, Facts(wanted, _PLAIN, _HOLDERS)
@@ -130,7 +130,7 @@ def _expression(binding: Binding) -> tree.Node | None:
     return binding.node.value if isinstance(binding.node, tree.Bind) else binding.node
 
 
-def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
+def _meant_as_layout(binding: Binding, earlier: dict[str, Any], structs: Container[str]) -> bool:
     """Whether something that could not be evaluated would have been a layout."""
     node = _expression(binding)
     if isinstance(node, tree.Unreadable):
@@ -139,7 +139,7 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     kind = binding.declaration.type if binding.declaration else None
     while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
         kind = kind.base
-    if isinstance(kind, tree.Derived):
+    if isinstance(kind, tree.Derived) or "*" in getattr(binding.declaration, "marks", ()):
         return False  # A pointer or an array, whatever its name.
     match node:
         case tree.Operator(symbol="[]", operands=(_, tree.Display(kind="tuple", items=items))):
@@ -162,7 +162,12 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any]) -> bool:
     if takes_layout and head and did_you_mean(head, _MAKERS) and not head.startswith("make_t"):
         return True
     builds = isinstance(node, tree.Call | tree.Template | tree.Operator | tree.Member)
-    return builds and bool(_LAYOUT_NAME.search(binding.name))
+    return (
+        builds
+        and head not in structs
+        and "Converter" not in head
+        and bool(_LAYOUT_NAME.search(binding.name))
+    )
 
 
 def _mentioned(node: tree.Node) -> set[str]:

@@ -259,7 +259,7 @@ _LAYOUTS = Vocabulary(
         **TUPLE_FUNCTIONS,
         **operations.TUPLE_MAKERS,
         **_PRINTS,
-        **dict.fromkeys(["make_shape", "make_stride"], made_tuple),
+        **dict.fromkeys(["make_shape", "make_stride", "Shape", "Stride"], made_tuple),
         "make_coord": _coordinate,
         "make_ordered_layout": _ordered,
         "domain_offset": _offset,

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -33,6 +33,12 @@ MACROS = {
     f"CUTLASS_ARCH_MMA_{feature}_SUPPORTED": 1
     for sm in (90, 100, 103, 110, 120, 121)
     for feature in (f"SM{sm}", "SPARSE_SM90", "MODIFIABLE_TMA_SM90")
+}
+_EXTENTS = {
+    **{name: ["MNK".index(x) for x in name] for name in ("M", "N", "K", "MN", "MK", "KN", "MNK")},
+    "Row": [0],
+    "Column": [1],
+    "Count": [0, 1, 2],
 }
 _TAG = re.compile(
     r"Sm(?:50|6[01]|7[025]|8[069]|90|10[013]|120)|(?:Row|Column)Major|OpClass[A-Z]\w+"
@@ -161,6 +167,20 @@ def _major_in_memory(operand: str, element: Any, tag: Any) -> str:
 
 
 @dataclass(frozen=True)
+class Extents:
+    """`GemmShape<M, N, K>` or `MatrixShape<rows, columns>`."""
+
+    sizes: tuple[int, ...]
+
+    @staticmethod
+    def of(*sizes: Any) -> "Extents":
+        return Extents(tuple(integer(size) for size in sizes))
+
+    def product(self, modes: Sequence[int]) -> int:
+        return math.prod(size for at, size in enumerate(self.sizes) if at in modes)
+
+
+@dataclass(frozen=True)
 class ScaleConfig:
     """`Sm1xxBlockScaledConfig`."""
 
@@ -207,6 +227,7 @@ CUTLASS = Vocabulary(
         "is_pow2": lambda n: Static(integer(n).bit_count() < 2),
         "is_major": lambda mode, kind=None: _major_test(integer(mode), kind),
         "sm90_compute_tile_shape_or_override": _epilogue_tile,
+        **dict.fromkeys(["GemmShape", "MatrixShape"], Extents.of),
         "is_m_major": partial(_major_test, 0),
         "is_n_major": partial(_major_test, 1),
         "Sm1xxBlockScaledConfig": lambda vector: ScaleConfig(integer(vector)),
@@ -236,6 +257,7 @@ CUTLASS = Vocabulary(
         }
     },
     attributes={
+        Extents: {f"k{name}": partial(Extents.product, modes=at) for name, at in _EXTENTS.items()},
         ScaleConfig: {
             "SFVecSize": lambda config: config.vector,
             "SfAtom": lambda config: scale_chunk(config.vector),

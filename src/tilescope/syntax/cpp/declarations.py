@@ -310,7 +310,7 @@ class Declarations(FunctionReader):
         cursor = self.cursor
         kind, name = self.pointers(first, base), cursor.name()
         if isinstance(kind, tree.Derived) and kind.symbol != "const":
-            marks = marks | {"&"} if kind.symbol == "&" else marks - {"const"}
+            marks = marks | {"&"} if kind.symbol == "&" else marks - {"const"} | {"*"}
         kind = self._extents(first, kind)
         self.qualifiers()
         value = kind
