@@ -34,6 +34,7 @@ SHAPES = [
     f"product_like({NESTED}, Shape<_1,_1>{{}})",
     f"elem_scale(Shape<_2,_3>{{}}, {NESTED})",
     f"inner_product({NESTED}, {NESTED})",
+    "find_if(make_shape(_4{}, _2{}, _1{}), [](auto x) { return is_constant<1, decltype(x)>{}; })",
     "fold(Shape<_2,_3>{}, _1{}, [](auto a, auto b) { return a * b; })",
     "cute::apply(Shape<_2,_3>{}, [](auto a, auto b) { return make_shape(b, a); })",
     "make_shape(bit_ceil(5u), bit_floor(5u), bit_width(5u), popcount(7u))",

@@ -157,8 +157,9 @@ class Control(PythonClasses):
     def _merged_fields(self, condition: Any, place: Place, a: Record, b: Record) -> Record:
         fields = {}
         for name, field in a.fields.items():
-            cell = Cell(f"{a.kind.node.name}::{name}", ())
-            fields[name] = self._merged(condition, place, cell, field, b.fields[name]) or field
+            cell, other = Cell(f"{a.kind.node.name}::{name}", ()), b.fields[name]
+            one = None if field is other else self._merged(condition, place, cell, field, other)
+            fields[name] = one or field
         return Record(a.kind, fields)
 
     def choice(self, condition: Any, then: Binding, other: Binding, place: Place) -> Steps[Any]:

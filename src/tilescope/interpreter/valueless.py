@@ -63,7 +63,8 @@ class Valueless(Evaluator):
         sources = (
             set() if has_c_type else None if is_foreign else (yield self._sources(node, place))
         )
-        return Failed(value, (yield self._base_of(node, place)), sources, has_c_type)
+        name = written(node) if isinstance(node, tree.Name | tree.Member) else ""
+        return Failed(value, (yield self._base_of(node, place)), sources, has_c_type, name)
 
     def _base_of(self, node: Node, place: Place) -> Steps[Any]:
         """What a sum that failed adds to, or None. A variable declared as a pointer is a base.

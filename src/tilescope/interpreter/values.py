@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _CONSTANT = (str, tuple, list, dict)
 _PLAIN_PATH = re.compile(r"(sizeof\()?[\w:.]+\)?|[\w:]+::(at|get)\(\d+\)")
+_DATA = re.compile(r"\[(?!\d+\])|\b(?:block|thread)Idx\b")
 _IGNORED_IN_KEYS = re.compile(r"\b(?:typename|template)\b|\s+")
 
 
@@ -203,6 +204,8 @@ class Failed:
     """The names that it is made from, if it is a variable's or a number."""
     has_c_type: bool = False
     """Whether it is an `int` or the like, and so no static integer."""
+    name: str = ""
+    """As it is written, if it is a variable or a field."""
 
 
 class Open:
@@ -226,7 +229,9 @@ class Open:
         if type(value) is tuple:
             return tuple(map(Open.in_place_of, value))
         if isinstance(value, Failed) and value.has_c_type:
-            return Open(value.error)
+            # An item of memory, or what differs from block to block, is better given by its name.
+            is_data = value.name and any(map(_DATA.search, getattr(value.error, "names", ())))
+            return Open(missing([value.name], value.error.span) if is_data else value.error)
         if isinstance(value, Free) and isinstance(value.kind, Scalar) and not value.given:
             return Open(missing([Wanted.of(value)], value.span))
         return value

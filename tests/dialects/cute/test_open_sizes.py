@@ -38,10 +38,11 @@ def test_each_layout_asks_for_its_own_values():
     }
 
 
-@pytest.mark.parametrize("size", ["rows[blockIdx.x]", "atoi(argv[1])", "n + (p ? 1 : 2)"])
+@pytest.mark.parametrize("size", ["rows[blockIdx.x]", "atoi(argv[1])", "ends[k + 1] - ends[k]"])
 def test_a_size_that_only_the_running_program_knows_is_asked_for_by_its_variable(size):
     text = KERNEL.replace("int m, int k, int ld) {", f"int k, int ld) {{ int m = {size};")
     assert ts.read(text, defines={"ld": 64}).layouts["tile"](1, 0) == (64,)
+    assert needs(ts.read(text, defines={"ld": 64}), "whole") == {"m", "k"}
     given = {"m": 96, "k": 32, "ld": 64}
     assert ts.read(text, defines=given).layouts["whole"].in_sizes == (96, 32)
 

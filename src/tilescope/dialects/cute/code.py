@@ -162,12 +162,8 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any], structs: Contain
     if takes_layout and head and did_you_mean(head, _MAKERS) and not head.startswith("make_t"):
         return True
     builds = isinstance(node, tree.Call | tree.Template | tree.Operator | tree.Member)
-    return (
-        builds
-        and head not in structs
-        and "Converter" not in head
-        and bool(_LAYOUT_NAME.search(binding.name))
-    )
+    is_other = head in structs or head.endswith("Converter")
+    return builds and not is_other and bool(_LAYOUT_NAME.search(binding.name))
 
 
 def _mentioned(node: tree.Node) -> set[str]:

@@ -196,6 +196,9 @@ TUPLES = Vocabulary(
         "transform_leaf": _by_leaf,
         "apply": lambda value, function: function(*value),
         "fold": lambda value, first, function: reduce(function, modes_of(value), first),
+        "find_if": lambda value, test: Static(
+            [*map(bool, map(test, modes_of(value))), True].index(True)
+        ),
         "replace_front": partial(_replaced, 0),
         "replace_back": partial(_replaced, -1),
         "product_like": lambda value, guide: _by_leaf(guide, value, lambda _, x: tuples.product(x)),
