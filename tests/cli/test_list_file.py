@@ -54,6 +54,16 @@ def test_a_launcher_says_that_its_kernels_header_is_not_found(tmp_path, capsys):
     assert "k.cuh was not read: -I DIR" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("name", ["copy.cu", "y.cu", "mma.h"])
+def test_a_file_is_not_searched_for_in_the_catalogue(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["list", name]) == 2
+    assert "no such file" in capsys.readouterr().err
+    (tmp_path / name).write_text(TEXT)
+    assert main(["list", name]) == 0
+    assert capsys.readouterr().out.startswith("62 layouts")
+
+
 def test_the_catalogue_ignores_no_option(capsys):
     assert main(["list", "mma", "--target", "gfx942"]) == 2
     assert "for one FILE" in capsys.readouterr().err

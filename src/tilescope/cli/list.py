@@ -69,11 +69,11 @@ def command(words: tuple[str, ...], as_json: bool, reading: Reading) -> int:
 
 
 def _is_file(word: str) -> bool:
-    """A word of the catalogue stays one, even beside a file of that name."""
+    """A word of the catalogue stays one, even beside a file of that name. `copy.cu` is none."""
     from tilescope.jobs.catalog import find
-    from tilescope.jobs.files import is_file_name
+    from tilescope.jobs.files import is_file_name, is_spelled_as_file
 
-    return word == "-" or (is_file_name(word) and not find(word))
+    return word == "-" or (is_file_name(word) and (is_spelled_as_file(word) or not find(word)))
 
 
 def _list_file(document: Document, name: str | None, as_json: bool) -> int:

@@ -18,11 +18,15 @@ _FILE_NAME = re.compile(
 )
 
 
+def is_spelled_as_file(source: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(source))
+
+
 def is_file_name(source: str) -> bool:
     """Whether `source` names a file, or was meant to: no layout looks like a path."""
     if len(source) > 4096 or "\0" in source or not source.strip():
         return False
-    if os.path.lexists(source) or _FILE_NAME.fullmatch(source):
+    if os.path.lexists(source) or is_spelled_as_file(source):
         return True
     if not re.fullmatch(r"[\w-]+(?:[./\\]+[\w-]+)*[./]\w\w+", source) or source[-1].isdigit():
         return False
