@@ -216,3 +216,15 @@ def test_a_define_for_a_parameter_leaves_a_function_of_its_name():
 
 def test_a_tensor_of_torchs_is_no_layout():
     assert list(ts.read(f"void f() {{ torch::Tensor out; auto t = {ROWS}; }}").layouts) == ["t"]
+
+
+def test_an_operands_error_is_the_same_whatever_uses_it():
+    text = f"""auto tile = make_tensor<float>({ROWS})(_, 0, 0);
+        auto part = local_partition(tile, Layout<_2>{{}}, 0);"""
+    messages = []
+    for name in ("part", "tile"):
+        with pytest.raises(Error) as refused:
+            read(text, name)
+        messages.append(refused.value.message)
+    assert messages[0] == messages[1]
+    assert "local_partition" not in messages[0]

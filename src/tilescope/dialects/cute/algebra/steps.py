@@ -48,7 +48,8 @@ def run_step(name: str, function: Callable[..., Any], *operands: Any) -> Any:
         raise
     except Error as error:
         if inner_name := error.__dict__.get("operation"):
-            if outer is None and inner_name != name:
+            # One with a place is an operand's own, and other layouts share it.
+            if outer is None and inner_name != name and error.span is None:
                 error.message = f"{name} needs a {inner_name} that fails: {error.message}"
         else:
             error.__dict__["operation"] = name
