@@ -228,3 +228,9 @@ def test_an_operands_error_is_the_same_whatever_uses_it():
         messages.append(refused.value.message)
     assert messages[0] == messages[1]
     assert "local_partition" not in messages[0]
+
+
+def test_a_struct_for_a_stride_is_described_in_words():
+    text = "struct Gather { int* rows; }; auto t = make_layout(_4{}, Gather{nullptr});"
+    with pytest.raises(Error, match=r"strides are integers, unlike a record \("):
+        read(text)

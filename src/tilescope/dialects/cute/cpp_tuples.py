@@ -71,7 +71,7 @@ def _evenly_divides(shape: Any, tiler: Any) -> bool:
 
 
 def _natural(index: Nested, shape: Nested) -> Nested:
-    """`idx2crd`: a coordinate with the nesting of `shape`. The last leaf runs on."""
+    """A coordinate with the nesting of `shape`. The last leaf runs on."""
     if isinstance(index, tuple):
         return tuple(_natural(*pair) for pair in zip(index, shape, strict=True))
     digits, sizes = [], tuples.leaves(shape)
@@ -80,6 +80,20 @@ def _natural(index: Nested, shape: Nested) -> Nested:
         digits.append(index - rest * size)
         index = rest
     return tuples.nested_like(shape, [*digits, index])
+
+
+def _coordinate(index: Nested, shape: Nested, stride: Nested = None) -> Nested:
+    """`idx2crd`. With strides, each leaf is a digit of its own, and the last one wraps too."""
+    if stride is None:
+        return _natural(index, shape)
+    if isinstance(index, tuple):
+        return tuple(_coordinate(*mode) for mode in zip(index, shape, stride, strict=True))
+    digits = []
+    for size, step in CuteLayout(shape, stride).pairs:
+        is_one = isinstance(size, Static) and size == 1
+        steps = tuples.ZERO if is_one else tuples.divided(index, step)
+        digits.append(steps - tuples.divided(steps, size) * size)
+    return tuples.nested_like(shape, digits)
 
 
 def _flat_coordinate(layout: CuteLayout, offset: int) -> Nested:
@@ -214,7 +228,7 @@ TUPLES = Vocabulary(
         "shape_div": shape_div,
         "evenly_divides": _evenly_divides,
         "congruent": tuples.congruent,
-        "idx2crd": _natural,
+        "idx2crd": _coordinate,
         "crd2idx": lambda point, *layout: CuteLayout(
             layout[0], layout[1] if layout[1:] else tuples.compact_strides(layout[0])
         )(point),

@@ -20,7 +20,7 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 from tilescope.errors import Error
-from tilescope.interpreter.values import Failed, Free, Open
+from tilescope.interpreter.values import Failed, Free, Open, describe
 
 Nested: TypeAlias = Any
 """A leaf, or a tuple of `Nested`."""
@@ -269,4 +269,6 @@ def text(value: Any, marks: bool = True) -> str:
         return f"_{int(value)}"
     if isinstance(value, Error | Failed | Free):
         return value.name if isinstance(value, Free) else "?"
-    return str(value.text(marks) if hasattr(value, "text") else value)
+    if hasattr(value, "text"):
+        return str(value.text(marks))
+    return describe(value) if type(value).__str__ is object.__str__ else str(value)
