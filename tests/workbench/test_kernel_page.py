@@ -281,3 +281,18 @@ def test_a_named_files_layouts_are_read_with_its_headers(bench, served, tmp_path
     (tmp_path / "tile.hpp").write_text(f'#include "sizes.h"\n{layout}')
     served(tmp_path / "tile.hpp")
     assert bench.geometry("tensor")["shape"] == [4, 8]
+
+
+def test_view_shows_the_layouts_of_a_kernel_that_needs_its_build(bench, cli, tmp_path):
+    (path := tmp_path / "k.cu").write_text(
+        """#include "from_the_build.h"
+        template <int kRows> __global__ void k(float* p) {
+            Tensor rows = make_tensor(make_smem_ptr(p), Layout<Shape<Int<kRows>,_8>>{});
+            Tensor columns = make_tensor(make_smem_ptr(p), Layout<Shape<_8,Int<kRows>>>{});
+        }"""
+    )
+    status, _, err = cli("view", str(path), "-D", "kRows=4", "-o", str(tmp_path / "k.html"))
+    assert status == 0
+    assert "the kernel was not checked" in err
+    bench.goto((tmp_path / "k.html").as_uri())
+    assert bench.geometry("tensor")["shape"] == [4, 8]

@@ -75,7 +75,12 @@ def _tab(
     from tilescope.dialects.includes import borrow_for, headers_of
     from tilescope.jobs.check import Asked
     from tilescope.jobs.files import source_of
-    from tilescope.jobs.kernel.choice import is_whole_kernel, kernel_advice, kernel_input
+    from tilescope.jobs.kernel.choice import (
+        declares_layouts,
+        is_whole_kernel,
+        kernel_advice,
+        kernel_input,
+    )
     from tilescope.kernels.inputs.kinds import kind_of
     from tilescope.workbench.session import kernel_tab
     from tilescope.workbench.sources import option_fields
@@ -86,7 +91,11 @@ def _tab(
     if is_whole_kernel(asked) and kind_of(kernel_input(asked), name) != "triton source":
         from tilescope.workbench.kernel.watching import WatchedKernel
 
-        return kernel_tab(WatchedKernel(asked), given)
+        kernel = WatchedKernel(asked)
+        # Its layouts need no compiler, nor the headers and flags of its build.
+        if launch.flags or not declares_layouts(asked) or not (error := kernel.latest().error):
+            return kernel_tab(kernel, given)
+        warn([f"the kernel was not checked: {str(error).splitlines()[0]}"])
     text = asked.content
     if advice := kernel_advice(text, name):
         warn([f"only the layouts of this file are shown: {advice}"])

@@ -9,6 +9,7 @@ from tilescope.jobs.check.record import Report
 from tilescope.kernels.inputs.kinds import kind_of
 
 _DECLARES_LAYOUTS = ("cuda", "hip", "triton source")
+_NO_LAYOUTS = (None, "expression")
 _TILE_FLAGS = "--name, --dtype, --shape, --tile, --range, --likely, --global and the access flags"
 
 
@@ -47,7 +48,7 @@ def is_whole_kernel(asked: Asked) -> bool:
         return False
     if kind in _DECLARES_LAYOUTS and not (flags or asked.launch.insist):
         with suppress(Error):
-            return not (_declares_its_layout(asked) and _tile_report(asked))
+            return not (declares_layouts(asked) and _tile_report(asked))
     return True
 
 
@@ -57,11 +58,12 @@ def _about_tiles(asked: Asked) -> bool:
     return not asked.is_whole or asked.in_global or any((*reading, options.dialect, options.likely))
 
 
-def _declares_its_layout(asked: Asked) -> bool:
-    if dialects.detect(asked.content) in (None, "expression"):
+def declares_layouts(asked: Asked) -> bool:
+    """Whether a kernel's source has any beyond its arrays and indices."""
+    if _kind(asked) not in _DECLARES_LAYOUTS or dialects.detect(asked.content) in _NO_LAYOUTS:
         return False
-    document = dialects.read(asked.content, asked.options)
-    return document.dialect != "c" and not document.main_is_a_guess
+    document = asked.document
+    return document is not None and document.dialect != "c" and not document.main_is_a_guess
 
 
 def kernel_advice(source: object, name: str = "") -> str | None:
