@@ -98,3 +98,31 @@ def test_a_given_shape_is_the_tile():
     with pytest.raises(ts.Error, match="do not fill a 16x24 tile"):
         ts.conversion(layouts["C"], layouts["A"], shape=(16, 24))
     assert "repeated over a 16x16 tile" in ts.equal(layouts["C"], layouts["A"]).near_miss
+
+
+@pytest.mark.parametrize(
+    "pointer",
+    [
+        "make_gmem_ptr<half_t>(p)",
+        "make_gmem_ptr((half_t*)p) + start",
+        "recast_ptr<half_t>(make_gmem_ptr((float*)p))",
+        "make_tensor(make_gmem_ptr<half_t>(p), rows)(_, _, k).data()",
+    ],
+)
+def test_a_share_of_global_memory_has_sectors_and_no_banks(pointer, cli):
+    text = f"""{TEXT} auto gA = make_tensor({pointer}, rows);
+        auto tAgA = g2s.get_slice(tid).partition_S(gA(_, _, 0));"""
+    for command in ("check", "fix"):
+        status, out, err = cli(command, text, "--name", "tAgA")
+        assert (status, out) == (2, "")
+        assert "global memory, which has no banks" in err
+    status, out, _ = cli("check", text, "--name", "tAgA", "--global")
+    assert (status, out.splitlines()[0]) == (0, "32x64 f16 in global memory on sm_80")
+    # Its elements can still be looked up in a shared tile.
+    assert "global" not in cli("check", text, "--name", "stage", "--store", "tAgA")[1]
+
+
+@pytest.mark.parametrize(("space", "is_noted"), [("gmem", True), ("smem", False)])
+def test_the_banks_of_a_global_tensor_are_said_to_be_assumed(space, is_noted, cli):
+    out = cli("check", f"{space}_ptr[32b](0x7f00) o (_32,_32):(_32,_1)")[1]
+    assert ("assumed: the tile is in shared memory" in out) == is_noted

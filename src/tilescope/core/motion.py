@@ -33,5 +33,7 @@ class Motion(NamedTuple):
     """The layout lists the elements of a single thread, so it is neither a tile nor an access."""
     not_by_lanes: bool = False
     """The hardware moves the tile itself, as TMA does, so no lane has an address to cost."""
+    in_global: bool = False
+    """The text puts the tensor in global memory."""
     warpgroup: tuple[int, ...] = ()
     """(M, N, K) of the wgmma that this is an operand of."""

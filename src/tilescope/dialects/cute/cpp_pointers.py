@@ -38,7 +38,6 @@ from tilescope.interpreter.values import (
 )
 from tilescope.ir.bits import is_power_of_two
 
-_SPACES = ("gmem", "smem", "rmem")
 _OWNERS = ("host_vector", "device_vector", "universal_vector", "vector", "DeviceAllocation")
 
 
@@ -85,8 +84,9 @@ def _retyped(kind: Any, pointer: Pointer) -> Pointer:
 def _added(pointer: Pointer, count: Any) -> Pointer:
     if isinstance(count, int):
         return pointer_operation("+", (pointer, count))
-    is_plain = _is_plain(pointer)
-    return Pointer(dtype=pointer.dtype, lacks=pointer.lacks) if is_plain else moved(pointer, count)
+    if not _is_plain(pointer):
+        return moved(pointer, count)
+    return Pointer(dtype=pointer.dtype, lacks=pointer.lacks, in_global=pointer.in_global)
 
 
 @tolerant
@@ -107,6 +107,11 @@ def _in_shared(value: Any, swizzle: Any = Swizzle(0, 4, 3)) -> Pointer:  # noqa:
 def _never_swizzled(value: Any) -> Pointer:
     """CuTe swizzles only shared memory, so even a pointer that cannot be followed is plain."""
     return pointer_from(value.base if isinstance(value, Failed) else value)
+
+
+@tolerant
+def _in_global(value: Any) -> Pointer:
+    return replace(_never_swizzled(value), in_global=True)
 
 
 def _in_tensor_memory(kind: Any) -> Pointer:
@@ -239,7 +244,8 @@ _POINTER_METHODS: dict[str, CuteFunction] = {
 }
 POINTERS = Vocabulary(
     functions={
-        **{f"make_{space}_ptr": _never_swizzled for space in _SPACES},
+        "make_gmem_ptr": _in_global,
+        "make_rmem_ptr": _never_swizzled,
         **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
         "raw_pointer_cast": tolerant(lambda value: _raw(value)),
         "vector": tolerant(lambda *_: Pointer()),
@@ -247,7 +253,8 @@ POINTERS = Vocabulary(
         "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
     },
     templates={
-        **{f"make_{space}_ptr": _typed(_never_swizzled) for space in _SPACES},
+        "make_gmem_ptr": _typed(_in_global),
+        "make_rmem_ptr": _typed(_never_swizzled),
         **dict.fromkeys(["make_smem_ptr", "recast_ptr"], _typed(_in_shared)),
         "make_tensor": symbolic(_owning),
         "counting_iterator": lambda kind: lambda start=0: starting_at(int(integer(start))),
@@ -255,8 +262,8 @@ POINTERS = Vocabulary(
         "make_tensor_like": _of_type(tensors.tensor_like),
         "recast": _of_type(tensors.recast_tensor),
         # The types, as compilers print them.
-        **{f"{space}_ptr": pointer_from for space in _SPACES},
-        **dict.fromkeys(["ViewEngine", "ConstViewEngine"], pointer_from),
+        "gmem_ptr": lambda kind: _in_global(pointer_from(kind)),
+        **dict.fromkeys(["smem_ptr", "rmem_ptr", "ViewEngine", "ConstViewEngine"], pointer_from),
         **dict.fromkeys(
             ["ArrayEngine", "array_aligned", "array_subbyte", "subbyte_iterator"],
             tolerant(lambda kind, *_: pointer_from(PointerTo(kind))),

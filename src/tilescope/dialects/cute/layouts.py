@@ -66,6 +66,7 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     if share:
         motion = share.motion._replace(one_thread=not share.threads)
         notes += [_COMPUTED_THREAD] * any(not threads.spellings for threads in share.threads)
+    motion = motion._replace(in_global=isinstance(form, CuteTensor) and form.pointer.in_global)
     layout = thread_value(form, tile) if tile else lower(form)
     return replace(
         layout,

@@ -54,7 +54,7 @@ def pointer_at(text: str, start: int) -> tuple[Pointer | PointerFlag, int] | Non
     printed = found[0]
     if printed.startswith("!cute.memref"):
         printed = "ptr" + printed.removeprefix("!cute.memref").rstrip(', "') + ">"
-    return Pointer(printed, dtype, swizzle, address), end
+    return Pointer(printed, dtype, swizzle, address, in_global="gmem" in printed), end
 
 
 def pointer_notes(pointer: Pointer) -> list[str]:

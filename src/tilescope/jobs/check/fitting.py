@@ -164,6 +164,7 @@ def through_tile(layout: Layout) -> tuple[Layout, Layout] | None:
     if len(chain := layout.origin.story().chain) != 2 or kind_of(chain[1]) != "storage":
         return None
     held, stored = (replace(x, dtype=layout.dtype, target=layout.target, name="") for x in chain)
+    stored = replace(stored, motion=stored.motion._replace(in_global=layout.motion.in_global))
     return replace(held, notes=layout.warnings, motion=layout.motion), stored
 
 

@@ -51,6 +51,8 @@ class Question(NamedTuple):
     """What was assumed in reading them."""
     picked: tuple[tuple[str, str], ...] = ()
     """For the memory and each access, what its text calls it, where there was a choice."""
+    is_partitioned: bool = False
+    """No memory was named: it is the tile that the accesses are shares of."""
 
     @property
     def aligns_vectors(self) -> bool:
@@ -67,9 +69,16 @@ def checked_vector(vector: Any) -> int | None:
 
 
 def question_in(asked: Asked) -> Question:
-    return gather(
+    question = gather(
         asked.content, asked.accesses, asked.options, asked.name, asked.in_bytes, asked.written_in
     )
+    if asked.in_global or not (question.memory and question.memory.motion.in_global):
+        return question
+    if question.is_partitioned:
+        hint = "`check --global` counts its sectors"
+        raise Error("this is a share of global memory, which has no banks", hint=hint)
+    note = "the tile is in shared memory, though its pointer is a global one; see --global"
+    return question._replace(notes=(*question.notes, note))
 
 
 def gather(
@@ -117,6 +126,7 @@ def gather(
         tuple(source.dialect for source in sources if source.dialect),
         tuple(dict.fromkeys(notes)),
         tuple((label, s.choice) for label, s in zip(labels, sources, strict=True) if s.choice),
+        is_partitioned=not stored,
     )  # fmt: skip
 
 

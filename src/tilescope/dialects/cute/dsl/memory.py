@@ -98,7 +98,9 @@ def _allocated(element: Any, layout: Any, swizzle: Any) -> CuteTensor:
 @tolerant
 def _make_ptr(dtype: Any, value: Any, mem_space: Any = None, **_: Any) -> Pointer:
     element = dtype_from(_known(dtype))
-    return tmem_pointer(element) if mem_space == "tmem" else Pointer(dtype=element)
+    if mem_space == "tmem":
+        return tmem_pointer(element)
+    return Pointer(dtype=element, in_global=mem_space == "gmem")
 
 
 def _in_registers(layout_or_shape: Any, dtype: Any) -> CuteTensor:
