@@ -271,4 +271,5 @@ def text(value: Any, marks: bool = True) -> str:
         return value.name if isinstance(value, Free) else "?"
     if hasattr(value, "text"):
         return str(value.text(marks))
-    return describe(value) if type(value).__str__ is object.__str__ else str(value)
+    has_own_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+    return str(value) if has_own_text else describe(value)
