@@ -235,3 +235,15 @@ def test_live_objects_are_read_by_their_text():
     assert ts.parse(live("(4,8):(8,1)", "")).in_sizes == (4, 8)
     copy = live("Tiled Copy", case["types"]["fetch"])
     assert ts.banks(copy, "(64,64):(64,1)", target="sm_80").ways == 8
+
+
+def test_a_property_is_not_hidden_by_a_method_of_the_cpp():
+    document = read(
+        """
+op = cute.nvgpu.warp.MmaF16BF16Op(cutlass.Float16, cutlass.Float32, (16, 8, 16))
+mma = cute.make_tiled_mma(op, (2, 2, 1), permutation_mnk=(32, 64, 16))
+whole = cute.make_layout(cute.size(mma.permutation_mnk[1]))
+share = cute.make_layout(cute.size(mma.get_slice(0).permutation_mnk[0]))
+"""
+    )
+    assert [document.layouts[name].in_sizes for name in ("whole", "share")] == [(64,), (32,)]

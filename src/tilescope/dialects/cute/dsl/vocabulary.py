@@ -220,6 +220,11 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
         },
         scales.BasicChunk: {"layout": lambda chunk: chunk.layout},
     }
+    # What the C++ has as a method may be a property here.
+    shared_methods = {
+        kind: {name: f for name, f in own.items() if name not in members.ATTRIBUTES.get(kind, {})}
+        for kind, own in base.methods.items()
+    }
     whole = replace(
         base,
         functions=_without_locations(_by_imports(modules.texts, functions)),
@@ -231,7 +236,7 @@ def dsl_vocabulary(text: str, options: Options) -> Vocabulary:
             **schedulers.classes(modules.texts),
         },
         methods=_merged(
-            base.methods,
+            shared_methods,
             members.METHODS,
             copies.METHODS,
             memory.METHODS,
