@@ -4,12 +4,14 @@ A parameter has a value only if all uses give it the same one. A struct whose pa
 defaults keeps those. A define always wins.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from tilescope.errors import Error
 from tilescope.interpreter.calls import ABSENT
-from tilescope.interpreter.launches import alike, places_of
+from tilescope.interpreter.launches import alike, places_of, taken_from_the_file
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Instance
 from tilescope.interpreter.paths import Frame
@@ -18,8 +20,6 @@ from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.values import Free
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
-
-_NOTED = 4
 
 
 class Instantiations:
@@ -49,17 +49,23 @@ class Instantiations:
             self._uses[struct] = list(self._found(struct))
 
     def notes(self) -> list[str]:
-        used = list(self._noted)
-        listed = "; ".join(used[:_NOTED]) + "; ..." * (len(used) > _NOTED)
-        return [f"Template arguments are taken from the file: {listed}."] if used else []
+        return taken_from_the_file("Template arguments", list(self._noted))
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[tuple[tree.Function | None, tree.Template]]]:
+        """Each `name<...>` of the text, with the function that it stands in."""
+        found = defaultdict(list)
+        for host, body in self._bodies:
+            for node in tree.walk(*body, functions=bool(host)):
+                if isinstance(node, tree.Template):
+                    found[tree.last_name(node)].append((host, node))
+        return found
 
     def _found(self, struct: tree.Struct) -> Iterator[tuple[tree.Template, Place]]:
         own = set(tree.walk(struct))
-        for host, body in self._bodies:
-            for node in () if host in own else tree.walk(*body, functions=bool(host)):
-                is_use = isinstance(node, tree.Template) and tree.last_name(node) == struct.name
-                if isinstance(node, tree.Template) and is_use and node not in own:
-                    yield from ((node, at) for at in places_of(node, self._frames_of(host)))
+        for host, node in self._mentions.get(struct.name, ()):
+            if host not in own and node not in own:
+                yield from ((node, at) for at in places_of(node, self._frames_of(host)))
 
     def _agreed(self, struct: tree.Struct, at: int) -> Steps[Any]:
         """The one value; or else ABSENT, for the default or for a value that is asked for."""

@@ -134,9 +134,7 @@ class Launches:
         }
 
     def notes(self) -> list[str]:
-        used = list(self._used)
-        listed = "; ".join(used[:_NOTED]) + "; ..." * (len(used) > _NOTED)
-        return [f"Parameters are taken from the file: {listed}."] if used else []
+        return taken_from_the_file("Parameters", list(self._used))
 
     @cached_property
     def _sites(self) -> dict[tree.Function, list[_Site]]:
@@ -237,6 +235,12 @@ class Launches:
                 if not isinstance(value, Free):
                     return value
         return unknown if typed or not parameter.default else ABSENT
+
+
+def taken_from_the_file(what: str, uses: Sequence[str]) -> list[str]:
+    """The note that says so, if there are any uses."""
+    listed = "; ".join(uses[:_NOTED]) + "; ..." * (len(uses) > _NOTED)
+    return [f"{what} are taken from the file: {listed}."] if uses else []
 
 
 def places_of(node: Node, frames: Iterable[Frame]) -> Iterator[Place]:
