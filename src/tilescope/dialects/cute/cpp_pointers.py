@@ -115,7 +115,7 @@ def _in_global(value: Any) -> Pointer:
 
 
 def _in_tensor_memory(kind: Any) -> Pointer:
-    return Pointer(f"tmem_[{element_type(kind).bits}b](unset)", element_type(kind))
+    return tensors.tmem_pointer(element_type(kind))
 
 
 def _typed(make: CuteFunction) -> CuteFunction:

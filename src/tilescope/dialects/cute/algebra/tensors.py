@@ -177,6 +177,10 @@ def layout_of(form: Any) -> Any:
     return form.layout
 
 
+def tmem_pointer(dtype: DType | None) -> Pointer:
+    return Pointer(f"tmem_[{dtype.bits if dtype else 32}b](unset)", dtype)
+
+
 def in_registers(layout: Any, dtype: DType | None) -> CuteTensor:
     """`make_tensor<T>(layout)`, of a layout or a shape."""
     layout = layout if isinstance(layout, CuteLayout | Composed) else make_layout(layout)

@@ -165,7 +165,7 @@ def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
         if not dtype or "SPARSE" in atom.name:
             raise CannotTell(f"{name} of {atom.name} in tensor memory is not modelled")
         layout = tmem_fragment(name, atom, domain_of(form).shape, a_in_tmem)
-        return CuteTensor(Pointer(f"tmem_[{dtype.bits}b](unset)", dtype), layout)
+        return CuteTensor(tensors.tmem_pointer(dtype), layout)
     if atom.per_cta or (held[0].size > 1 and held[0].cosize == 1):
         return _descriptors(as_tensor(share), dtype, "UMMA" if atom.per_cta else "GMMA")
     if name == "C":

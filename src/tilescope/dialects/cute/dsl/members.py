@@ -3,15 +3,14 @@
 from functools import partial
 from typing import Any
 
-from tilescope.core.dtypes import DType
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
     CuteTensor,
-    Pointer,
     domain_of,
     make_layout,
 )
+from tilescope.dialects.cute.algebra.tensors import tmem_pointer
 from tilescope.dialects.cute.algebra.tuples import KEEP, static
 from tilescope.dialects.cute.atoms import partition, tmem
 from tilescope.dialects.cute.atoms.atom import (
@@ -42,10 +41,6 @@ def _fragment(name: str, mma: Any, input: Any) -> CuteTensor:
     shape = share if isinstance(share, tuple) else domain_of(share).shape
     dtype = atom.dtypes[atom.operands.index(name)]
     return CuteTensor(tmem_pointer(dtype), tmem.tmem_fragment(name, atom, shape, a_in_tmem))
-
-
-def tmem_pointer(dtype: DType | None) -> Pointer:
-    return Pointer(f"tmem_[{dtype.bits if dtype else 32}b](unset)", dtype)
 
 
 def tiling_of(value: Any) -> Any:

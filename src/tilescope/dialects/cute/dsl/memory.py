@@ -19,8 +19,8 @@ from tilescope.dialects.cute.algebra.layout import (
 from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
+from tilescope.dialects.cute.algebra.tensors import tmem_pointer
 from tilescope.dialects.cute.algebra.tuples import Tag, static
-from tilescope.dialects.cute.dsl.members import tmem_pointer
 from tilescope.dialects.cute.dsl.transfers import with_coordinates
 from tilescope.dialects.cute.dsl.values import (
     ElementType,
