@@ -110,5 +110,6 @@ def _tab(
             given[key], source["headers"] = headers.kept, key
         with suppress(Error):
             key = secrets.token_hex(6)
-            given[key], source["given"] = dialects.read(text, reading.options), key
+            document = asked.document or dialects.read(text, reading.options)
+            given[key], source["given"] = document, key
     return {"title": asked.path.name if asked.path else "", "source": source}
