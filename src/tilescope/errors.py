@@ -117,6 +117,10 @@ class CannotTell(Error):
     """The input is sound, but the answer is not known: no model, or no proof either way."""
 
 
+class UndeclaredValue(Error):
+    """The value of a define names something that the text does not declare."""
+
+
 class Offer(NamedTuple):
     """A value that a name may well have, as `-D` takes it."""
 

@@ -27,7 +27,7 @@ from tilescope.dialects.document import Document, LazyLayouts, Options
 from tilescope.dialects.includes import IN_HEADERS, folders_of, headers_of
 from tilescope.dialects.macros import reading_for
 from tilescope.dialects.table import DETECTED, DIALECTS, LIVE
-from tilescope.errors import Error, Missing, Span, TooLarge, quoted
+from tilescope.errors import Error, Missing, Span, TooLarge, UndeclaredValue, quoted
 from tilescope.interpreter.reading import SharedReading
 from tilescope.syntax.paste import cleaned
 
@@ -127,8 +127,8 @@ class _Reading(NamedTuple):
             if error.option != "defines" or not self.shared.programs:
                 raise
             raise self._with_follow_up(error, layouts) from None
-        except Error as error:
-            if self.shared.headers and "the value of a define" in error.message:
+        except UndeclaredValue as error:
+            if self.shared.headers:
                 self.shared.headers.explain(error)
             raise
 

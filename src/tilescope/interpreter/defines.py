@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tilescope.errors import Error, Missing, quoted
+from tilescope.errors import Error, Missing, UndeclaredValue, quoted
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.scopes import Place
 from tilescope.interpreter.values import Free, key
@@ -68,7 +68,8 @@ class Defines:
             error.span = None  # It lies in the define, and the place that wants it is of more use.
             raise
         except Error as error:
-            raise Error(f"cannot read {name}={quoted(text)}: {error.message}") from None
+            kind = UndeclaredValue if isinstance(error, UndeclaredValue) else Error
+            raise kind(f"cannot read {name}={quoted(text)}: {error.message}") from None
         finally:
             self._reading.pop()
         return replace(value, given=True, span=None) if isinstance(value, Free) else value

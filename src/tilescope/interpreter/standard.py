@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tilescope import limits
-from tilescope.errors import Error, Missing, TooLarge
+from tilescope.errors import Error, Missing, TooLarge, UndeclaredValue
 from tilescope.interpreter.values import (
     ArrayOf,
     Callback,
@@ -63,7 +63,7 @@ def same(a: Any, b: Any) -> bool:
     )
     if is_short_for or not isinstance(rival, str | Scalar):
         message = f"{name}, the value of a define, is not declared: it may be {describe(other)}"
-        raise Error(message, hint="write the name as the text does")
+        raise UndeclaredValue(message, hint="write the name as the text does")
     return bool(name == rival)
 
 

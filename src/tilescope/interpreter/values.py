@@ -7,7 +7,7 @@ from functools import partialmethod
 from typing import Any, TypeVar
 
 from tilescope import limits
-from tilescope.errors import Error, Missing, Span, TooLarge, quoted
+from tilescope.errors import Error, Missing, Span, TooLarge, UndeclaredValue, quoted
 from tilescope.syntax.arithmetic import Scalar
 from tilescope.syntax.tree import Call, Loop
 
@@ -361,7 +361,7 @@ def require(values: Iterable[Any], unless_open: bool = False) -> int:
             raise TooLarge("this value has too many parts, or nests too deeply")
     for value in free:
         if value.given:
-            raise Error(f"{value.name}, the value of a define, is not known", value.span)
+            raise UndeclaredValue(f"{value.name}, the value of a define, is not known", value.span)
     if free:
         wanted.append(missing(map(Wanted.of, free), free[0].span))
     if wanted:
