@@ -10,7 +10,7 @@ from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, CuteTensor, make_layout
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tuples import Basis, Static, Tag
-from tilescope.dialects.cute.cpp_pointers import sizes_in, tensor
+from tilescope.dialects.cute.cpp_pointers import sizes_in, tensor, whole_or_made
 from tilescope.dialects.cute.operations import CuteFunction
 from tilescope.dialects.cute.unknowns import Hole, partly_filled
 from tilescope.dialects.document import Options
@@ -37,8 +37,7 @@ def _made_layout(options: Options, *parts: Any) -> Any:
 
 
 def _made_tensor(options: Options, pointer: Any, *layout: Any) -> CuteTensor:
-    is_whole = len(layout) == 1 and isinstance(layout[0], CuteLayout | Composed)
-    return tensor(pointer, layout[0] if is_whole else _made_layout(options, *layout))
+    return tensor(pointer, whole_or_made(layout, partial(_made_layout, options)))
 
 
 @tolerant

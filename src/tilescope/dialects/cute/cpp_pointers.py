@@ -181,16 +181,17 @@ def sizes_in(parts: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(opened)
 
 
-def _layout_from(parts: tuple[Any, ...]) -> Any:
+def whole_or_made(parts: tuple[Any, ...], make: CuteFunction = make_layout) -> Any:
+    """What follows the pointer in `make_tensor`: a layout, or the arguments that make one."""
     parts = sizes_in(parts)
-    whole = len(parts) == 1 and isinstance(parts[0], CuteLayout | Composed)
-    return parts[0] if whole else make_layout(*parts)
+    is_whole = len(parts) == 1 and isinstance(parts[0], CuteLayout | Composed)
+    return parts[0] if is_whole else make(*parts)
 
 
 @tolerant
 def tensor(pointer: Any, *layout: Any) -> CuteTensor:
     """A flagged layout's swizzle takes the place of the pointer's."""
-    form = _layout_from(layout)
+    form = whole_or_made(layout)
     is_flagged = isinstance(form, Composed) and isinstance(form.offset, PointerFlag)
     return operations.tensor_of((_raw if is_flagged else pointer_from)(pointer), form)
 
@@ -198,7 +199,7 @@ def tensor(pointer: Any, *layout: Any) -> CuteTensor:
 def _owning(kind: Any) -> CuteFunction:
     """`make_tensor<T>(layout)`."""
     dtype = element_type(kind) if isinstance(kind, Scalar) else None
-    return lambda *layout: tensors.in_registers(_layout_from(layout), dtype)
+    return lambda *layout: tensors.in_registers(whole_or_made(layout), dtype)
 
 
 def _data(form: CuteTensor) -> Pointer:

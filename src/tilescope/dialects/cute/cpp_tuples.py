@@ -16,6 +16,7 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
     flat_index,
     identity_layout,
+    shape_of,
 )
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.tuples import KEEP, Nested, Static, modes_of, text
@@ -64,28 +65,16 @@ def _unwrapped(value: Any) -> Any:
 
 def _evenly_divides(shape: Any, tiler: Any) -> bool:
     if isinstance(tiler, tuple):
-        own = modes_of(modes.shape_of(shape))
+        own = modes_of(shape_of(shape))
         return len(tiler) <= len(own) and all(map(_evenly_divides, own, tiler))
-    shape, count = modes.shape_of(shape), tuples.product(modes.shape_of(tiler))
+    shape, count = shape_of(shape), tuples.product(shape_of(tiler))
     return tuples.product(shape) == count * tuples.product(tuples.ceil_div(shape, count))
-
-
-def _natural(index: Nested, shape: Nested) -> Nested:
-    """A coordinate with the nesting of `shape`. The last leaf runs on."""
-    if isinstance(index, tuple):
-        return tuple(_natural(*pair) for pair in zip(index, shape, strict=True))
-    digits, sizes = [], tuples.leaves(shape)
-    for size in sizes[:-1]:
-        rest = tuples.divided(index, size)
-        digits.append(index - rest * size)
-        index = rest
-    return tuples.nested_like(shape, [*digits, index])
 
 
 def _coordinate(index: Nested, shape: Nested, stride: Nested = None) -> Nested:
     """`idx2crd`. With strides, each leaf is a digit of its own, and the last one wraps too."""
     if stride is None:
-        return _natural(index, shape)
+        return tuples.natural(index, shape)
     if isinstance(index, tuple):
         return tuple(_coordinate(*mode) for mode in zip(index, shape, stride, strict=True))
     digits = []
@@ -158,7 +147,7 @@ def _is_below(a: Nested, b: Nested) -> bool:
 
 def _is_compatible(a: Any, b: Any) -> bool:
     """Whether each coordinate of `a` is one of `b`."""
-    a, b = modes.shape_of(a), modes.shape_of(b)
+    a, b = shape_of(a), shape_of(b)
     if not isinstance(a, tuple):
         return bool(a == tuples.product(b))
     return isinstance(b, tuple) and len(a) == len(b) and all(map(_is_compatible, a, b))
@@ -178,7 +167,7 @@ def _counting(count: Any) -> tuple[int, ...]:
 
 _INVERSES: dict[str, CuteFunction] = {
     "get_flat_coord": _flat_coordinate,
-    "get_hier_coord": lambda layout, at: _natural(flat_index(layout, at), layout.shape),
+    "get_hier_coord": lambda layout, at: tuples.natural(flat_index(layout, at), layout.shape),
     "get_1d_coord": flat_index,
 }
 _BIT_FUNCTIONS: dict[str, Callable[[int], int]] = {

@@ -19,6 +19,7 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
     identity_layout,
     make_layout,
+    shape_of,
 )
 from tilescope.dialects.cute.algebra.lowering import dtype_of
 from tilescope.dialects.cute.algebra.slicing import domain_offset, starting_at
@@ -222,12 +223,12 @@ for _name, _function in {
     _add_template(_name, _function)
 
 MEASURES: dict[str, CuteFunction] = {
-    "shape": modes.shape_of,
+    "shape": shape_of,
     "stride": lambda form: algebra.plain(layout_of(form)).stride,
-    "size": lambda value: tuples.product(modes.shape_of(value)),
+    "size": lambda value: tuples.product(shape_of(value)),
     "cosize": lambda form: domain_of(form).cosize,
     "rank": lambda x: Static(domain_of(x).rank if isinstance(x, Form) else len(tuples.modes_of(x))),
-    "depth": lambda value: Static(tuples.depth(modes.shape_of(value))),
+    "depth": lambda value: Static(tuples.depth(shape_of(value))),
 }
 """Each can also be asked of one mode, as in `size<0>(layout)`."""
 

@@ -132,15 +132,6 @@ def _max_alignment(layout: CuteLayout) -> int:
     return math.gcd(run, *others)
 
 
-def _coordinate(index: int, shape: Any) -> Any:
-    """`idx2crd`. The last leaf runs on."""
-    digits = []
-    for size in tuples.leaves(shape)[:-1]:
-        index, digit = divmod(index, size)
-        digits.append(digit)
-    return tuples.nested_like(shape, [*digits, index])
-
-
 _KEYWORDS = {
     "coalesce": "input target_profile",
     "composition": "lhs rhs",
@@ -190,7 +181,7 @@ PYTHON = Vocabulary(
         **{name: pythonic(function) for name, function in TUPLE_FUNCTIONS.items()},
         "shape_div": pythonic(_shape_div),
         "round_up": pythonic(_round_up),
-        "idx2crd": pythonic(_coordinate, "idx", "shape"),
+        "idx2crd": pythonic(tuples.natural, "idx", "shape"),
         "crd2idx": pythonic(
             lambda at, x: operations.called(make_layout(x) if isinstance(x, tuple) else x, at),
             *("coord", "layout"),

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import Composed, PointerFlag
+from tilescope.dialects.cute.algebra.layout import Composed, PointerFlag, shape_of
 from tilescope.dialects.cute.algebra.smem import (
     PATTERNS,
     smem_atom,
@@ -29,7 +29,7 @@ def _atom(name: str, kind: Any, major: str) -> Composed:
 
 def _leading(extent: Any) -> int:
     """Of a nested extent, the selectors look only at the first mode."""
-    return tuples.product(modes.get(modes.shape_of(extent), 0))
+    return tuples.product(modes.get(shape_of(extent), 0))
 
 
 def ss_smem_selector(major: str, kind: Any, mn: Any, k: Any) -> Composed:
@@ -48,7 +48,7 @@ def rs_smem_selector(major: str, kind: Any, mn: Any, k: Any, transposed: Any = F
     if bits < 8:
         raise Error(f"rs_smem_selector has no MN-major atom for {bits}-bit elements")
     atom = _atom("SW128" if bits == 8 else "SW32", kind, major)
-    if _leading(mn) % tuples.product(modes.shape_of(atom)[0]) == 0:
+    if _leading(mn) % tuples.product(shape_of(atom)[0]) == 0:
         return atom
     if transposed:
         raise Error(f"the atom for a transposed B, {atom}, does not divide {_leading(mn)}")

@@ -371,6 +371,13 @@ def domain_of(form: Any) -> CuteLayout:
     return inner
 
 
+def shape_of(value: Any) -> Nested:
+    """The shape of a layout, or of each layout in a tiler."""
+    return tuples.map_leaves(
+        lambda x: x if isinstance(x, tuples.Integer) else domain_of(x).shape, value
+    )
+
+
 def require_known(form: Any) -> None:
     """Refuse a layout or a tensor whose offsets rest on an integer that is still open."""
     layouts, others = [form], []

@@ -46,13 +46,6 @@ from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO, Nested, Stat
 from tilescope.errors import Error
 
 
-def shape_of(value: Any) -> Nested:
-    """The shape of a layout, or of each layout in a tiler."""
-    return tuples.map_leaves(
-        lambda x: x if isinstance(x, tuples.Integer) else domain_of(x).shape, value
-    )
-
-
 def _rearranging(function: Callable[..., Nested]) -> Callable[..., Any]:
     """Let a function of tuples take a layout, by applying it to the shape and to the stride."""
 

@@ -26,6 +26,7 @@ from tilescope.dialects.cute.algebra.layout import (
     concatenate,
     domain_of,
     from_pairs,
+    shape_of,
 )
 from tilescope.dialects.cute.algebra.steps import on_domain, operand_text, recorded
 from tilescope.dialects.cute.algebra.tuples import (
@@ -220,8 +221,7 @@ def complement(form: Any, bound: Nested = None) -> CuteLayout:
     """The layout that fills the gaps of this one, in order, until the two cover `bound`."""
     layout = domain_of(form)
     filtered = from_pairs(_merged(filter_zeros(layout).integer_pairs))
-    bound = layout.cosize if bound is None else bound
-    bound = tuples.map_leaves(lambda x: x if isinstance(x, Integer) else domain_of(x).shape, bound)
+    bound = layout.cosize if bound is None else shape_of(bound)
     if is_constant(filtered.stride, 0):
         return from_pairs(_continued(_merged_sizes(bound), ONE))
     if filtered.rank > 1 and not is_static(filtered.stride):

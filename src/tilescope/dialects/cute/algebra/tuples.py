@@ -230,6 +230,18 @@ def product(value: Nested) -> int:
     return result
 
 
+def natural(index: Nested, shape: Nested) -> Nested:
+    """`idx2crd`: a coordinate with the nesting of `shape`. The last leaf runs on."""
+    if isinstance(index, tuple):
+        return tuple(natural(*pair) for pair in zip(index, shape, strict=True))
+    digits = []
+    for size in leaves(shape)[:-1]:
+        rest = divided(index, size)
+        digits.append(index - rest * size)
+        index = rest
+    return nested_like(shape, [*digits, index])
+
+
 def product_each(value: Nested) -> tuple[int, ...]:
     return tuple(map(product, modes_of(value)))
 

@@ -28,6 +28,7 @@ from tilescope.dialects.cute.algebra.layout import (
     concatenate,
     from_pairs,
     make_layout,
+    shape_of,
     static_layout,
     zip_modes,
 )
@@ -252,11 +253,7 @@ class TiledMma:
 
 
 def _size(tiler: Any) -> int:
-    return tuples.product(tuples.map_leaves(_shape_of, tiler))
-
-
-def _shape_of(tiler: Any) -> Any:
-    return tiler if isinstance(tiler, int) else plain(tiler).shape
+    return tuples.product(shape_of(tiler))
 
 
 def tiled_mma(

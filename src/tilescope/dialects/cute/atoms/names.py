@@ -8,7 +8,7 @@ from typing import Any, NoReturn, TypeVar
 
 from tilescope.core.dtypes import DType
 from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import CuteLayout, append, static_layout
+from tilescope.dialects.cute.algebra.layout import CuteLayout, append, shape_of, static_layout
 from tilescope.dialects.cute.algebra.lowering import untyped
 from tilescope.dialects.cute.algebra.operations import left_inverse, plain
 from tilescope.dialects.cute.algebra.tensors import as_tensor
@@ -211,7 +211,7 @@ def _matrix_copy(loads: bool, stride: Any, element: Any, tile: Any) -> Any:
     mode = next((i for i in (0, 1) if tuples.is_constant(stride[i], 1)), None)
     if element_type(element).bits != 16 or mode is None:
         return _named("AutoVectorizingCopy")
-    if (columns := tuples.product(modes.shape_of(tile[1]))) % 8:
+    if (columns := tuples.product(shape_of(tile[1]))) % 8:
         raise Error(f"no matrix copy fits a tile of {columns} columns")
     count = 2 if columns % 16 else 4
     registers, order = (f"U32x{count}", "N") if mode else (f"U16x{2 * count}", "T")
@@ -381,7 +381,7 @@ _ATTRIBUTES: dict[type, Mapping[str, Callable[..., Any]]] = {
         **_of_atom(_COPY_MEMBERS),
         "TiledLayout_TV": lambda copy: copy.reference,
         "Tiler_MN": lambda copy: copy.tiler,
-        "TiledShape_MN": lambda copy: modes.shape_of(copy.tiler),
+        "TiledShape_MN": lambda copy: shape_of(copy.tiler),
         "TiledNumThr": lambda copy: copy.reference[0].size,
         "TiledNumVal": lambda copy: copy.reference[1].size,
     },

@@ -27,6 +27,7 @@ from tilescope.dialects.cute.algebra.layout import (
     domain_of,
     flat_index,
     make_layout,
+    shape_of,
     with_domain,
 )
 from tilescope.dialects.cute.algebra.lowering import inside_tile, lower
@@ -140,7 +141,7 @@ def _mma(value: Any) -> TiledMma:
 
 def partition_shape(name: str, mma: Any, shape: Any) -> Any:
     """The shape that `partition` gives a tensor of this `shape`."""
-    _require_rank(whole := make_layout(modes.shape_of(shape)), 2, f"partition_shape_{name}")
+    _require_rank(whole := make_layout(shape_of(shape)), 2, f"partition_shape_{name}")
     values, repeats = _mma(mma).divided(name, whole)[1].shape
     return (values, *repeats)
 
@@ -192,7 +193,7 @@ def retile(copy: Any, fragment: Any) -> Any:
 def _retiled(copy: TiledCopy, fragment: Any) -> Any:
     layout = domain_of(fragment)
     values = layout[0].size
-    numbered = composition(right_inverse(copy.reference), make_layout(modes.shape_of(copy.tiler)))
+    numbered = composition(right_inverse(copy.reference), make_layout(shape_of(copy.tiler)))
     # The order in which one pass of the copy visits the fragment's instructions.
     order = upcast(numbered, copy.reference[0].size * values)
     visits = logical_product(make_layout(values), right_inverse(order))

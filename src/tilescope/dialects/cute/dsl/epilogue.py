@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import static_layout
+from tilescope.dialects.cute.algebra import tuples
+from tilescope.dialects.cute.algebra.layout import shape_of, static_layout
 from tilescope.dialects.cute.algebra.operations import coalesce
 from tilescope.dialects.cute.atoms.atom import CopyAtom
 from tilescope.dialects.cute.atoms.tmem import TmemCopy, register_copy
@@ -84,7 +84,7 @@ def _tmem_load(
 ) -> TmemCopy:
     """The load whose registers suit the store that follows: a row for each thread if it can."""
     down, across = _warps(cta_tile_shape[0], use_2cta_instrs, tmem_warp_shape_mn)
-    m, n = tuples.product_each(modes.shape_of(from_python(epi_tile)))
+    m, n = tuples.product_each(shape_of(from_python(epi_tile)))
     accumulator, stored = dtype_from(elem_ty_acc), dtype_from(elem_ty_d).bits
     widths, m_major = (accumulator.bits, stored), _is_m_major(layout_d)
     # The bits of the 16-lane shape, for an N-major and an M-major result.

@@ -15,6 +15,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Composed,
     CuteLayout,
     PointerFlag,
+    shape_of,
     static_layout,
 )
 from tilescope.dialects.cute.algebra.operations import coalesce, right_inverse
@@ -89,7 +90,7 @@ def _tiled(kind: SmemLayoutAtomKind, element: Any, shape: Any, order: Any = None
 
 
 def _sm90_tile(layout: Any, tile: Any, element: Any, stages: Any, run: Any = None) -> Any:
-    sides = tuples.product_each(modes.shape_of(from_python(tile)))
+    sides = tuples.product_each(shape_of(from_python(tile)))
     kind = _kind(_major(layout), element, run or sides[_major(layout) is K])
     return _tiled(kind, element, sides if stages is None else (*sides, stages))
 
@@ -130,7 +131,7 @@ def _epilogue_kind(layout: Any, element_type: Any, epi_tile: Any) -> SmemLayoutA
 
 
 def _sm100_epilogue(epi_dtype: Any, epi_layout: Any, epi_tile: Any, epi_stage: Any) -> Any:
-    sides = tuples.product_each(modes.shape_of(from_python(epi_tile)))
+    sides = tuples.product_each(shape_of(from_python(epi_tile)))
     return _tiled(_epilogue_kind(epi_layout, epi_dtype, epi_tile), epi_dtype, (*sides, epi_stage))
 
 
