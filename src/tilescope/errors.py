@@ -175,6 +175,10 @@ class Missing(Error):
         return type(self), self.args, {**vars(self.completed), "follow_up": None}
 
 
+class NotTried(Missing):
+    """Likely values were not looked for, since other layouts of the text took all the time."""
+
+
 @contextmanager
 def located(span: Span | None) -> Iterator[None]:
     """Give `span` to any refusal raised inside that has no place of its own."""

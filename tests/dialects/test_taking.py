@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tilescope as ts
-from tilescope.dialects import searching
+from tilescope.dialects import searching, taking
 from tilescope.errors import CannotTell, Missing
 
 POLICY = Path(__file__).parents[2] / "examples/ck_policy.hpp"
@@ -193,3 +193,65 @@ def test_the_layouts_of_one_question_take_the_same_values(cli, tmp_path):
 def test_pictures_say_so(cli, tmp_path, command):
     cli(*command, "--likely", "-o", path := tmp_path / "picture.svg")
     assert SAID in path.read_text()
+
+
+TRAITS = """
+template <int kBlockM_, int kHeadDim_>
+struct Forward {
+    static constexpr int kBlockM = kBlockM_;
+    using SmemLayoutQ = Layout<Shape<Int<kBlockM>, Int<kHeadDim_>>>;
+    using SmemLayoutO = SmemLayoutQ;
+};
+struct Backward {
+    using SmemLayoutQ = Layout<Shape<_4, _4>>;
+    using SmemLayoutdQ = SmemLayoutQ;
+};
+"""
+KERNEL = """#include <cute/tensor.hpp>
+template <class Traits> void attend(half_t* p) {
+    Tensor sQ = make_tensor(make_smem_ptr(p), typename Traits::SmemLayoutQ{});
+    Tensor sO = make_tensor(make_smem_ptr(p), typename Traits::SmemLayoutO{});
+    Tensor sRows = make_tensor(make_smem_ptr(p), Shape<Int<Traits::kBlockM>, _2>{});
+}
+"""
+
+
+@pytest.mark.parametrize("is_included", [True, False])
+def test_a_traits_type_is_the_struct_that_has_most_of_its_members(tmp_path, is_included):
+    (tmp_path / "traits.h").write_text(TRAITS)
+    (tmp_path / "kernel.h").write_text('#include "traits.h"\n' * is_included + KERNEL)
+    assert taken(tmp_path / "kernel.h", "sQ") == {
+        "Traits": "Forward",
+        "kBlockM_": "128",
+        "kHeadDim_": "128",
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [KERNEL, "template <class L> void f(half_t* p, L form) { Tensor sQ = make_tensor(p, form); }"],
+)
+def test_no_number_is_taken_for_a_layout(text):
+    with pytest.raises(Missing, match="no value"):
+        taken(text, "sQ")
+
+
+def test_an_assertion_in_another_file_says_nothing_of_an_alias(tmp_path):
+    (tmp_path / "traits.h").write_text(TRAITS)
+    other = "template <int kBlockM> void combine() { static_assert(kBlockM == 4); }"
+    (tmp_path / "kernel.h").write_text(f'#include "traits.h"\n{KERNEL}{other}')
+    assert taken(tmp_path / "kernel.h", "sQ")["kBlockM_"] == "128"
+
+
+def test_a_listing_stops_searching_and_says_so(monkeypatch, cli, tmp_path):
+    monkeypatch.setattr(taking, "MOST_WORK_FOR_A_TEXT", 0)
+    text = """using A = Layout<Shape<Int<kBlockM>, _8>>; using B = Layout<Shape<Int<kBlockN>, _8>>;
+              using C = Layout<Shape<Int<kBlockM>, _4>>;"""
+    (file := tmp_path / "tiles.h").write_text(text)
+    rows = [line.split(None, 1) for line in cli("list", file, "--likely").out.splitlines()[1:]]
+    assert dict(rows) == {
+        "A": "128x8; 1,024 offsets; likely values",
+        "B": "needs kBlockN; for likely ones, give --name",
+        "C": "128x4; 512 offsets; likely values",
+    }
+    assert taken(text, "B") == {"kBlockN": "128"}

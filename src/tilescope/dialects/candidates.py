@@ -57,7 +57,7 @@ class Candidates:
         self._reading, self._options = reading, options
         statements = [node for program in reading.programs[:1] for node in program.statements]
         self.clues = Clues(statements)
-        self._types = cache(self._types_for)
+        self._types, self._traits = cache(self._types_for), cache(self._traits_for)
         self._offers = {name: [offer] for name, offer in options.taken.items()}
 
     def asked_for(self, names: Sequence[str], given: Iterable[str]) -> dict[str, list[Offer]]:
@@ -100,6 +100,10 @@ class Candidates:
                 if types := self._offers.get(word) or self._types(word, at[2] or ""):
                     self._offers[word] = types
                     return word
+                is_needed = self._is_type(key) and not self._suggested(key)
+                if is_needed and at.start() == 0 and (traits := self._traits(word, at[2] or "")):
+                    self._offers[word] = traits
+                    return word
                 needs_it = _RUNS_CODE.search(meaning) and not self._suggested(key)
                 if at.start() == 0 and (needs_it or word in self._offers):
                     self._offers[word] = []
@@ -111,10 +115,22 @@ class Candidates:
             types = self.clues.type_parameters
             # A function that is not known is no constant, unless it is a member of a parameter.
             is_constant = not _CALL.search(name) or name.partition("::")[0] in types
-            anything = [_ANY_NUMBER] * (is_constant and name not in types)
+            anything = [_ANY_NUMBER] * (is_constant and not self._is_type(name))
             found = self._suggested(name) or dict.fromkeys(anything, FOUND)
             self._offers[name] = [Offer(*pair) for pair in found.items()]
         return self._offers[name]
+
+    def _is_type(self, name: str) -> bool:
+        """Or else an object, such as a tensor: no number stands for it."""
+        return name in self.clues.type_parameters or last_word(name) in self.clues.no_numbers
+
+    def _traits_for(self, parameter: str, member: str) -> list[Offer]:
+        """A template is offered by its bare name, and its own parameters are asked for next."""
+        headers = self._reading.headers
+        found = self.clues.traits_for(parameter, headers.texts() if headers else ())
+        if headers and member and not found:
+            found = self.clues.traits_for(parameter, headers.texts_with_type(member))
+        return [Offer(*pair) for pair in found.items()][:_MOST_TYPES]
 
     def _suggested(self, name: str) -> dict[str, str]:
         if name == CHOICE:

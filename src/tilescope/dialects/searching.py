@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
+from math import inf
 from typing import NamedTuple
 
 from tilescope.dialects.candidates import Candidates
@@ -20,10 +21,12 @@ from tilescope.interpreter.values import merged
 MOST_READINGS = 200
 _MOST_WORK = 160_000
 """Of all the readings together, in the interpreter's steps. Five to ten seconds."""
+MOST_WORK_FOR_A_TEXT = 5 * _MOST_WORK
 _CHARACTERS_FOR_A_STEP = 100
 _SHARE_TO_IMPROVE = 0.25
 """Of those limits, for a search that goes on though some values suit."""
 _MOST_ROUNDS = 24
+_MOST_KEPT = 16
 _ABOUT_SIZES = re.compile(r"\b\d+(x\d+)*\b|assert|divi|zero")
 _READ, _REFUSED, _ASKING = range(3)
 
@@ -77,9 +80,49 @@ class Attempt(NamedTuple):
         return self.flaws, place, error and re.sub(r"\d+", "", error.message)
 
 
+class OutOfReadings(Exception):
+    """The searches for other layouts of the text have done all the work that it is worth."""
+
+
+class Readings:
+    """Of one text. The searches for its layouts try many of the same values."""
+
+    def __init__(self, most_work: float = inf) -> None:
+        self._most_work = most_work
+        self._kept: dict[object, tuple[Document | Error, SharedReading, int]] = {}
+        self.work = 0
+        """What has really been done, as opposed to found here."""
+
+    def of(
+        self, follow_up: FollowUp, texts: Mapping[str, str]
+    ) -> tuple[Document | Error, SharedReading]:
+        kept = self._kept.pop(key := frozenset(texts.items()), None)
+        # One that has been evaluated further would charge its steps to the wrong search.
+        if not kept or kept[2] != _steps(kept[1]):
+            if self.work > self._most_work:
+                raise OutOfReadings
+            reading = follow_up.reading.afresh()
+            defines = {**checked_options(defines=texts).defines, **follow_up.options.defines}
+            if reading.headers:
+                reading.headers.want(texts.values())
+            outcome: Document | Error
+            try:
+                outcome = follow_up.read(replace(follow_up.options, defines=defines), reading)
+            except Error as error:
+                outcome = error
+            kept = outcome, reading, _steps(reading)
+            self.work += kept[2]
+        self._kept = dict([*self._kept.items(), (key, kept)][-_MOST_KEPT:])
+        return kept[:2]
+
+
+def _steps(reading: SharedReading) -> int:
+    return sum(program.steps for program in reading.programs)
+
+
 class ValueSearch:
-    def __init__(self, follow_up: FollowUp) -> None:
-        self.follow_up = follow_up
+    def __init__(self, follow_up: FollowUp, earlier: Readings | None = None) -> None:
+        self.follow_up, self._earlier = follow_up, earlier or Readings()
         self.candidates = Candidates(follow_up.reading, follow_up.options)
         self.readings = self.work = 0
 
@@ -118,8 +161,10 @@ class ValueSearch:
             is_futile = not new or not (most or all(offers.values()))
             if is_futile or round_ == _MOST_ROUNDS or self.work > 2 * _MOST_WORK:
                 return trial._replace(lacking=tuple(offers or error.names))
-            sizes = {f"sizeof({name})" for name in new}
-            trial = self._tried({k: v for k, v in (trial.values | new).items() if k not in sizes})
+            # A type brings its own size and members.
+            parts = tuple(part for name in new for part in (f"sizeof({name})", f"{name}::"))
+            kept = {k: v for k, v in trial.values.items() if not k.startswith(parts)}
+            trial = self._tried(kept | {k: v for k, v in new.items() if not k.startswith(parts)})
         return trial
 
     def _changed(self, trial: Attempt) -> Iterator[Values]:
@@ -145,16 +190,10 @@ class ValueSearch:
         yield from singly(values)
 
     def _tried(self, values: Values) -> Attempt:
-        follow_up, reading = self.follow_up, self.follow_up.reading.afresh()
-        texts = {name: offer.value for name, offer in values.items()}
-        defines = {**checked_options(defines=texts).defines, **follow_up.options.defines}
-        if reading.headers:
-            reading.headers.want(texts.values())
-        document, errors, flaws = None, [], 0
-        try:
-            document = follow_up.read(replace(follow_up.options, defines=defines), reading)
-        except Error as error:
-            errors.append(error)
+        follow_up, texts = self.follow_up, {name: offer.value for name, offer in values.items()}
+        outcome, reading = self._earlier.of(follow_up, texts)
+        document, errors = (None, [outcome]) if isinstance(outcome, Error) else (outcome, [])
+        flaws = 0
         for name in names_in(document, follow_up.layouts) if document else ():
             try:
                 assert document
@@ -168,7 +207,7 @@ class ValueSearch:
         flaws += len(failed) + sum(program.remainders for program in reading.programs)
         self.readings += 1
         included = len(reading.headers.code) if reading.headers else 0
-        steps = sum(program.steps for program in reading.programs)
+        steps = _steps(reading)
         self.work += steps + (follow_up.characters + included) // _CHARACTERS_FOR_A_STEP
         wanted = [error for error in errors if isinstance(error, Missing)]
         first = merged(wanted) if wanted else next(iter(errors), None)

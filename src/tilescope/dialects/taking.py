@@ -7,8 +7,16 @@ from functools import partial
 from tilescope.core.layout import Layout
 from tilescope.dialects.asking import asking, flags, reasons, together
 from tilescope.dialects.document import Document, LazyLayouts
-from tilescope.dialects.searching import Attempt, FollowUp, ValueSearch, names_in
-from tilescope.errors import Error, Missing, Offer, RestsOn
+from tilescope.dialects.searching import (
+    MOST_WORK_FOR_A_TEXT,
+    Attempt,
+    FollowUp,
+    OutOfReadings,
+    Readings,
+    ValueSearch,
+    names_in,
+)
+from tilescope.errors import Error, Missing, NotTried, Offer, RestsOn
 
 _RESTS = "This rests on likely values, which were not given:"
 
@@ -31,7 +39,7 @@ def told_in_full(notes: Iterable[RestsOn]) -> list[str]:
 
 
 def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Document:
-    """Each layout has a search of its own, so it does not matter which is asked for first."""
+    """Each layout has a search of its own, so its values do not depend on which is asked first."""
     try:
         plain = read()
         lacks = [lack for name in plain.layouts if names_operands and (lack := _lack(plain, name))]
@@ -39,15 +47,15 @@ def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Do
         if not error.follow_up:
             raise
         plain, lacks = Document(), [error]
-    listed = plain
+    listed, readings = plain, Readings(MOST_WORK_FOR_A_TEXT)
     if lacks:  # The names themselves may depend on values.
         joint = together(lacks)
-        search = _search(joint)
+        search = _search(joint, Readings())
         trial = search.best(joint) if len(lacks) == 1 else search.answered(Attempt({}, joint))
         if not (trial.document or plain.layouts):
             raise trial.error if trial.error and trial.suits else asking(joint, trial, True)
         listed = trial.document or plain
-    builders = {name: partial(_layout, plain, name, lacks) for name in listed.layouts}
+    builders = {name: partial(_layout, plain, name, lacks, readings) for name in listed.layouts}
     return replace(listed, layouts=LazyLayouts(builders))
 
 
@@ -59,20 +67,22 @@ def _lack(document: Document, name: str) -> Missing | None:
     return None
 
 
-def _search(error: Missing, *layouts: str) -> ValueSearch:
+def _search(error: Missing, readings: Readings, *layouts: str) -> ValueSearch:
     follow_up = error.follow_up
     assert isinstance(follow_up, FollowUp)
-    return ValueSearch(replace(follow_up, layouts=layouts or follow_up.layouts))
+    return ValueSearch(replace(follow_up, layouts=layouts or follow_up.layouts), readings)
 
 
-def _layout(plain: Document, name: str, lacks: list[Missing]) -> Layout:
-    if name in plain.layouts:
-        if (lack := _lack(plain, name)) is None:
-            return plain.layouts[name]
-        trial = (search := _search(lack)).best(lack)
-    else:
-        lack = lacks[0]
-        trial = (search := _search(lack, name)).best(None)
+def _layout(plain: Document, name: str, lacks: list[Missing], readings: Readings) -> Layout:
+    is_listed = name in plain.layouts
+    if (lack := _lack(plain, name) if is_listed else lacks[0]) is None:
+        return plain.layouts[name]
+    search = _search(lack, readings) if is_listed else _search(lack, readings, name)
+    try:
+        trial = search.best(lack if is_listed else None)
+    except OutOfReadings:
+        hint = f"{lack.hint}\n--likely has spent its time on other layouts: give --name"
+        raise NotTried(lack.message, lack.span, hint, option="defines", names=lack.names) from None
     if trial.error and (trial.suits or not (trial.values or trial.lacking)):
         raise trial.error
     if trial.error or not trial.document:

@@ -324,7 +324,7 @@ class Control(PythonClasses):
             goes_on = (yield from self.decide(node.condition, inner)) if node.condition else True
             if isinstance(goes_on, Error):
                 raise goes_on
-            if goes_on is False:
+            if goes_on is False or (turn == 1 and (yield from self._is_idle(node, place))):
                 break
             if goes_on is not True:
                 self.may_leave("end", negated(goes_on, self.library), place, frame)
@@ -341,6 +341,20 @@ class Control(PythonClasses):
         frame.live, frame.condition = outer.live, outer.condition
         self.rejoin(["break"], start, place, frame)
         frame.exits += outer.exits
+
+    def _is_idle(self, node: tree.Loop, place: Place) -> Steps[bool]:
+        """Whether more turns of a C++ loop change nothing that is followed: it fills a tensor."""
+        if self.python or _may_return(node):
+            return False
+        start, is_idle = self.memory.tick(place), True
+        yield self._forget_loop(node, Error("it may differ", _opening(node.span)), place)
+        for cell in self.memory.written(start, place):
+            if is_idle and not (cell.is_counter and place.scope.own(cell.name) is cell):
+                old, new = cell.at(start), cell.at(place.now)
+                before = old and (yield from attempt(old.steps()))
+                is_idle = bool(new) and before is (new and (yield from attempt(new.steps())))
+        self.memory.restore(start, place)
+        return is_idle
 
     def _gap(self, node: tree.Loop, place: Place) -> Steps[int | None]:
         """How far apart the two sides of a loop's `i < n` are."""

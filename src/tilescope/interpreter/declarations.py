@@ -39,7 +39,7 @@ class Binder(Control):
             if node.declares and not self.python:
                 is_constant = "const" in node.marks
                 cell = Cell(node.name, place.scope.born, node.type, value.place, is_constant)
-                cell.is_type = "type" in node.marks
+                cell.is_type, cell.is_counter = "type" in node.marks, "counter" in node.marks
                 cell.is_field = place.scope.kind == "struct" and "static" not in node.marks
                 self.memory.declare(node.name, place, cell)
             else:

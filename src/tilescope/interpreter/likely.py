@@ -8,7 +8,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from tilescope.errors import Span
@@ -23,12 +23,15 @@ _MOST_ALIKE = 20
 """Overloads of one name, and structs of one file, that are looked at."""
 _LONGEST_BODY = 100_000
 _SAME = ("is_same_v", "is_same")
+_STRUCT = re.compile(r"(?m)^([ \t]{0,16})(?:struct|class) +(\w+)\b\s{0,99}(?::[^;{]{0,400})?\{")
+_OWN_MEMBER = re.compile(r"\b(\w+)\s*=(?!\s*(?:typename +)?\w+::\1\b)|\bstruct +(\w+)")
+"""As opposed to one that is passed on from another type."""
 
 
 class Clues:
     def __init__(self, statements: Sequence[Node]) -> None:
         self._found: dict[str, list[tuple[str, str, Node]]] = defaultdict(list)
-        self._aliases: dict[str, list[str]] = defaultdict(list)
+        self._aliases: dict[str, list[tree.Bind]] = defaultdict(list)
         self._sources: dict[str, list[Span]] = defaultdict(list)
         nodes = list(tree.walk(*statements))
         nodes += tree.walk(*(base for n in nodes if isinstance(n, tree.Struct) for base in n.bases))
@@ -45,6 +48,12 @@ class Clues:
             for p in (node.template if isinstance(node, tree.Function | tree.Struct) else ())
             if p.span.text.startswith(("typename", "class"), p.span.start) and not p.variadic
         }
+        self.no_numbers = {name for node in nodes for name in self._no_numbers_in(node)}
+        """The last words of types, and of parameters whose type is a template's."""
+        self._members: dict[str, set[str]] = defaultdict(set)
+        for node in nodes:
+            if isinstance(node, tree.Member) and node.separator == "::" and not node.span.file:
+                self._members[tree.last_name(node.base)].add(node.name)
         assigned = {n.name for n in nodes if isinstance(n, tree.Bind) and not n.declares}
         for node in nodes:
             match node:
@@ -59,7 +68,7 @@ class Clues:
                     is_placeholder = getattr(value, "value", None) == 0 and node.name in assigned
                     if value is not node.type and not is_placeholder:
                         self._add(node.name, "set" if node.declares else "tested", value)
-                        self._aliases[_subject(value)].append(node.name)
+                        self._aliases[_subject(value)].append(node)
                 case tree.Function() | tree.Struct():
                     for p in (*node.template, *(getattr(node, "parameters", None) or ())):
                         self._add(p.name, "the default", p.default)
@@ -80,8 +89,12 @@ class Clues:
     def about(self, name: str) -> dict[str, str]:
         """Values as `-D` takes them, the likeliest first, each with where it was seen."""
         last = last_word(name)
-        names = dict.fromkeys([last, *self._aliases.get(last, ())])
-        found = [clue for each in names for clue in self._found.get(each, ())]
+        found = list(self._found.get(last, ()))
+        # In another file, the name of an alias is as likely to be something else's.
+        for alias, file in dict.fromkeys(
+            (a.name, a.span.file) for a in self._aliases.get(last, ())
+        ):
+            found += [clue for clue in self._found.get(alias, ()) if clue[2].span.file == file]
         offers: dict[str, str] = {}
         for kind, value, node in sorted(found, key=lambda clue: _KINDS.index(clue[0])):
             offers.setdefault(value, _seen(kind, node.span))
@@ -109,6 +122,35 @@ class Clues:
                 call = f"{name}<{own}>()" if node.template else f"{name}()"
                 offers.setdefault(f"decltype({call})", _seen("declared", node.span))
         return offers
+
+    def traits_for(self, parameter: str, texts: Iterable[str]) -> dict[str, str]:
+        """Structs with at least half of the members that the text takes from it, the most first."""
+        names = (parameter, *(alias.name for alias in self._aliases.get(parameter, ())))
+        wanted = set[str]().union(*(self._members.get(name, ()) for name in names))
+        found = []
+        for text in dict.fromkeys([*(node.span.text for node in self._declared.values()), *texts]):
+            for at in islice(_STRUCT.finditer(text), _MOST_ALIKE):
+                body = text[at.end() : at.end() + _LONGEST_BODY].partition(f"\n{at[1]}}};")[0]
+                own = wanted.intersection(a or b for a, b in _OWN_MEMBER.findall(body))
+                if own and 2 * len(own) >= len(wanted):
+                    found.append((-len(own), len(body), at[2], Span(text, *at.span(2))))
+        offers: dict[str, str] = {}
+        for *_, name, span in sorted(found):
+            offers.setdefault(name, _seen("its members are declared", span))
+        return offers
+
+    def _no_numbers_in(self, node: Node) -> Iterator[str]:
+        text, _, end = node.span
+        if isinstance(node, tree.Bind):
+            yield tree.last_name(node.value if "type" in node.marks else node.type)
+        elif isinstance(node, tree.Call) and text[end - 1 : end] == "}":
+            yield tree.last_name(node.base)
+        for p in (node.parameters or ()) if isinstance(node, tree.Function) else ():
+            kind = p.type
+            while isinstance(kind, tree.Derived):
+                kind = kind.base
+            if isinstance(kind, tree.Template) or tree.last_name(kind) in self.type_parameters:
+                yield p.name
 
     def behind(self, span: Span) -> list[str]:
         """The words of a piece of the text, then those that set them, and so on."""

@@ -116,6 +116,8 @@ class Cell:
     """In a C++ struct, and not static."""
     is_pack: bool = False
     is_type: bool = False
+    is_counter: bool = False
+    """Declared by a C++ loop, and gone after it."""
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tilescope.dialects.document import Document
-from tilescope.errors import Error, Missing
+from tilescope.errors import Error, Missing, NotTried
 from tilescope.jobs.draw.layouts import describe
 
 _MOST_WANTED = 6
@@ -36,7 +36,8 @@ def entry(document: Document, name: str, *, placed: bool = False) -> ListedLayou
 def unread(name: str, error: Error, *, placed: bool = False) -> ListedLayout:
     if isinstance(error, Missing):
         wanted = ", ".join(error.names) or f"a {error.option}"
-        return ListedLayout(name, "needs values", f"needs {wanted}", error.names)
+        untried = "; for likely ones, give --name" * isinstance(error, NotTried)
+        return ListedLayout(name, "needs values", f"needs {wanted}{untried}", error.names)
     where = f" ({error.span.where})" if placed and error.span else ""
     return ListedLayout(name, "not read", f"not read: {error.message.splitlines()[0]}{where}")
 

@@ -51,6 +51,11 @@ class Checkout:
             name, rf"\b(?:struct|class)\s+{name}\s*[:{{]|^using\s+{name}\s*=", folders
         )
 
+    def files_with_type(self, member: str, folders: Sequence[Path]) -> list[Path]:
+        """Those in which a struct has this member, and does not only pass on another's."""
+        passed_on = rf"\s*(?:typename\s+)?\w+::{member}\b"
+        return self._nearest(member, rf"\busing\s+{member}\s*=(?!{passed_on})", folders)
+
     def files_naming(self, kernels: Sequence[str], folders: Sequence[Path]) -> list[Path]:
         """Those that include the file and go on to name one of its kernels."""
         included = rf'^#\s*include\s*["<](?:[^">\n]*/)?{re.escape(self._file.name)}[">]'

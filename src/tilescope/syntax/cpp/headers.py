@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -202,6 +203,13 @@ class Headers:
         """Of all that were found, parsed or not."""
         return [header.text for header in self.found]
 
+    def texts_with_type(self, member: str) -> Iterator[str]:
+        """Of the nearest files that have `using member = ...`. They do not become headers."""
+        search = partial(Checkout.files_with_type, member=member, folders=self.folders)
+        for path in self.searched(f"::{member}", search)[:_MOST_LOOKED_AT]:
+            if isinstance(text := self._text(self._real_paths[path]), str):
+                yield HeaderText(text, os.path.normpath(path))
+
     def text_of(self, name: str) -> str | None:
         """A header as it stands, even one that a vocabulary stands for."""
         text = self._text(self._real_paths[path]) if (path := self._located(name, None)) else None
@@ -322,6 +330,9 @@ class Headers:
         while more := {h for h in self.found if not found.isdisjoint(h.includers)} - found:
             found |= more
         return found
+
+
+_MOST_LOOKED_AT = 8
 
 
 def several(places: Sequence[Path], advice: str) -> str:
