@@ -44,6 +44,10 @@ SHAPES = [
     "Int<1 + is_layout<Layout<_4>>::value + 2 * is_layout<_4>::value>{}",
     f"Int<1 + decltype(compatible(Shape<_2,_12>{{}}, {NESTED}))::value>{{}}",
     "decltype(_64{} / (get<0>(typename MMA_Traits<SM80_16x8x8_F16F16F16F16_TN>::Shape_MNK{}))){}",
+    *(
+        f"Int<sizeof_bits_v<typename cutlass::detail::get_unpacked_element_type<{kind}>::type>>{{}}"
+        for kind in ("half_t", "cutlass::float_e2m1_t", "cutlass::float_e3m2_t")
+    ),
     "doubled(make_index_sequence<3>{})",
     "idx2crd(29, make_shape(4, 6), make_stride(6, 1))",
     "idx2crd(Int<23>{}, Shape<Shape<_2,_3>,_4>{}, Stride<Stride<_12,_1>,_3>{})",
@@ -53,7 +57,44 @@ SHAPES = [
     f"make_shape(thr_size({MMA}), {MMA}.template permutation_mnk<1>())",
     f"make_shape(decltype({COPY})::AtomNumThr{{}}, decltype({COPY})::AtomNumVal{{}})",
 ]
+
+TO_TMEM = "make_utccp_copy(SM100_UTCCP_{0}{{}}, {1})"
+IN_TMEM = (
+    "make_tensor(make_tmem_ptr<{0}>(), "
+    "Layout<Shape<_128,_64>,Stride<Int<(32 << 16) / sizeof_bits_v<{0}>>,_1>>{{}})"
+)
+IN_SHARED = "make_tensor(make_smem_ptr<{}>(memory), Layout<Shape<_128,_64>,Stride<_1,_128>>{{}})"
+COPIES_TO_TMEM = {
+    "128dp256bit_1cta": "half_t",
+    "128dp128bit_2cta": "float",
+    "4x32dp128bit_1cta": "uint8_t",
+    "2x64dp128bitlw0213_1cta": "half_t",
+    "2x64dp128bitlw0123_2cta": "half_t",
+}
+ROWS_OF_16_BYTES = (
+    "make_tensor(make_smem_ptr(memory), "
+    "Layout<Shape<_128,Shape<_8,_8>>,Stride<_8,Stride<_1,_1024>>>{})"
+)
+
+
+def copied_to_tmem(operation, element):
+    copy = TO_TMEM.format(operation, IN_TMEM.format(element))
+    return [
+        f"{copy}.get_slice(0).partition_D({IN_TMEM.format(element)}).layout()",
+        f"{copy}.get_slice(0).partition_S({IN_SHARED.format(element)}).layout()",
+    ]
+
+
 LAYOUTS = [
+    *(layout for each in COPIES_TO_TMEM.items() for layout in copied_to_tmem(*each)),
+    "decltype(get_utccp_smem_desc_tensor<SM100_UTCCP_128dp256bit_1cta>("
+    f"{TO_TMEM.format('128dp256bit_1cta', IN_TMEM.format('half_t'))}"
+    f".get_slice(0).partition_S({ROWS_OF_16_BYTES})).layout()){{}}",
+    *(
+        f"partition_fragment_C(make_tiled_mma(OwnStationary<{rows}>{{}}), Shape<_128,_128>{{}})"
+        ".layout()"
+        for rows in (32, 64, 128)
+    ),
     *(f"make_layout({shape})" for shape in SHAPES),
     f"make_layout({NESTED}, make_basis_like({NESTED}))",
     "make_layout(make_shape(4, 8), make_stride<int64_t>(8, _1{}))",

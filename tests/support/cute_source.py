@@ -9,7 +9,19 @@ struct OwnMma {};
 struct DerivedMma {};
 template <class S, class D = S> struct OwnCopy {};
 struct OwnUmma {};
+template <int M> struct OwnStationary {};
 namespace cute {
+template <int M> struct MMA_Traits<OwnStationary<M>> {
+  using ValTypeD = float; using ValTypeA = half_t; using ValTypeB = half_t; using ValTypeC = float;
+  using FrgTypeA = UMMA::smem_desc<UMMA::Major::K>;
+  using FrgTypeB = UMMA::smem_desc<UMMA::Major::K>;
+  using FrgTypeC = UMMA::tmem_frg_ws_1sm<float>;
+  using Shape_MNK = Shape<Int<M>,_64,_16>;
+  using ThrID = Layout<_1>;
+  using ALayout = Layout<Shape<_1,Shape<Int<M>,_16>>,Stride<_0,Stride<_1,Int<M>>>>;
+  using BLayout = Layout<Shape<_1,Shape<_64,_16>>,Stride<_0,Stride<_1,_64>>>;
+  using CLayout = Layout<Shape<_1,Shape<Int<M>,_64>>,Stride<_0,Stride<_1,Int<M>>>>;
+};
 template <> struct MMA_Traits<OwnUmma> {
   using ValTypeD = float; using ValTypeA = half_t; using ValTypeB = half_t; using ValTypeC = float;
   using FrgTypeA = UMMA::tmem_frg_1sm<half_t, half_t, UMMA::TmemAllocMode::NonInterleaved>;

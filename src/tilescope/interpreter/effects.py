@@ -36,6 +36,8 @@ class Touch(Enum):
     LEAKED = auto()
     """From now on it can change at any time."""
     PART_LEAKED = auto()
+    DECAYED = auto()
+    """`PART_LEAKED` if it is an array. The tree tells one by its name, which others may have."""
 
 
 _Summary = tuple[dict[tuple[str, Touch], Node], list[tree.Function]]
@@ -296,8 +298,7 @@ class Effects:
                 yield tree.Name(site.span, name), Touch.ASSIGNED
         elif self.leaks(site):
             inner = python or isinstance(site, tree.Call)
-            # An array is told by its name, which a tensor elsewhere may have too.
-            touch = Touch.LEAKED if inner or is_address(site) else Touch.PART_LEAKED
+            touch = Touch.LEAKED if inner or is_address(site) else Touch.DECAYED
             yield tree.children(site)[-1] if inner else target(site), touch
         elif isinstance(site, tree.Operator) and not is_write(site):
             yield from ((operand, Touch.HANDED) for operand in site.operands)

@@ -115,6 +115,8 @@ class Functions(Overloads):
         if (self.speculating or self.doubting) and function in self.calling:
             require(given.values)
             raise Error("this recursion is under a condition that is not known")
+        if function in self.calling and self.library.find(function.name) is not ABSENT:
+            require(given.values)  # For an argument of unknown type, it may be the library's.
         is_spent = self.listing and self.library.steps_left < self.reserved
         if is_spent and not self.python and _gives_nothing(function):
             # A `main` that dispatches to every variant would use up the steps of the whole text.

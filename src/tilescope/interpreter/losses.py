@@ -22,6 +22,7 @@ from tilescope.interpreter.values import (
 )
 from tilescope.interpreter.writes import Writes
 from tilescope.syntax import tree
+from tilescope.syntax.arithmetic import SCALARS
 from tilescope.syntax.tree import Node, Steps
 
 _PARTS_OF_A_LAYOUT = ("shape", "stride", "layout")
@@ -141,6 +142,10 @@ class Losses(Writes):
             cell = yield from self.variable(node.name, place)
         elif touch is Touch.ASSIGNED or not self.python:
             cell = yield from self.cell_of(node, self.memory.frozen(place))
+        if touch is Touch.DECAYED:
+            if cell and tree.last_name(cell.type) in SCALARS and type(cell.type) is tree.Name:
+                return []
+            touch = Touch.PART_LEAKED
         if cell and cell.constant:
             return []
         if cell and touch is Touch.ASSIGNED:

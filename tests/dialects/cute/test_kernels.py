@@ -374,3 +374,62 @@ def test_raw_memory_has_the_type_that_it_is_cast_to(kind, pointer):
     text = f"template <class T> void f({kind}* p) {{ Tensor t = make_tensor({pointer}, {ROWS}); }}"
     assert read(text).dtype is None
     assert read(text, T="half_t").dtype.name == "f16"
+
+
+@pytest.mark.parametrize(
+    ("stride", "strides"),
+    [
+        ("Stride<int,_1,int>", "((_1,_64),(_8,_128),(_0,_512))"),
+        ("Stride<_1,int,int>", "((_1,_256),(_8,_64),(_0,_512))"),
+    ],
+)
+def test_the_stages_of_a_mixed_input_mainloop_follow_its_stride(stride, strides):
+    text = f"""using t = decltype(detail::get_smem_layout<2>(
+        Layout<Shape<_8,_8>>{{}}, Shape<_16,_32>{{}}, {stride}{{}}));"""
+    assert printed(text) == f"((_8,_2),(_8,_4),(_1,_2)):{strides}"
+
+
+def test_new_of_an_array_gives_a_typed_pointer_and_keeps_its_size():
+    text = "void f() { int n = 8; half_t* p = new half_t[n * n++]; auto t = make_tensor(p, n); }"
+    assert (read(text).in_sizes, read(text).dtype.name) == ((9,), "f16")
+
+
+def test_a_number_is_not_lost_with_an_array_of_its_name():
+    text = """void other(float* out) { float x[4]; fill(x); }
+        constexpr int rounded(int x) { return (x + 7) & ~7; }
+        using t = Layout<Int<rounded(13)>>;"""
+    assert printed(text) == "_16:_1"
+
+
+def test_an_overload_that_passes_a_member_on_to_cutes_own_hides_nothing():
+    text = f"""template <class S> struct Strided {{
+            template <class D> friend auto safe_div(Strided const& s, D const& d) {{
+                return Strided<decltype(safe_div(s.step, d))>(safe_div(s.step, d));
+            }}
+            S step;
+        }};
+        auto t = {ROWS};"""
+    assert printed(text) == "(_8,_64):(_64,_1)"
+
+
+def test_a_file_whose_layouts_are_all_under_a_macro_names_it():
+    text = f"#ifdef FAST\nint n;\n#endif\n#ifdef WITH_CUTE\nauto t = {ROWS};\n#endif\n"
+    with pytest.raises(ts.Error, match=r"(?s)WITH_CUTE counts as 0 \(line 4\).*-D WITH_CUTE=1"):
+        read(text)
+    assert printed(text, WITH_CUTE=1) == "(_8,_64):(_64,_1)"
+
+
+FILLED = """int f(int n) { Tensor acc = make_tensor<float>(Shape<_64,_64,_64>{});
+        for (int i = 0; i < 64; ++i) for (int j = 0; j < 64; ++j) { acc(i, j, 0) = i * j; %s }
+        return n; }
+    auto t = make_layout(f(3) + f(4) + f(5) + f(6) + f(7) + f(8) + counted());"""
+COUNTED = "int counted() { int n = 0; for (int i = 0; i < 500; ++i) n += 2; return n; }"
+
+
+def test_loops_that_only_fill_a_tensor_leave_the_steps_to_those_that_count():
+    assert printed(COUNTED + FILLED % "") == "1033:_1"
+
+
+def test_a_loop_that_changes_a_number_only_in_a_late_turn_is_followed_to_it():
+    text = COUNTED + FILLED.replace("< 64", "< 4") % "if (i == 3 && j == 2) n += 100;"
+    assert printed(text) == "1633:_1"

@@ -30,6 +30,10 @@ _OTHER_MAKERS = re.compile(
     r"|(?:get|allocate|recast|make_rmem)_tensor\w*|group_modes|slice_"
     r"|\w*make_\w*(?:tiled|tmem|s2t)_(?:mma|copy)\w*"
 )
+_CONDITION = re.compile(r"#[ \t]*(?:el)?if(?:n?def)?\b(.*)")
+_DECLARES_LAYOUT = re.compile(
+    r"\bmake_(?:layout|tensor|tiled_\w+) ?\(|\bLayout ?<|\btile_to_shape\b"
+)
 _RUN_TIME_VALUE = re.compile(r"(?:shape|stride|start|offset)[\d_]*")
 _PLAIN = """size cosize rank depth shape stride ceil_div round_up size_in_bytes product_each toint
     make_shape make_stride make_coord get_flat_coord get_hier_coord make_layout_image_mask tile_idx
@@ -100,7 +104,7 @@ def _bound_values(
         program, {name: bindings[name] for name in values}, Facts(wanted, _PLAIN, _HOLDERS)
     )
     if not values:
-        raise _nothing_found(text, bindings, outcomes)
+        raise _nothing_found(text, bindings, outcomes, program.assumed)
     return Found(*_without_echoes(values, bindings))
 
 
@@ -162,7 +166,7 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any], structs: Contain
     if takes_layout and head and did_you_mean(head, _MAKERS) and not head.startswith("make_t"):
         return True
     builds = isinstance(node, tree.Call | tree.Template | tree.Operator | tree.Member)
-    is_other = head in structs or head.endswith("Converter")
+    is_other = head in structs or head.endswith(("Converter", "mma_desc"))
     return builds and not is_other and bool(_LAYOUT_NAME.search(binding.name))
 
 
@@ -189,10 +193,14 @@ def _without_echoes(
     return kept, tuple(dict.fromkeys(echoes.values()) or main)
 
 
-def _nothing_found(text: str, bindings: dict[str, Binding], outcomes: dict[str, Any]) -> Error:
+def _nothing_found(
+    text: str, bindings: dict[str, Binding], outcomes: dict[str, Any], assumed: Container[str]
+) -> Error:
+    if untaken := _untaken_condition(text, assumed):
+        return untaken
     errors = [outcome for outcome in outcomes.values() if isinstance(outcome, Error)]
     has_functions = any(isinstance(each.node, tree.Function) for each in bindings.values())
-    if has_functions and re.search(r"#[ \t]*if", text):
+    if (has_functions or _DECLARES_LAYOUT.search(text)) and _CONDITION.search(text):
         hint = "if its layouts are under an #if, give --target, or that macro with -D"
         return Error("no CuTe layout is built in what is read of this text", hint=hint)
     if errors:
@@ -202,6 +210,20 @@ def _nothing_found(text: str, bindings: dict[str, Binding], outcomes: dict[str, 
         return Error("the text builds no CuTe layout", Span(text, 0, len(text)), hint)
     name = list(outcomes)[-1]
     return Error(f"this is {describe(outcomes[name])}, not a layout", bindings[name].span, hint)
+
+
+def _untaken_condition(text: str, assumed: Container[str]) -> Error | None:
+    """The last `#if` before the first sign of a layout, of those that test an undefined name."""
+    signs = _DECLARES_LAYOUT.search(text)
+    for line in reversed(list(_CONDITION.finditer(text, 0, signs.start() if signs else 0))):
+        if names := [name for name in re.findall(r"\w+", line[1]) if name in assumed]:
+            flags = ("--target" if "_ARCH" in name else f"-D {name}=1" for name in names)
+            return Error(
+                f"no CuTe layout is built in what is read, where {names[0]} counts as 0",
+                Span(text, *line.span()),
+                f"if the layouts are under this condition, give {' '.join(dict.fromkeys(flags))}",
+            )
+    return None
 
 
 def _quoted_types(

@@ -62,6 +62,8 @@ def pointer_from(value: Any) -> Pointer:
         if value.base is None:
             raise value.error
         return _added(pointer_from(value.base), value)
+    if isinstance(value, tuple) and value and isinstance(value[0], Free) and value[0].kind:
+        value = PointerTo(value[0].kind)  # A short array is held item by item.
     value = value.kind if isinstance(value, Free) else value
     if isinstance(value, PointerTo | ArrayOf) and isinstance(value.element, Scalar):
         return Pointer(dtype=element_type(value.element) if value.element.bits else None)

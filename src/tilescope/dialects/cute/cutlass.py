@@ -10,10 +10,11 @@ from typing import Any
 from tilescope.core.dtypes import find_dtype
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
-from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout
+from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, make_layout
 from tilescope.dialects.cute.algebra.smem import scale_chunk, scales_over
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
 from tilescope.dialects.cute.cpp_pointers import element_type
+from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
@@ -139,6 +140,20 @@ def _cluster_shape(stated: Any, launched: Any = None) -> Any:
     return stated
 
 
+def _staged(stages: Any, atom: Any, tile: Any, stride: Any) -> Any:
+    """`get_smem_layout`. A layout in the place of a stride is that of reordered weights."""
+    count = Static(integer(stages))
+    if isinstance(stride, CuteLayout):
+        raise CannotTell("the shared layout of a reordered operand is not modelled")
+    order = tuples.static((2, 1, 3) if is_major(0, stride) else (1, 2, 3))
+    return LAYOUT_FUNCTIONS["tile_to_shape"](atom, (*tile, count), order)
+
+
+def _unpacked(kind: Any) -> Any:
+    """In memory, a 6-bit float takes a byte."""
+    return Scalar("b8", 8) if isinstance(kind, Scalar) and kind.name.startswith("f6") else kind
+
+
 def _swizzle_portion(form: Any) -> Any:
     return form.outer if isinstance(form, Composed) else Swizzle(0, 4, 3)
 
@@ -213,6 +228,9 @@ CUTLASS = Vocabulary(
         },
         "round_nearest": _of_integers(lambda a, b: tuples.ceil_div(a, b) * b),
         "select_cluster_shape": _cluster_shape,
+        "get_gmem_layout": lambda shape, stride: (
+            stride if isinstance(stride, CuteLayout) else make_layout(shape, stride)
+        ),
     },
     templates={
         **{f"TagToStride{x}{end}": partial(stride_for, x) for x in "ABC" for end in ("", "_t")},
@@ -222,6 +240,8 @@ CUTLASS = Vocabulary(
             for x in "AB"
             for name in ("gmma_rs_tag_to_major", "tag_to_umma_major")
         },
+        "get_smem_layout": lambda stages: partial(_staged, stages),
+        "get_unpacked_element_type": _unpacked,
         "log2_down": lambda n: Static(integer(n).bit_length() - 1),
         "log2_up": lambda n: Static((integer(n) - 1).bit_length()),
         "is_pow2": lambda n: Static(integer(n).bit_count() < 2),
@@ -277,5 +297,6 @@ CUTLASS = Vocabulary(
         "detail",
         "platform",
         "epilogue",
+        "fusion",
     ),
 )

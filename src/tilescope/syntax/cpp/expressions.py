@@ -135,6 +135,8 @@ class Expressions:
             with cursor.nested():
                 self.expression()
             return tree.Unreadable(span := cursor.span(first), Error("this throws", span))
+        if first.text == "new" and not isinstance(array := self.attempt(self._new_array), Error):
+            return array
         if cursor.accept("++", "--"):
             with cursor.nested():
                 return self._stepped(first, "=", self._unary(angled), first.text)
@@ -149,6 +151,19 @@ class Expressions:
                 operand = self._unary(angled)
             return tree.Call(cursor.span(first), target, (operand,))
         return self._postfix(first, self._primary())
+
+    def _new_array(self) -> Node:
+        """`new T[n]`: a pointer to `T`, of which nothing more is known."""
+        cursor, first = self.cursor, self.cursor.next()
+        kind = self.type(pointers=False)
+        cursor.expect("[")
+        with cursor.nested():
+            count = self.full_expression()
+        cursor.expect("]")
+        span = cursor.span(first)
+        memory = tree.Unreadable(span, Error("what `new` gives is not followed", span))
+        counted = tree.Operator(span, ",", (count, memory))
+        return tree.Call(span, tree.Derived(span, "*", kind), (counted,))
 
     def _cast_type(self) -> Node | None:
         """The type in `(int)x`, if that is what follows."""

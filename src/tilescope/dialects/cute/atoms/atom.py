@@ -129,6 +129,8 @@ class MmaAtom:
     """The text's own `MMA_Traits`, which may have further members."""
     takes_a_from_tmem: bool = False
     """For one of the text's own. The others say so in their names."""
+    is_weight_stationary: bool = False
+    """Its accumulator of fewer than 128 rows is folded to fill all lanes of tensor memory."""
 
     def __post_init__(self) -> None:
         _require_threads(self.thread_ids, self.layouts)
@@ -136,7 +138,7 @@ class MmaAtom:
     @property
     def per_cta(self) -> bool:
         """Blackwell's tcgen05 atoms count CTAs where the others count threads."""
-        return self.thread_ids.size <= 2 and self.shape[0] >= 64
+        return self.thread_ids.size <= 2 and self.shape[0] >= 32
 
     def operand(self, name: str) -> Operand:
         position = self.operands.index(name)

@@ -32,6 +32,17 @@ _NOT_MODELLED = re.compile(r"TMA|TMEM|UTCCP|BULK")
 _TMEM_COPY = re.compile(
     r"SM100_TMEM_(LOAD|STORE)_(32(?=dp32b)|16)dp(32|64|128|256)b(\d{1,3})x(_16b)?"
 )
+_SHARED_COPIES = {
+    f"SM100_UTCCP_{shape}_{ctas}cta": partial(tmem.shared_copy, ctas, form=form)
+    for ctas in (1, 2)
+    for shape, form in [
+        ("128dp256bit", "128x256b"),
+        ("128dp128bit", "128x128b"),
+        ("4x32dp128bit", "32x128b.warpx4"),
+        ("2x64dp128bitlw0213", "64x128b.warpx2::02_13"),
+        ("2x64dp128bitlw0123", "64x128b.warpx2::01_23"),
+    ]
+}
 _SINGLE = CuteLayout(ONE, tuples.ZERO)
 _NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
 _TYPES = {
@@ -63,16 +74,20 @@ def _tmem_operation(name: re.Match[str]) -> CopyOperation:
     lanes, bits, repeats = map(int, name.group(2, 3, 4))
     packed, store = bool(name[5]), name[1] == "STORE"
     typed = partial(tmem.register_copy, lanes, bits, repeats, packed=packed, store=store)
+    return _typed_later(name[0], typed, 16 if packed else 32)
+
+
+def _typed_later(name: str, typed: Callable[[DType], CopyAtom], usual_bits: int) -> CopyOperation:
     in_bits = typed(DType("b1", 1))
     assert in_bits.reference
     layouts = (in_bits.layouts[0], in_bits.layouts[1], in_bits.reference)
-    return _TmemOperation(name[0], layouts, untyped(16 if packed else 32), "sm_100", typed=typed)
+    return _TmemOperation(name, layouts, untyped(usual_bits), "sm_100", typed=typed)
 
 
 def _tmem_copy(operation: Any, tensor: Any) -> TiledCopy:
     pointer = as_tensor(tensor).pointer
     if not (pointer.dtype and pointer.printed.startswith("tmem_")):
-        raise Error("make_tmem_copy needs a tensor in tensor memory")
+        raise Error("this copy needs a tensor in tensor memory")
     atom = operation.of(pointer.dtype) if isinstance(operation, CopyOperation) else operation
     atom = _expected(tmem.TmemCopy, atom, "a load or store of tensor memory")
     return tmem.tmem_copy(atom, plain(tensor.layout))
@@ -156,6 +171,8 @@ def _named(name: str) -> Any:
         return copy_atoms.copies()[name]
     if found := _TMEM_COPY.fullmatch(name):
         return _tmem_operation(found)
+    if name in _SHARED_COPIES:
+        return _typed_later(name, _SHARED_COPIES[name], 32)
     if _NOT_MODELLED.search(name):
         return _refusal(CannotTell(f"{name} is not modelled"))
     shape = re.search(r"64x\d+x", name)
@@ -270,7 +287,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "make_tiled_copy_impl": _given_copy,
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
     "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
-    "make_tmem_copy": _tmem_copy,
+    **dict.fromkeys(["make_tmem_copy", "make_utccp_copy"], _tmem_copy),
     **dict.fromkeys(["ThrMMA", "ThrCopy"], lambda copied: copied),
     "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
@@ -288,6 +305,7 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "rs_op_selector": partial(selected_wgmma, "_RS"),
     "sm90_get_smem_store_op_for_accumulator": partial(_matrix_copy, False),
     "sm90_get_smem_load_op_for_source": partial(_matrix_copy, True),
+    "get_utccp_smem_desc_tensor": lambda _: lambda share: tmem.source_descriptors(as_tensor(share)),
     "tile_size": _tile_size,
     "thr_size": lambda *path: lambda mma: modes.get(mma.threads, *path).size,
     **own_atoms.TEMPLATES,

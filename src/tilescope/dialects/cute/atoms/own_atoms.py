@@ -20,7 +20,12 @@ Members = Callable[[str], Any]
 
 _WIDEST_VECTOR = 256
 _PLACES = {
-    1: [("descriptor", "1sm Interleaved"), ("1sm NonInterleaved",) * 2],
+    1: [
+        ("descriptor", "1sm Interleaved"),
+        ("1sm NonInterleaved",) * 2,
+        ("descriptor", "ws_1sm Interleaved"),
+        ("1sm NonInterleaved", "ws_1sm Interleaved"),
+    ],
     2: [("descriptor", "2sm Interleaved"), ("2sm Duplicated", "2sm Interleaved")],
 }
 """By the number of CTAs, where CuTe's own tcgen05 atoms keep A and C."""
@@ -46,7 +51,8 @@ def _mma(name: str, members: Members) -> MmaAtom:
         # A is packed, and each element of C has a word of its own.
         usual = (a if a == "descriptor" else (a, dtypes[0] and dtypes[0].bits), (c, 32))
         if (members("FrgTypeA"), members("FrgTypeC")) == usual:
-            return replace(atom, target="sm_100", takes_a_from_tmem=a != "descriptor")
+            atom = replace(atom, target="sm_100", takes_a_from_tmem=a != "descriptor")
+            return replace(atom, is_weight_stationary=c.startswith("ws"))
     return atom
 
 
@@ -75,7 +81,7 @@ def _of_warpgroup(run: int, *repeats: int) -> CuteLayout:
 TRAITS = {"MMA_Traits": _mma, "Copy_Traits": _copy}
 TEMPLATES: dict[str, Callable[..., Any]] = {
     "smem_desc": tolerant(lambda _: "descriptor"),
-    **{f"tmem_frg_{ctas}": partial(_in_tensor_memory, ctas) for ctas in ("1sm", "2sm")},
+    **{f"tmem_frg_{ctas}": partial(_in_tensor_memory, ctas) for ctas in ("1sm", "2sm", "ws_1sm")},
     "CLayout_64xN": lambda n: _of_warpgroup(2, integer(n) // 8),
     "ABLayout": lambda m, k: static_layout((128, (integer(m), integer(k))), (0, (1, integer(m)))),
 }

@@ -2,7 +2,6 @@
 
 An address has the lane above the 16 bits of the column, so lanes lie 65,536 words apart.
 
->>> from tilescope.core.dtypes import dtype_named
 >>> print(register_copy(16, 256, 2, dtype_named("f32")).layouts[1])
 ((_4,_8),(_2,_2,_2)):((_2,_16),(_1,_128,_8))
 """
@@ -10,10 +9,12 @@ An address has the lane above the 16 bits of the column, so lanes lie 65,536 wor
 from dataclasses import dataclass
 from typing import Any
 
-from tilescope.core.dtypes import DType
+from tilescope.core.dtypes import DType, dtype_named
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
+    CuteTensor,
+    Pointer,
     concatenate,
     make_layout,
     static_layout,
@@ -26,6 +27,7 @@ from tilescope.dialects.cute.algebra.operations import (
     plain,
     upcast,
 )
+from tilescope.dialects.cute.algebra.tensors import recast_tensor
 from tilescope.dialects.cute.algebra.tiling import tiled_product
 from tilescope.dialects.cute.algebra.tuples import ONE, ZERO, Static
 from tilescope.dialects.cute.atoms.atom import CopyAtom, MmaAtom, TiledCopy, from_steps
@@ -34,6 +36,14 @@ from tilescope.errors import Error
 LANE_BITS = 32 << 16
 _LANES = 128
 _MOST_REGISTERS = 128
+_SHARED_COPIES = {
+    "128x256b": (128, 256, []),
+    "128x128b": (128, 128, []),
+    "32x128b.warpx4": (32, 128, [(4, 0, 32)]),
+    "64x128b.warpx2::02_13": (64, 128, [(2, 0, 64)]),
+    "64x128b.warpx2::01_23": (32, 128, [(2, 32 * 128, 64), (2, 0, 32)]),
+}
+"""Rows, bits, and each further mode: its size, its step in the source, and its step in lanes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,17 +82,17 @@ def register_copy(
     )
 
 
-def broadcast_copy(ctas: int, dtype: DType) -> TmemCopy:
-    """`tcgen05.cp.32x128b.warpx4`: 32 rows of shared memory, to each quarter of the lanes."""
+def shared_copy(ctas: int, dtype: DType, form: str = "32x128b.warpx4") -> TmemCopy:
+    """`tcgen05.cp`. Fewer than 128 rows of shared memory are repeated to fill the lanes."""
+    rows, bits, warps = _SHARED_COPIES[form]
+    count, shape = _LANES * bits, (rows, bits, *(size for size, _, _ in warps))
+    read = (shape, (1, rows, *(step for _, step, _ in warps))) if warps else (count, 1)
+    written = (shape, (LANE_BITS, 1, *(lanes * LANE_BITS for _, _, lanes in warps)))
     source, destination, places = (
-        upcast(static_layout((ctas, shape), (0, stride)), dtype.bits)
-        for shape, stride in [
-            ((32, 128, 4), (1, 32, 0)),
-            (32 * 128 * 4, 1),
-            ((32, 128, 4), (LANE_BITS, 1, 32 * LANE_BITS)),
-        ]
+        upcast(static_layout((ctas, sizes), (0, strides)), dtype.bits)
+        for sizes, strides in (read, (count, 1), written)
     )
-    name, sides = "tcgen05.cp.32x128b.warpx4", (source, destination)
+    name, sides = f"tcgen05.cp.{form}", (source, destination)
     return TmemCopy(name, static_layout(ctas), sides, destination, dtype, "sm_100", places=places)
 
 
@@ -104,6 +114,13 @@ def tmem_copy(atom: TmemCopy, data: CuteLayout) -> TiledCopy:
     return cotiled_copy(atom, concatenate(atom.places[0], coalesce(atom.places[1])), data)
 
 
+def source_descriptors(share: CuteTensor) -> CuteTensor:
+    """What a copy into tensor memory reads: offsets in units of 16 bytes."""
+    source = CuteTensor(Pointer(dtype=share.pointer.dtype), share.layout)
+    units = recast_tensor(source, dtype_named("u128")).layout
+    return CuteTensor(Pointer("UMMA::DescriptorIterator"), units)
+
+
 def tmem_fragment(name: str, atom: MmaAtom, shape: Any, a_in_tmem: bool) -> CuteLayout:
     """The accumulator, or an A that is read from tensor memory, for a partitioned `shape`."""
     dtype, pair = atom.dtypes[atom.operands.index(name)], atom.thread_ids.size == 2
@@ -113,8 +130,9 @@ def tmem_fragment(name: str, atom: MmaAtom, shape: Any, a_in_tmem: bool) -> Cute
     # Places are first counted down the lanes, and then given their addresses.
     if rows == _LANES or (pair and name == "A"):
         one = static_layout((_LANES, columns))
-    elif pair:
-        one = static_layout((rows, (columns // 2, 2)), (1, (_LANES, rows)))
+    elif pair or (name == "C" and atom.is_weight_stationary):
+        folds = _LANES // rows
+        one = static_layout((rows, (columns // folds, folds)), (1, (_LANES, rows)))
     else:
         one = static_layout(((16, 4), columns), ((1, 32), _LANES))
         if a_in_tmem:  # Otherwise every second tile takes the lanes that the first leaves.

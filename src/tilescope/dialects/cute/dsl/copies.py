@@ -151,7 +151,7 @@ FUNCTIONS: Functions = {
     # It also reduces what it loads, into a register of its own.
     "LdRed32x32bOp": symbolic(lambda repeat=1, **_: _tmem_op("32x32b", False, repeat)),
     "Cp4x32x128bOp": lambda cta_group: CopyOp(
-        lambda dtype, _: tmem.broadcast_copy(expected(CtaGroup, cta_group).value, dtype)
+        lambda dtype, _: tmem.shared_copy(expected(CtaGroup, cta_group).value, dtype)
     ),
     "make_copy_atom": _copy_atom,
     # Unlike the C++ function of that name, it takes a finished (thread, value) layout.

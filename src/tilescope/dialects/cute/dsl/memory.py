@@ -21,6 +21,7 @@ from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tensors import tmem_pointer
 from tilescope.dialects.cute.algebra.tuples import Tag, static
+from tilescope.dialects.cute.atoms.tmem import source_descriptors
 from tilescope.dialects.cute.dsl.transfers import with_coordinates
 from tilescope.dialects.cute.dsl.values import (
     ElementType,
@@ -177,10 +178,8 @@ def _allocated_columns(tmem_tensors: Any, rounding: Any = True, arch: Any = None
 
 
 def _descriptors(atom: Any, smem_tensor: Any) -> CuteTensor:
-    """What a copy into tensor memory reads: offsets in units of 16 bytes."""
     source = CuteTensor(Pointer(dtype=dtype_of(smem_tensor)), _layout_of(smem_tensor))
-    units = tensors.recast_tensor(source, dtype_named("u128")).layout
-    return CuteTensor(Pointer("UMMA::DescriptorIterator"), units)
+    return source_descriptors(source)
 
 
 def _not_modelled(what: str, *values: Any, **named: Any) -> Any:

@@ -146,7 +146,7 @@ def _atom(spelling: str) -> Any:
         if kind != "s2t_copy":
             return tmem.register_copy(lanes, bits, count, dtype, "16b" in inside, "store" in kind)
         if (lanes, bits, count) == (32, 128, 4):
-            return tmem.broadcast_copy(int(part(r"([12]) cta")), dtype)
+            return tmem.shared_copy(int(part(r"([12]) cta")), dtype)
     raise CannotTell(f"this form of {quoted(kind)} is not modelled")
 
 
