@@ -296,6 +296,12 @@ def test_a_header_takes_its_kernels_parameters_from_the_file_that_launches_them(
     assert rows(path, defines={"L": "Layout<_2>"}) == 2
 
 
+def test_a_launch_is_found_through_the_one_header_that_includes_the_file(checkout):
+    launch = (LAUNCH % 8).replace("ops/k.h", "all.h")
+    path = checkout(LAUNCHED, src__all='#include "ops/k.h"', src__main=launch)
+    assert rows(path) == 8
+
+
 def test_of_two_files_that_launch_none_is_chosen(checkout):
     path = checkout(LAUNCHED, src__main=LAUNCH % 8, src__test=LAUNCH % 4)
     with pytest.raises(Missing, match=r"-D launch\.file=main\.h picks one"):

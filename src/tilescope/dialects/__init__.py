@@ -173,7 +173,7 @@ def _read_as(
         return plain(refused)
     from tilescope.dialects.taking import with_likely_values
 
-    return with_likely_values(plain, DIALECTS[dialect].names_operands)
+    return with_likely_values(plain, DIALECTS[dialect].instructions)
 
 
 def _with_given_values(

@@ -21,6 +21,9 @@ _USUAL_VALUES = (
     (r"type\.width$", "16 32"),
     (r"([Aa]cc|LSE|:[CD])DataType$|Accum\w*$", "float"),
     (r"(DataType|Element[A-Z]?|elem_type)$|^T[ABC]?$", "half_t float"),
+    (r"^(D[Tt]ype[A-Z]{0,2}|(scalar|input|output)_t|T(in|out))$", "half_t float"),
+    (r"^(Cta)?TileShape_?(MNK)?$", "Shape<_128,_128,_64> Shape<_128,_128,_128>"),
+    (r"^ClusterShape_?(MNK)?$", "Shape<_1,_1,_1>"),
     (r"^(thread|block)Idx\.", "0"),
     (r"(^|:)k?([Ii]s|[Hh]as|[Uu]se|Pad|Transpose)[A-Z_]\w*$", "0 1"),
     (r"(?i)(block_?size|n(um)?_?threads)$", "256 128"),
@@ -40,6 +43,7 @@ _USUAL_VALUES = (
     (r"(?i)(^|:|\.)(kK\d?|k?KPerBlock|bK|k?(block|tile)_?(size_)?K)$", "32 64"),
     (r"(?i)(^|:|\.)(k[MN]\d?|k?[MN]+PerBlock|b[MN]|k?(block|tile)_?(size_)?[MN])$", "128 64"),
     (r"(?i)^([mnk]|ld[a-d])$", "1024"),
+    (r"(^|[._])(stride|seq_?len)(_\w+)?(\[\d\])*$", "1024"),
 )
 _ITEM = re.compile(r"(?:(?<=WarpTile)|(?<=BlockWarps))::(?:at|get)\([0-2]\)$")
 """Of a sequence whose usual value is offered whole."""

@@ -35,8 +35,8 @@ class Dialect(NamedTuple):
     """Its text comes amid logs and code of other dialects, which keep whatever they can read."""
     in_cuda: bool = False
     """Its text comes in CUDA or HIP files, whose `__shared__` arrays are listed with it."""
-    names_operands: bool = False
-    """Once an MMA or a copy has its values, its operands are listed in its place."""
+    instructions: str = ""
+    """If an MMA or a copy is listed as its operands once it has values: their usual names."""
 
 
 # In the order that help texts and menus show.
@@ -47,7 +47,8 @@ DIALECTS = {dialect.name: dialect for dialect in (
             aligns_vectors=False),
     Dialect("spec", "Spec", 40, writes=True, uses=("triton",)),
     Dialect("cute", "CuTe", 70, writes=True, styles={"cpp": "CuTe C++ type"},
-            live=("pycute", "tensor_layouts", "cutlass"), in_cuda=True, names_operands=True),
+            live=("pycute", "tensor_layouts", "cutlass"), in_cuda=True,
+            instructions=r"(?i)mma|copy|atom|tma"),
     Dialect("cutlass", "CUTLASS", 80, answers_in="cute", in_cuda=True),
     Dialect("ck", "Composable Kernel", 50, writes=True, vendor="amd", uses=("amd",),
             in_cuda=True),

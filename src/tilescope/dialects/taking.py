@@ -1,5 +1,6 @@
 """`--likely`: a layout that lacks values takes those that its error would offer, and says so."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from tilescope.dialects.searching import (
 from tilescope.errors import Error, Missing, NotTried, Offer, RestsOn
 
 _RESTS = "This rests on likely values, which were not given:"
+_FEW = 16
 
 
 def rests_on(values: Mapping[str, Offer]) -> RestsOn:
@@ -38,11 +40,11 @@ def told_in_full(notes: Iterable[RestsOn]) -> list[str]:
     return ["\n  ".join([_RESTS, flags(group), *reasons(group)]) for group in groups]
 
 
-def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Document:
+def with_likely_values(read: Callable[[], Document], instructions: str) -> Document:
     """Each layout has a search of its own, so its values do not depend on which is asked first."""
     try:
         plain = read()
-        lacks = [lack for name in plain.layouts if names_operands and (lack := _lack(plain, name))]
+        lacks = _of_instructions(plain, instructions) if instructions else []
     except Missing as error:
         if not error.follow_up:
             raise
@@ -57,6 +59,16 @@ def with_likely_values(read: Callable[[], Document], names_operands: bool) -> Do
         listed = trial.document or plain
     builders = {name: partial(_layout, plain, name, lacks, readings) for name in listed.layouts}
     return replace(listed, layouts=LazyLayouts(builders))
+
+
+def _of_instructions(plain: Document, usual_names: str) -> list[Missing]:
+    """What they lack. In a large text, values for every tensor too would take long to find."""
+    lacks = {name: lack for name in plain.layouts if (lack := _lack(plain, name))}
+    return [
+        lack
+        for name, lack in lacks.items()
+        if len(lacks) <= _FEW or re.search(usual_names, name.rpartition("::")[2])
+    ]
 
 
 def _lack(document: Document, name: str) -> Missing | None:

@@ -80,7 +80,7 @@ class Evaluator(Names):
                     return (yield from self._operator(node, place))
                 case tree.Display(kind="results"):  # One that fails leaves the others of use.
                     return tuple((yield from self.each(node.items, place, lazy=True)))
-                case tree.Display(kind="tuple") if self.library.partial_tuples:
+                case tree.Display(kind="tuple") if self.library.partial_tuples or not self.python:
                     return (yield from self._partial_tuple(node, place))
                 case tree.Display():
                     return self.display(node.kind, (yield from self.each(node.items, place)), place)

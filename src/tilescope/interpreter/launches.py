@@ -224,6 +224,8 @@ class Launches:
             if p in typed and not any(map(_is_pack, site.arguments)):
                 if _pointee(p.type) == parameter.name:
                     kind = yield machine.stated_type(argument, place)
+                    if isinstance(kind, PointerTo) and isinstance(kind.element, Free):
+                        return unknown  # Its other arguments are of that unknown type too.
                     value = kind.element if isinstance(kind, PointerTo | ArrayOf) else unknown
                     if not kind:
                         member = tree.Member(argument.span, argument, "::", "element_type")

@@ -433,3 +433,22 @@ def test_loops_that_only_fill_a_tensor_leave_the_steps_to_those_that_count():
 def test_a_loop_that_changes_a_number_only_in_a_late_turn_is_followed_to_it():
     text = COUNTED + FILLED.replace("< 64", "< 4") % "if (i == 3 && j == 2) n += 100;"
     assert printed(text) == "1633:_1"
+
+
+@pytest.mark.parametrize(
+    "made", ["Own p = {8, *alpha};", "Own p; p = {8, *alpha};", "Own p = made(alpha);"]
+)
+def test_one_unknown_in_braces_leaves_the_other_fields(made):
+    text = f"""struct Params {{ int rows; float scale; }}; using Own = Params;
+        Params made(float* alpha) {{ return {{8, *alpha}}; }}
+        void f(float* alpha) {{ {made} auto t = make_layout(p.rows); }}"""
+    assert printed(text, "f::t") == "8:_1"
+
+
+def test_a_launch_from_a_template_asks_for_its_type_and_not_for_a_scalar_of_it():
+    text = """template <class T> __global__ void kernel(T* a, T alpha) {
+            Tensor t = make_tensor(a, Layout<Int<16 / sizeof(T)>>{});
+        }
+        template <class T> void host(T* a, T* alpha) { kernel<<<1, 32>>>(a, *alpha); }"""
+    with pytest.raises(Missing, match=r"^sizeof\(T\) has no value"):
+        read(text, "kernel::t")

@@ -154,6 +154,8 @@ def _meant_as_layout(binding: Binding, earlier: dict[str, Any], structs: Contain
         return "_" in _mentioned(node)  # Otherwise `t.layout()(i, j)` is an offset.
     if isinstance(kind, tree.Member) and tree.last_name(kind.base) in _OTHER_LIBRARIES:
         return False
+    if declared.startswith(("cublas", "cudnn", "cusparse")):
+        return False
     if declared in _DECLARED or declared in SCALARS:
         return declared in _DECLARED
     if _OTHER_MAKERS.fullmatch(head) or (declared and _LAYOUT_NAME.search(declared)):

@@ -28,6 +28,8 @@ _CONSTANTS = {
     "NumThreadsPerHalfWarp": 16,
     "NumThreadsPerQuad": 4,
     "NumThreadsPerQuadPair": 8,
+    "float_ue4m3_t": Scalar("f8e4m3", 8),
+    **{f"type_erased_dynamic_float{bits}_t": Scalar(f"b{bits}", bits) for bits in (4, 6, 8)},
 }
 # What cutlass/arch/config.h defines under a current nvcc. Examples stand wholly inside these.
 MACROS = {

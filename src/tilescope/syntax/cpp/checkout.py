@@ -57,11 +57,14 @@ class Checkout:
         return self._nearest(member, rf"\busing\s+{member}\s*=(?!{passed_on})", folders)
 
     def files_naming(self, kernels: Sequence[str], folders: Sequence[Path]) -> list[Path]:
-        """Those that include the file and go on to name one of its kernels."""
-        included = rf'^#\s*include\s*["<](?:[^">\n]*/)?{re.escape(self._file.name)}[">]'
-        return self._nearest(
-            self._file.name, rf"{included}(?s:.*)\b(?:{'|'.join(kernels)})\b", folders
-        )
+        """Those that include the file, or else its one includer, and go on to name a kernel."""
+        name, named = self._file.name, rf"(?s:.*)\b(?:{'|'.join(kernels)})\b"
+        if found := self._nearest(name, _including(name) + named, folders):
+            return found
+        includers = self._nearest(name, _including(name), folders)
+        if len(includers) != 1:
+            return []
+        return self._nearest(name := includers[0].name, _including(name) + named, folders)
 
     def _nearest(self, needle: str, pattern: str, folders: Sequence[Path]) -> list[Path]:
         """The files that match: beside the file, under `folders`, or else in the least distance."""
@@ -89,6 +92,10 @@ class Checkout:
                 found += [Path(folder, name) for name in sorted(names) if name.endswith(_ENDINGS)]
             self._listed[top] = found
         return self._listed[top]
+
+
+def _including(name: str) -> str:
+    return rf'^#\s*include\s*["<](?:[^">\n]*/)?{re.escape(name)}[">]'
 
 
 def _holding(folders: Iterable[Path], name: str) -> list[Path]:

@@ -45,10 +45,6 @@ _SHARED_COPIES = {
 }
 _SINGLE = CuteLayout(ONE, tuples.ZERO)
 _NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
-_TYPES = {
-    "float_ue4m3_t": Scalar("f8e4m3", 8),
-    **{f"type_erased_dynamic_float{bits}_t": Scalar(f"b{bits}", bits) for bits in (4, 6, 8)},
-}
 # Enumerators that atoms take and that change no layout.
 _ENUMERATORS = (
     "ScaleIn::One ScaleIn::Neg ScaleOut::Zero ScaleOut::One Saturate::False Saturate::True "
@@ -428,7 +424,7 @@ def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
         functions={**FUNCTIONS, "size": partial(_threads, vocabulary.functions["size"])},
         templates={**_TEMPLATES, "integral_constant": _constant},
         traits=own_atoms.TRAITS,
-        constants={**_TYPES, **own_atoms.CONSTANTS, **enumerators, **vocabulary.constants},
+        constants={**own_atoms.CONSTANTS, **enumerators, **vocabulary.constants},
         methods=_METHODS,
         attributes=_ATTRIBUTES,
         namespaces=_NAMESPACES,
