@@ -227,6 +227,14 @@ def test_a_traits_type_is_the_struct_that_has_most_of_its_members(tmp_path, is_i
     }
 
 
+def test_a_size_of_a_traits_type_comes_with_it_unless_it_takes_types(tmp_path):
+    (kernel := tmp_path / "kernel.h").write_text(f'#include "traits.h"\n{KERNEL}')
+    (tmp_path / "traits.h").write_text(TRAITS)
+    assert taken(kernel, "sRows") == {"Traits": "Forward", "kBlockM_": "128"}
+    (tmp_path / "traits.h").write_text(TRAITS.replace("<int kBlockM_", "<class T, int kBlockM_"))
+    assert taken(kernel, "sRows") == {"Traits::kBlockM": "128"}
+
+
 @pytest.mark.parametrize(
     "text",
     [KERNEL, "template <class L> void f(half_t* p, L form) { Tensor sQ = make_tensor(p, form); }"],

@@ -24,7 +24,7 @@ _USUAL_VALUES = (
     (r"^(D[Tt]ype[A-Z]{0,2}|(scalar|input|output)_t|T(in|out))$", "half_t float"),
     (r"^(Cta)?TileShape_?(MNK)?$", "Shape<_128,_128,_64> Shape<_128,_128,_128>"),
     (r"^ClusterShape_?(MNK)?$", "Shape<_1,_1,_1>"),
-    (r"^(thread|block)Idx\.", "0"),
+    (r"^(thread|block)Idx\.|canonical_warp\w*_idx", "0"),
     (r"(^|:)k?([Ii]s|[Hh]as|[Uu]se|Pad|Transpose)[A-Z_]\w*$", "0 1"),
     (r"(?i)(block_?size|n(um)?_?threads)$", "256 128"),
     (r"(?i)(n(um)?_?warps|:?MWarps?|WarpPerBlock_M\d?)$", "4 2 1"),
@@ -104,8 +104,8 @@ class Candidates:
                 if types := self._offers.get(word) or self._types(word, at[2] or ""):
                     self._offers[word] = types
                     return word
-                is_needed = self._is_type(key) and not self._suggested(key)
-                if is_needed and at.start() == 0 and (traits := self._traits(word, at[2] or "")):
+                needed = at[2] if self._is_type(key) and not self._suggested(key) else ""
+                if at.start() == 0 and at[2] and (traits := self._traits(word, needed)):
                     self._offers[word] = traits
                     return word
                 needs_it = _RUNS_CODE.search(meaning) and not self._suggested(key)
@@ -128,12 +128,15 @@ class Candidates:
         """Or else an object, such as a tensor: no number stands for it."""
         return name in self.clues.type_parameters or last_word(name) in self.clues.no_numbers
 
-    def _traits_for(self, parameter: str, member: str) -> list[Offer]:
-        """A template is offered by its bare name, and its own parameters are asked for next."""
+    def _traits_for(self, parameter: str, needed: str) -> list[Offer]:
+        """A template is offered by its bare name, and its own parameters are asked for next.
+
+        One that takes types is no easier to give than its members, unless a type of it is `needed`.
+        """
         headers = self._reading.headers
-        found = self.clues.traits_for(parameter, headers.texts() if headers else ())
-        if headers and member and not found:
-            found = self.clues.traits_for(parameter, headers.texts_with_type(member))
+        found = self.clues.traits_for(parameter, headers.texts() if headers else (), bool(needed))
+        if headers and needed and not found:
+            found = self.clues.traits_for(parameter, headers.texts_with_type(needed), True)
         return [Offer(*pair) for pair in found.items()][:_MOST_TYPES]
 
     def _suggested(self, name: str) -> dict[str, str]:

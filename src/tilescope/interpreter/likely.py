@@ -24,6 +24,8 @@ _MOST_ALIKE = 20
 _LONGEST_BODY = 100_000
 _SAME = ("is_same_v", "is_same")
 _STRUCT = re.compile(r"(?m)^([ \t]{0,16})(?:struct|class) +(\w+)\b\s{0,99}(?::[^;{]{0,400})?\{")
+_LONGEST_HEADER = 4_000
+_NEEDS_A_TYPE = re.compile(r"\b(?:typename|class)\s+\w+\s*[,>]")
 _OWN_MEMBER = re.compile(r"\b(\w+)\s*=(?!\s*(?:typename +)?\w+::\1\b)|\bstruct +(\w+)")
 """As opposed to one that is passed on from another type."""
 
@@ -123,7 +125,9 @@ class Clues:
                 offers.setdefault(f"decltype({call})", _seen("declared", node.span))
         return offers
 
-    def traits_for(self, parameter: str, texts: Iterable[str]) -> dict[str, str]:
+    def traits_for(
+        self, parameter: str, texts: Iterable[str], may_take_types: bool
+    ) -> dict[str, str]:
         """Structs with at least half of the members that the text takes from it, the most first."""
         names = (parameter, *(alias.name for alias in self._aliases.get(parameter, ())))
         wanted = set[str]().union(*(self._members.get(name, ()) for name in names))
@@ -132,7 +136,9 @@ class Clues:
             for at in islice(_STRUCT.finditer(text), _MOST_ALIKE):
                 body = text[at.end() : at.end() + _LONGEST_BODY].partition(f"\n{at[1]}}};")[0]
                 own = wanted.intersection(a or b for a, b in _OWN_MEMBER.findall(body))
-                if own and 2 * len(own) >= len(wanted):
+                before = text[max(0, at.start() - _LONGEST_HEADER) : at.start()].rpartition(";")[2]
+                suits = may_take_types or not _NEEDS_A_TYPE.search(before)
+                if suits and own and 2 * len(own) >= len(wanted):
                     found.append((-len(own), len(body), at[2], Span(text, *at.span(2))))
         offers: dict[str, str] = {}
         for *_, name, span in sorted(found):
