@@ -212,9 +212,10 @@ class Losses(Writes):
         return Binding(name, cause.span, node, compute, sources=sources, is_placeholder=is_new)
 
     def _doubt(self, cell: Cell, cause: Error, place: Place, numbers: bool) -> None:
-        old, unknown = cell.at(place.now), self.unknown(cell, cause, place)
-        if old is None:
+        old = cell.at(place.now)
+        if old is None or cell.last_doubt in ((old, True), (old, numbers)):
             return
+        unknown = self.unknown(cell, cause, place)
 
         def compute() -> Steps[Any]:
             value = yield old.steps()
@@ -223,7 +224,8 @@ class Losses(Writes):
             changes = can_change(value) and (numbers or not is_number(value))
             return (yield unknown.steps()) if changes else value
 
-        self.memory.write(cell, replace(unknown, compute=compute, doubtful=True), place)
+        cell.last_doubt = replace(unknown, compute=compute, doubtful=True), numbers
+        self.memory.write(cell, cell.last_doubt[0], place)
 
     def _lose_objects(self, nodes: Sequence[Any], cause: Error, place: Place) -> Steps[None]:
         """Lose each Python list, dict and object that can be reached from `nodes`."""

@@ -118,6 +118,8 @@ class Cell:
     is_type: bool = False
     is_counter: bool = False
     """Declared by a C++ loop, and gone after it."""
+    last_doubt: tuple[Binding, bool] | None = None
+    """With whether it doubts numbers too. To doubt that value again changes nothing."""
     times: list[Time] = field(default_factory=list)
     versions: list[Binding | None] = field(default_factory=list)
 
