@@ -134,6 +134,10 @@ class RestsOn(str):
     values: Mapping[str, Offer]
 
 
+class ForNoChip(str):
+    """The note of a layout whose text tests for the chip in an `#if`, when none was named."""
+
+
 def likely_notes(notes: Iterable[str]) -> tuple[RestsOn, ...]:
     return tuple(dict.fromkeys(note for note in notes if isinstance(note, RestsOn)))
 

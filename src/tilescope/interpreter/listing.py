@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
-from tilescope.errors import Error, Span, TooLarge
+from tilescope.errors import Error, ForNoChip, Span, TooLarge
 from tilescope.interpreter.callers import Callers
 from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.instantiations import Instantiations
@@ -267,8 +267,9 @@ class Program:
         ]
         if self.assumed:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
-            how = "--target" if any("_ARCH" in n or "gfx" in n for n in self.assumed) else "-D"
-            notes.append(f"In #if, {names} had no value and counted as 0; see {how}.")
+            tests_chip = any("_ARCH" in name or "gfx" in name for name in self.assumed)
+            said = f"In #if, {names} had no value and counted as 0; see"
+            notes.append(ForNoChip(f"{said} --target.") if tests_chip else f"{said} -D.")
         taken = (self.launches, self.instantiations, self.callers)
         return notes + self._overridden_defaults() + [x for each in taken for x in each.notes()]
 

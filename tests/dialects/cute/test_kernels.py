@@ -452,3 +452,23 @@ def test_a_launch_from_a_template_asks_for_its_type_and_not_for_a_scalar_of_it()
         template <class T> void host(T* a, T* alpha) { kernel<<<1, 32>>>(a, *alpha); }"""
     with pytest.raises(Missing, match=r"^sizeof\(T\) has no value"):
         read(text, "kernel::t")
+
+
+def test_a_verdict_for_the_default_gpu_is_about_the_code_that_it_would_run(cli):
+    text = """#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 750
+        using Tile = Layout<Shape<_32,_32>,Stride<_32,_1>>;
+        #else
+        using Tile = Layout<Shape<_32,_32>,Stride<_33,_1>>;
+        #endif"""
+    asked = ("check", text, "--dtype", "f32", "--load", "32:1")
+    unnamed, named = cli(*asked), cli(*asked, "--target", "sm_80")
+    assert unnamed.status == named.status == 1
+    assert "the GPU is sm_80, since none was named" in unnamed.out
+
+
+def test_a_copy_into_tensor_memory_has_no_verdict_since_no_thread_moves_it(cli):
+    text = """auto copy = make_utccp_copy(SM100_UTCCP_128dp256bit_1cta{}, make_tensor(
+            make_tmem_ptr<half_t>(), Layout<Shape<_128,_64>,Stride<Int<131072>,_1>>{}));
+        auto t = copy.get_slice(cta).partition_S(
+            make_tensor(make_smem_ptr<half_t>(p), Layout<Shape<_128,_64>,Stride<_64,_1>>{}));"""
+    assert cli("check", text, "--name", "t").status == 3

@@ -12,6 +12,7 @@ import math
 import operator
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ from tilescope.core.layout import Layout
 from tilescope.core.views import kind_of, storage, tensor_shape
 from tilescope.dialects.document import Document, Options
 from tilescope.dialects.table import DIALECTS
-from tilescope.errors import Error, Missing, quoted
+from tilescope.errors import Error, ForNoChip, Missing, quoted
 from tilescope.ir.bits import is_power_of_two
 from tilescope.jobs.check.asked import Asked
 from tilescope.jobs.check.fitting import as_rows, fitted, in_elements, through_tile
@@ -104,6 +105,12 @@ def gather(
         op = stored.layout and stored.layout.motion.op
         return gather(None, [(op or "load", memory)], options, name, in_bytes, written_in)
     target, notes = _target(sources, options)
+    own_notes = (note for source in sources if source.layout for note in source.layout.notes)
+    if not options.target and any(isinstance(note, ForNoChip) for note in own_notes):
+        with suppress(Error):  # The verdict is for this chip, so it must be about that chip's code.
+            for_chip = replace(options, target=target)
+            again = gather(memory, accesses, for_chip, name, in_bytes, written_in)
+            return again._replace(notes=(*notes, *again.notes))
     if stored and stored.layout is None and stored.lacks:
         raise stored.lacks
     memory_layout = stored.layout if stored else _partitioned(held)

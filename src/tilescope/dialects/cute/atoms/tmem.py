@@ -6,10 +6,11 @@ An address has the lane above the 16 bits of the column, so lanes lie 65,536 wor
 ((_4,_8),(_2,_2,_2)):((_2,_16),(_1,_128,_8))
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tilescope.core.dtypes import DType, dtype_named
+from tilescope.core.motion import Motion
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
@@ -30,7 +31,7 @@ from tilescope.dialects.cute.algebra.operations import (
 from tilescope.dialects.cute.algebra.tensors import recast_tensor
 from tilescope.dialects.cute.algebra.tiling import tiled_product
 from tilescope.dialects.cute.algebra.tuples import ONE, ZERO, Static
-from tilescope.dialects.cute.atoms.atom import CopyAtom, MmaAtom, TiledCopy, from_steps
+from tilescope.dialects.cute.atoms.atom import CopyAtom, MmaAtom, Operand, TiledCopy, from_steps
 from tilescope.errors import Error
 
 LANE_BITS = 32 << 16
@@ -52,6 +53,11 @@ class TmemCopy(CopyAtom):
     """(thread of the CTA, value of the atom) to an offset in tensor memory."""
     form: tuple[int, int, int] = (0, 0, 0)
     """Of a load: lanes, bits, repeats."""
+
+
+class _SharedCopy(TmemCopy):
+    def operand(self, name: str) -> Operand:
+        return replace(super().operand(name), motion=Motion(not_by_lanes=True))
 
 
 def register_copy(
@@ -93,7 +99,9 @@ def shared_copy(ctas: int, dtype: DType, form: str = "32x128b.warpx4") -> TmemCo
         for sizes, strides in (read, (count, 1), written)
     )
     name, sides = f"tcgen05.cp.{form}", (source, destination)
-    return TmemCopy(name, static_layout(ctas), sides, destination, dtype, "sm_100", places=places)
+    return _SharedCopy(
+        name, static_layout(ctas), sides, destination, dtype, "sm_100", places=places
+    )
 
 
 def cotiled_copy(atom: CopyAtom, places: CuteLayout, data: CuteLayout) -> TiledCopy:
