@@ -472,3 +472,11 @@ def test_a_copy_into_tensor_memory_has_no_verdict_since_no_thread_moves_it(cli):
         auto t = copy.get_slice(cta).partition_S(
             make_tensor(make_smem_ptr<half_t>(p), Layout<Shape<_128,_64>,Stride<_64,_1>>{}));"""
     assert cli("check", text, "--name", "t").status == 3
+
+
+def test_a_size_out_of_a_vector_can_be_given():
+    text = """std::vector<Shape<int,int>> problems;
+        void f(int i) { auto M = get<0>(problems.at(i)); auto t = make_layout(M); }"""
+    with pytest.raises(ts.Error, match="what a vector holds is not followed"):
+        read(text)
+    assert printed(text, M=512) == "512:_1"

@@ -6,7 +6,7 @@ acts on the address: what is added to it is followed, and must have a value.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from tilescope.core.dtypes import DType, cuda_vector
 from tilescope.core.swizzle import Swizzle
@@ -234,6 +234,12 @@ def _pointed(value: Pointer | CuteTensor) -> Scalar:
     return Scalar(*pointer.dtype)
 
 
+@tolerant
+def _item(*_: Any) -> NoReturn:
+    hint = "give the variables that are set from it, such as -D M=512"
+    raise CannotTell("what a vector holds is not followed", hint=hint)
+
+
 def _of_type(make: Callable[[Any, DType], Any]) -> CuteFunction:
     return lambda kind: lambda form: make(form, element_type(kind))
 
@@ -241,6 +247,7 @@ def _of_type(make: Callable[[Any, DType], Any]) -> CuteFunction:
 _POINTER_METHODS: dict[str, CuteFunction] = {
     "get": _raw,
     "+": _added,
+    "at": _item,
     **dict.fromkeys(["begin", "data"], pointer_from),
     "()": tolerant(lambda owner, *sizes: owner),
     "=": _declared,
