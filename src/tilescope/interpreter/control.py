@@ -14,7 +14,7 @@ from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Record
 from tilescope.interpreter.paths import Exit, Frame, both, either, negated
 from tilescope.interpreter.scopes import Binding, Cell, Place, Time, attempt, settled
-from tilescope.interpreter.values import Free, is_decided, merged, unknowns
+from tilescope.interpreter.values import Free, is_decided, is_number, merged, unknowns
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
 
@@ -352,7 +352,9 @@ class Control(PythonClasses):
             if is_idle and not (cell.is_counter and place.scope.own(cell.name) is cell):
                 old, new = cell.at(start), cell.at(place.now)
                 before = old and (yield from attempt(old.steps()))
-                is_idle = bool(new) and before is (new and (yield from attempt(new.steps())))
+                after = new and (yield from attempt(new.steps()))
+                # What is lost takes its define, which may happen to be the number that it holds.
+                is_idle = before is after and not is_number(after)
         self.memory.restore(start, place)
         return is_idle
 

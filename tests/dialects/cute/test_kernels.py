@@ -480,3 +480,10 @@ def test_a_size_out_of_a_vector_can_be_given():
     with pytest.raises(ts.Error, match="what a vector holds is not followed"):
         read(text)
     assert printed(text, M=512) == "512:_1"
+
+
+@pytest.mark.parametrize("kind", ["int", "auto", "bool"])
+def test_a_given_number_that_a_late_turn_changes_is_followed_too(kind):
+    text = f"""{kind} n = 0; for (int i = 0; i < 4; ++i) if (i == 2) n = 1;
+        auto t = make_layout(n + 1);"""
+    assert printed(text, n=0) == printed(text, n=False) == "2:_1"
