@@ -82,3 +82,12 @@ def test_a_launch_changes_none_of_its_arguments():
 def test_empty_braces_give_a_types_own_value():
     text = "template <class S = _8> auto f(S s = {}) { return s; } auto n = f();"
     assert ts.parse(text + CPP).in_sizes == (8, 4)
+
+
+@pytest.mark.parametrize("target", ["n", "true ? n : m"])
+def test_a_loop_writes_through_a_reference_that_it_declares(target):
+    code = "int n = 1, m = 1; for (int k = 0; k < %d; ++k) { auto& r = %s; r += 1; }" + CPP
+    if target == "n":
+        assert ts.parse(code % (3, target)).in_sizes == (4, 4)
+    with pytest.raises(ts.Error, match="n may be changed"):
+        ts.parse(code % (10**6, target))

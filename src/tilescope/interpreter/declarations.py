@@ -8,7 +8,7 @@ from typing import Any
 
 from tilescope.errors import Error, Span
 from tilescope.interpreter.control import Control
-from tilescope.interpreter.effects import Touch
+from tilescope.interpreter.effects import Touch, referred
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance
 from tilescope.interpreter.paths import Frame
@@ -79,7 +79,7 @@ class Binder(Control):
             return False
         cell = yield from self.cell_of(node.value, self.memory.frozen(place))
         if not cell:
-            for part in _referred(node.value):
+            for part in referred(node.value):
                 if "const" not in node.marks or tree.root(part) in self.effects.assigned:
                     cause = Error(f"{node.name} refers to it, or to a part of it", node.span)
                     yield self.lose(part, Touch.LEAKED, cause, place)
@@ -216,15 +216,6 @@ class Binder(Control):
         if node.name == "*" and place.scope.names:
             error = Error("this import may replace any name", node.span)
             yield self.forget([tree.Unknown(node.span, error, None)], error, place)
-
-
-def _referred(value: Node) -> list[Node]:
-    """What a reference to `value` may be bound to."""
-    if isinstance(value, tree.Call) and tree.last_name(value.base) in ("min", "max", "clamp"):
-        return [part for each in value.arguments for part in _referred(each)]
-    if isinstance(value, tree.Operator) and value.symbol in ("?:", ","):
-        return [part for each in value.operands[1:] for part in _referred(each)]
-    return [value]
 
 
 def _together(earlier: Any, later: Any) -> Closure | Instance:

@@ -292,6 +292,8 @@ class Effects:
         if isinstance(site, tree.Bind):
             if python or not site.declares:
                 yield tree.Name(site.span, site.name), Touch.ASSIGNED
+            elif site.value and "&" in site.marks and "const" not in site.marks:
+                yield from ((part, Touch.HANDED) for part in referred(site.value))
         elif isinstance(site, tree.Unknown):
             yield from ((tree.Name(site.span, name), Touch.HANDED) for name in site.mentions or ())
             for name in site.assigns if site.mentions is not None else self.bound:
@@ -372,6 +374,15 @@ def callee(call: tree.Call) -> Node:
 def target(site: Node) -> Node:
     """What an assignment writes, or what a leak lets out."""
     return tree.children(site)[0] if is_write(site) or is_address(site) else site
+
+
+def referred(value: Node) -> list[Node]:
+    """What a reference to `value` may be bound to."""
+    if isinstance(value, tree.Call) and tree.last_name(value.base) in ("min", "max", "clamp"):
+        return [part for each in value.arguments for part in referred(each)]
+    if isinstance(value, tree.Operator) and value.symbol in ("?:", ","):
+        return [part for each in value.operands[1:] for part in referred(each)]
+    return [value]
 
 
 def returns_this(overloads: Sequence[tree.Function]) -> bool:
