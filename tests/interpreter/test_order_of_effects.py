@@ -91,3 +91,28 @@ def test_a_loop_writes_through_a_reference_that_it_declares(target):
         assert ts.parse(code % (3, target)).in_sizes == (4, 4)
     with pytest.raises(ts.Error, match="n may be changed"):
         ts.parse(code % (10**6, target))
+
+
+SETS = "template <class L> void set(L& given) { given = make_layout(5); }"
+HOLDS = "struct Holder { Layout<int> own = make_layout(1); void set() { own = make_layout(5); } };"
+
+
+@pytest.mark.parametrize(
+    ("before", "late", "result"),
+    [
+        ("", "auto& r = form; r = make_layout(5);", "form"),
+        (SETS, "set(form);", "form"),
+        (SETS + "template <class L> void pass(L& on) { set(on); }", "pass(form);", "form"),
+        (HOLDS + "Holder holder;", "holder.set();", "holder.own"),
+    ],
+)
+def test_a_layout_that_a_late_turn_replaces_under_another_name(before, late, result):
+    def size(turns):
+        text = f"""{before} auto form = make_layout(1);
+            for (int k = 0; k < {turns}; ++k) if (k == 2) {{ {late} }}
+            auto l = make_layout(size({result}));"""
+        return ts.read(text).pick("l").in_sizes
+
+    assert size(4) == (5,)
+    with pytest.raises(ts.Error, match="may be changed"):
+        size(10**6)

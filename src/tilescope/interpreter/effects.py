@@ -59,6 +59,7 @@ class Effects:
         """What a call of each name may run."""
         self.structs: set[str] = set()
         self._summaries: dict[tree.Function, _Summary] = {}
+        self._replaced: dict[tree.Function, set[str]] = {}
         self._aliases: set[str] = set()
         self._unseen: dict[tree.Struct, dict[str, Node]] = {}
         self._writes: dict[Node, bool] = {}
@@ -293,7 +294,8 @@ class Effects:
             if python or not site.declares:
                 yield tree.Name(site.span, site.name), Touch.ASSIGNED
             elif site.value and "&" in site.marks and "const" not in site.marks:
-                yield from ((part, Touch.HANDED) for part in referred(site.value))
+                touch = Touch.ASSIGNED if site.name in self._ever_replaced else Touch.HANDED
+                yield from ((part, touch) for part in referred(site.value))
         elif isinstance(site, tree.Unknown):
             yield from ((tree.Name(site.span, name), Touch.HANDED) for name in site.mentions or ())
             for name in site.assigns if site.mentions is not None else self.bound:
@@ -312,9 +314,27 @@ class Effects:
             is_method = isinstance(base, tree.Member) and base.separator == "."
             yield tree.children(base)[0] if is_method else base, Touch.CALLED
             is_sure = tree.last_name(base) in _SURE_WRITERS and not python
-            for argument in tree.children(site)[1:]:
+            own = () if python else self.functions.get(tree.last_name(base) or "?", ())
+            for at, argument in enumerate(tree.children(site)[1:]):
+                taken = ((f, p) for f in own for p in (f.parameters or ())[at : at + 1] if p.shared)
                 if argument not in kept:
-                    yield argument, Touch.ASSIGNED if is_sure else Touch.HANDED
+                    is_replaced = is_sure or any(p.name in self.replaced_in(f) for f, p in taken)
+                    yield argument, Touch.ASSIGNED if is_replaced else Touch.HANDED
+
+    def replaced_in(self, function: tree.Function) -> set[str]:
+        """The C++ names that it may assign as a whole, which changes even a layout's sizes."""
+        if function not in self._replaced:
+            self._replaced[function] = set()  # For a function that calls itself.
+            sites = self.sites(*(n for f in _with_lambdas(function) for n in f.body))
+            assigned = (n for s in sites for n, touch in self.touched(s) if touch is Touch.ASSIGNED)
+            self._replaced[function] = set[str]().union(*map(_wholes_in, assigned))
+        return self._replaced[function]
+
+    @cached_property
+    def _ever_replaced(self) -> set[str]:
+        nodes = list(tree.walk(*self.statements))
+        names = {n.name for n in nodes if isinstance(n, tree.Bind) and not n.declares}
+        return names.union(*(_wholes_in(target(n)) for n in nodes if is_write(n)))
 
     @cached_property
     def assigned(self) -> set[str]:
@@ -374,6 +394,19 @@ def callee(call: tree.Call) -> Node:
 def target(site: Node) -> Node:
     """What an assignment writes, or what a leak lets out."""
     return tree.children(site)[0] if is_write(site) or is_address(site) else site
+
+
+def _with_lambdas(function: tree.Function) -> Iterator[tree.Function]:
+    return (node for node in tree.walk(function) if isinstance(node, tree.Function))
+
+
+def _wholes_in(written: Node) -> set[str]:
+    """`x`, `this->x`, or `x` of `get<0>(x.shape())`; but nothing of an element, `x(i)`."""
+    if isinstance(written, tree.Call):
+        is_part = isinstance(callee(written), tree.Member) or tree.last_name(written.base) == "get"
+        return tree.names(written) if is_part else set()
+    is_whole = isinstance(written, tree.Name) or tree.root(written) == "this"
+    return {tree.last_name(written)} if is_whole else set()
 
 
 def referred(value: Node) -> list[Node]:

@@ -11,7 +11,7 @@ from typing import Any
 from tilescope.errors import Error, quoted
 from tilescope.interpreter.attributes import AttributeWrites, Handed, first_parameter, parameter_for
 from tilescope.interpreter.containers import MUTATORS
-from tilescope.interpreter.effects import Touch
+from tilescope.interpreter.effects import Effects, Touch
 from tilescope.interpreter.memory import deferred, lost
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
 from tilescope.interpreter.scopes import Binding, Cell, Place, attempt, settled
@@ -30,17 +30,21 @@ _SAME_OBJECT = ("?:", "||", "&&", ",", "=", "...", "unpack")
 """Operators whose value may be one of their operands, and no copy of it."""
 
 
-def _doubted(record: Record, unknown: Binding) -> Record:
-    """Its tensors keep their layouts, as one that is handed over alone does."""
+def _doubted(record: Record, unknown: Binding, effects: Effects) -> Record:
+    """Its tensors keep their layouts, as one handed over alone does, unless a method sets them."""
+    methods = (m for m in record.kind.node.body if isinstance(m, tree.Function))
+    replaced = {n for m in methods if m.name != tree.CONSTRUCTOR for n in effects.replaced_in(m)}
 
-    def field(old: Binding) -> Steps[Any]:
+    def field(name: str, old: Binding) -> Steps[Any]:
         value = yield old.steps()
+        if name in replaced:
+            return (yield unknown.steps())
         if isinstance(value, Record):
-            return _doubted(value, unknown)
+            return _doubted(value, unknown, effects)
         is_fixed = is_dataclass(value) and not isinstance(value, Free) and not can_change(value)
         return value if is_fixed else (yield unknown.steps())
 
-    fields = {name: deferred(name, old.span, field, old) for name, old in record.fields.items()}
+    fields = {k: deferred(k, old.span, field, k, old) for k, old in record.fields.items()}
     return Record(record.kind, fields)
 
 
@@ -220,7 +224,7 @@ class Losses(Writes):
         def compute() -> Steps[Any]:
             value = yield old.steps()
             if isinstance(value, Record) and cell.name not in self.defines:
-                return _doubted(value, unknown)
+                return _doubted(value, unknown, self.effects)
             changes = can_change(value) and (numbers or not is_number(value))
             return (yield unknown.steps()) if changes else value
 
