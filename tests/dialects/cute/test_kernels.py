@@ -487,3 +487,13 @@ def test_a_given_number_that_a_late_turn_changes_is_followed_too(kind):
     text = f"""{kind} n = 0; for (int i = 0; i < 4; ++i) if (i == 2) n = 1;
         auto t = make_layout(n + 1);"""
     assert printed(text, n=0) == printed(text, n=False) == "2:_1"
+
+
+@pytest.mark.parametrize("step", ["", "+ 4", "- 4", "+ n"])
+@pytest.mark.parametrize("kind", ["", "<float>"])
+def test_a_global_pointer_that_is_moved_has_no_banks(cli, kind, step):
+    text = f"""auto copy = make_tiled_copy(
+            Copy_Atom<UniversalCopy<float>,float>{{}}, Layout<Shape<_32,_1>>{{}});
+        auto t = copy.get_slice(tid).partition_S(make_tensor(
+            make_gmem_ptr{kind}(p) {step}, Layout<Shape<_32,_32>,Stride<_32,_1>>{{}}));"""
+    assert "a share of global memory" in cli("check", text, "--name", "t", "--dtype", "f32").err

@@ -223,7 +223,7 @@ def pointer_operation(symbol: str, operands: tuple[Any, ...]) -> Pointer:
     if symbol not in ("+", "-") or not isinstance(count, int) or not isinstance(pointer, Pointer):
         raise Error(f"{symbol!r} needs the address in a pointer, which is not known")
     if pointer.dtype is None and _is_plain(pointer):
-        return Pointer(lacks=pointer.lacks)
+        return Pointer(lacks=pointer.lacks, in_global=pointer.in_global)
     return advanced(pointer, count if symbol == "+" else -count)
 
 
