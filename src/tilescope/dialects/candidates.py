@@ -57,10 +57,8 @@ _MOST_TYPES = 4
 
 
 class Candidates:
-    def __init__(self, reading: SharedReading, options: Options) -> None:
-        self._reading, self._options = reading, options
-        statements = [node for program in reading.programs[:1] for node in program.statements]
-        self.clues = Clues(statements)
+    def __init__(self, reading: SharedReading, options: Options, clues: Clues) -> None:
+        self._reading, self._options, self.clues = reading, options, clues
         self._types, self._traits = cache(self._types_for), cache(self._traits_for)
         self._offers = {name: [offer] for name, offer in options.taken.items()}
 

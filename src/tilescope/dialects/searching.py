@@ -15,6 +15,7 @@ from tilescope.dialects.candidates import Candidates
 from tilescope.dialects.document import Document, Options
 from tilescope.dialects.options import checked_options
 from tilescope.errors import Error, Missing, Offer
+from tilescope.interpreter.likely import Clues
 from tilescope.interpreter.reading import SharedReading
 from tilescope.interpreter.values import merged
 
@@ -90,8 +91,15 @@ class Readings:
     def __init__(self, most_work: float = inf) -> None:
         self._most_work = most_work
         self._kept: dict[object, tuple[Document | Error, SharedReading, int]] = {}
-        self.work = 0
+        self._work = 0
         """What has really been done, as opposed to found here."""
+        self._clues: Clues | None = None
+
+    def clues(self, plain: SharedReading) -> Clues:
+        """They take a walk of the whole text, and are the same for each of its layouts."""
+        statements = [node for program in plain.programs[:1] for node in program.statements]
+        self._clues = self._clues or Clues(statements)
+        return self._clues
 
     def of(
         self, follow_up: FollowUp, texts: Mapping[str, str]
@@ -99,7 +107,7 @@ class Readings:
         kept = self._kept.pop(key := frozenset(texts.items()), None)
         # One that has been evaluated further would charge its steps to the wrong search.
         if not kept or kept[2] != _steps(kept[1]):
-            if self.work > self._most_work:
+            if self._work > self._most_work:
                 raise OutOfReadings
             reading = follow_up.reading.afresh()
             defines = {**checked_options(defines=texts).defines, **follow_up.options.defines}
@@ -111,7 +119,7 @@ class Readings:
             except Error as error:
                 outcome = error
             kept = outcome, reading, _steps(reading)
-            self.work += kept[2]
+            self._work += kept[2]
         self._kept = dict([*self._kept.items(), (key, kept)][-_MOST_KEPT:])
         return kept[:2]
 
@@ -123,7 +131,8 @@ def _steps(reading: SharedReading) -> int:
 class ValueSearch:
     def __init__(self, follow_up: FollowUp, earlier: Readings | None = None) -> None:
         self.follow_up, self._earlier = follow_up, earlier or Readings()
-        self.candidates = Candidates(follow_up.reading, follow_up.options)
+        clues = self._earlier.clues(follow_up.reading)
+        self.candidates = Candidates(follow_up.reading, follow_up.options, clues)
         self.readings = self.work = 0
 
     def best(self, error: Missing | None) -> Attempt:

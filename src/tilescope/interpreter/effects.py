@@ -195,9 +195,7 @@ class Effects:
 
     def unshared(self, call: tree.Call) -> list[Node]:
         """The arguments that the text's own C++ function cannot change."""
-        own = (
-            [] if self.library.python else self.functions.get(tree.last_name(call.base) or "?", [])
-        )
+        own = self._overloads(call)
         is_variable = isinstance(call.base, tree.Name) and call.base.name in self.bound
         if is_variable and not (own or self.library.python or self._functors_share):
             return [argument for argument in call.arguments if not self.leaks(argument)]
@@ -208,6 +206,11 @@ class Effects:
             if taken and not any(p.shared or (is_array and not p.is_read_only) for p in taken):
                 found.append(argument)
         return found
+
+    def _overloads(self, call: tree.Call) -> Sequence[tree.Function]:
+        """The text's own C++ functions of the name that is called."""
+        name = tree.last_name(call.base) or "?"
+        return () if self.library.python else self.functions.get(name, ())
 
     def hands_code(self, call: tree.Call) -> bool:
         """Whether an argument is a function of the text."""
@@ -314,7 +317,7 @@ class Effects:
             is_method = isinstance(base, tree.Member) and base.separator == "."
             yield tree.children(base)[0] if is_method else base, Touch.CALLED
             is_sure = tree.last_name(base) in _SURE_WRITERS and not python
-            own = () if python else self.functions.get(tree.last_name(base) or "?", ())
+            own = self._overloads(site)
             for at, argument in enumerate(tree.children(site)[1:]):
                 taken = ((f, p) for f in own for p in (f.parameters or ())[at : at + 1] if p.shared)
                 if argument not in kept:

@@ -181,6 +181,12 @@ def tmem_pointer(dtype: DType | None) -> Pointer:
     return Pointer(f"tmem_[{dtype.bits if dtype else 32}b](unset)", dtype)
 
 
+def descriptors(layout: Any, dtype: DType | None, family: str = "UMMA") -> CuteTensor:
+    """Shared memory as a tensor core reads it: offsets in units of 16 bytes."""
+    units = recast_tensor(CuteTensor(Pointer(dtype=dtype), layout), DType("u128", 128)).layout
+    return CuteTensor(Pointer(f"{family}::DescriptorIterator"), units)
+
+
 def in_registers(layout: Any, dtype: DType | None) -> CuteTensor:
     """`make_tensor<T>(layout)`, of a layout or a shape."""
     layout = layout if isinstance(layout, CuteLayout | Composed) else make_layout(layout)

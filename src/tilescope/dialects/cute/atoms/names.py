@@ -11,7 +11,7 @@ from tilescope.dialects.cute.algebra import modes, tuples
 from tilescope.dialects.cute.algebra.layout import CuteLayout, append, shape_of, static_layout
 from tilescope.dialects.cute.algebra.lowering import untyped
 from tilescope.dialects.cute.algebra.operations import left_inverse, plain
-from tilescope.dialects.cute.algebra.tensors import as_tensor
+from tilescope.dialects.cute.algebra.tensors import as_tensor, descriptors
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, static
 from tilescope.dialects.cute.atoms import atom as atoms
 from tilescope.dialects.cute.atoms import copy as copy_atoms
@@ -87,6 +87,11 @@ def _tmem_copy(operation: Any, tensor: Any) -> TiledCopy:
     atom = operation.of(pointer.dtype) if isinstance(operation, CopyOperation) else operation
     atom = _expected(tmem.TmemCopy, atom, "a load or store of tensor memory")
     return tmem.tmem_copy(atom, plain(tensor.layout))
+
+
+def _descriptors(share: Any) -> Any:
+    tensor = as_tensor(share)
+    return descriptors(tensor.layout, tensor.pointer.dtype)
 
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
@@ -301,7 +306,7 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "rs_op_selector": partial(selected_wgmma, "_RS"),
     "sm90_get_smem_store_op_for_accumulator": partial(_matrix_copy, False),
     "sm90_get_smem_load_op_for_source": partial(_matrix_copy, True),
-    "get_utccp_smem_desc_tensor": lambda _: lambda share: tmem.source_descriptors(as_tensor(share)),
+    "get_utccp_smem_desc_tensor": lambda _: _descriptors,
     "tile_size": _tile_size,
     "thr_size": lambda *path: lambda mma: modes.get(mma.threads, *path).size,
     **own_atoms.TEMPLATES,

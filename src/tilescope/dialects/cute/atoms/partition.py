@@ -23,7 +23,6 @@ from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
     CuteTensor,
     Form,
-    Pointer,
     domain_of,
     flat_index,
     make_layout,
@@ -42,8 +41,6 @@ from tilescope.dialects.cute.cpp_pointers import require_all
 from tilescope.dialects.cute.operations import identity_tensor
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.values import Failed, Free, Open, Vocabulary, describe, tolerant
-
-_DESCRIPTOR_UNIT = DType("u128", 128)
 
 
 @dataclass(frozen=True)
@@ -176,9 +173,8 @@ def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
 
 def _descriptors(share: CuteTensor, dtype: DType | None, family: str) -> CuteTensor:
     """An operand in shared memory: one descriptor for each instruction."""
-    typed = CuteTensor(Pointer(dtype=share.pointer.dtype or dtype), share.layout)
-    units = tensors.recast_tensor(typed, _DESCRIPTOR_UNIT).layout
-    return CuteTensor(Pointer(f"{family}::DescriptorIterator"), modes.replace_mode(units, 0, UNIT))
+    whole = tensors.descriptors(share.layout, share.pointer.dtype or dtype, family)
+    return CuteTensor(whole.pointer, modes.replace_mode(whole.layout, 0, UNIT))
 
 
 def partition_fragment(name: str, own: ThrMma, tensor: Any) -> CuteTensor:

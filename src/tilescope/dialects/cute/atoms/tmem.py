@@ -2,6 +2,7 @@
 
 An address has the lane above the 16 bits of the column, so lanes lie 65,536 words apart.
 
+>>> from tilescope.core.dtypes import dtype_named
 >>> print(register_copy(16, 256, 2, dtype_named("f32")).layouts[1])
 ((_4,_8),(_2,_2,_2)):((_2,_16),(_1,_128,_8))
 """
@@ -9,13 +10,11 @@ An address has the lane above the 16 bits of the column, so lanes lie 65,536 wor
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tilescope.core.dtypes import DType, dtype_named
+from tilescope.core.dtypes import DType
 from tilescope.core.motion import Motion
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import (
     CuteLayout,
-    CuteTensor,
-    Pointer,
     concatenate,
     make_layout,
     static_layout,
@@ -28,7 +27,6 @@ from tilescope.dialects.cute.algebra.operations import (
     plain,
     upcast,
 )
-from tilescope.dialects.cute.algebra.tensors import recast_tensor
 from tilescope.dialects.cute.algebra.tiling import tiled_product
 from tilescope.dialects.cute.algebra.tuples import ONE, ZERO, Static
 from tilescope.dialects.cute.atoms.atom import CopyAtom, MmaAtom, Operand, TiledCopy, from_steps
@@ -120,13 +118,6 @@ def cotiled_copy(atom: CopyAtom, places: CuteLayout, data: CuteLayout) -> TiledC
 def tmem_copy(atom: TmemCopy, data: CuteLayout) -> TiledCopy:
     """`make_tmem_copy`, for a tensor with the layout `data`."""
     return cotiled_copy(atom, concatenate(atom.places[0], coalesce(atom.places[1])), data)
-
-
-def source_descriptors(share: CuteTensor) -> CuteTensor:
-    """What a copy into tensor memory reads: offsets in units of 16 bytes."""
-    source = CuteTensor(Pointer(dtype=share.pointer.dtype), share.layout)
-    units = recast_tensor(source, dtype_named("u128")).layout
-    return CuteTensor(Pointer("UMMA::DescriptorIterator"), units)
 
 
 def tmem_fragment(name: str, atom: MmaAtom, shape: Any, a_in_tmem: bool) -> CuteLayout:

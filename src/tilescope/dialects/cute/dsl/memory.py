@@ -21,7 +21,6 @@ from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.slicing import starting_at
 from tilescope.dialects.cute.algebra.tensors import tmem_pointer
 from tilescope.dialects.cute.algebra.tuples import Tag, static
-from tilescope.dialects.cute.atoms.tmem import source_descriptors
 from tilescope.dialects.cute.dsl.transfers import with_coordinates
 from tilescope.dialects.cute.dsl.values import (
     ElementType,
@@ -178,8 +177,7 @@ def _allocated_columns(tmem_tensors: Any, rounding: Any = True, arch: Any = None
 
 
 def _descriptors(atom: Any, smem_tensor: Any) -> CuteTensor:
-    source = CuteTensor(Pointer(dtype=dtype_of(smem_tensor)), _layout_of(smem_tensor))
-    return source_descriptors(source)
+    return tensors.descriptors(dtype=dtype_of(smem_tensor), layout=_layout_of(smem_tensor))
 
 
 def _not_modelled(what: str, *values: Any, **named: Any) -> Any:
