@@ -137,3 +137,60 @@ def test_ck():
       auto lengths = loaded.get_lengths();
     }"""
     assert names(ts.read(text)) == "window loaded"
+
+
+UNDER_CONDITIONS = """using Tile = Layout<Shape<_4,_8>>;
+#ifdef WIDE
+using Wide = Layout<Shape<_4,_64>>;
+constexpr int columns = 64;
+#endif
+__global__ void f(float* p, int n) {
+#if defined(FAST) && \\
+    __CUDA_ARCH__ >= 900
+  auto twice = n * 2;
+  #if DEBUG
+  __shared__ float trace[32][33];
+  #else
+  auto whole = make_tensor(p, Tile{});
+  #endif
+#elif 1
+  auto taken = make_tensor(p, Tile{});
+#else
+  auto never = make_tensor(p, Tile{});
+#endif
+}
+#if 0
+it's no code ( at all
+#endif
+"""
+
+
+def test_the_names_under_an_if_that_is_not_taken_are_listed_with_that_branch():
+    document = ts.read(UNDER_CONDITIONS)
+    assert set(document.layouts) == {"Tile", "taken"}
+    found = {key: (why.span.line, why.hint) for key, why in document.possible_layouts.items()}
+    assert found == {
+        "Wide": (2, "see -D WIDE=1"),
+        "f::whole": (7, "see -D FAST=1"),
+        "f::trace": (7, "see -D FAST=1"),
+        "f::never": (17, "see -D FAST=1"),
+    }
+    with pytest.raises(ts.Error, match=r"Wide is not read: .* with WIDE counted as 0"):
+        document.pick("Wide")
+
+
+def test_a_branch_that_is_taken_leaves_the_list_of_other_names():
+    document = ts.read(UNDER_CONDITIONS, defines={"WIDE": 1, "FAST": 1}, target="sm_90")
+    assert set(document.layouts) == {"Tile", "Wide", "whole"}
+    assert names(document) == "taken never trace"
+    assert document.possible_layouts["f::trace"].hint == "see -D DEBUG=1"
+
+
+def test_plain_cuda_names_the_macro_that_hides_its_only_array():
+    with pytest.raises(ts.Error, match=r"k::a is not read: .* with PAD counted as 0"):
+        ts.read("__global__ void k() {\n#ifdef PAD\n__shared__ float a[32][33];\n#endif\n}\n")
+
+
+def test_a_function_under_an_if_that_is_not_taken_is_listed():
+    text = CPP + "#if 0\nauto make() { return Tile{}; }\nint count() { return 4; }\n#endif\n"
+    assert names(ts.read(text)) == "make"

@@ -134,7 +134,12 @@ class _Reading(NamedTuple):
 
     def possible(self) -> Mapping[str, Error]:
         with self.explained(), replace(self.shared, reports=[], programs=[]).current():
-            return self.shared.possible[0]() if self.shared.possible else {}
+            found = self.shared.possible[0]() if self.shared.possible else {}
+            if not (self.shared.programs and "__shared__" in self.text):
+                return found
+            from tilescope.dialects.possible import untaken_arrays
+
+            return {**found, **untaken_arrays(self.shared.programs[0])}
 
     def why_not(self, name: str) -> Error | None:
         with self.explained(), self.shared.current():

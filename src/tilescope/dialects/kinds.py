@@ -54,7 +54,7 @@ class Kinds:
         self.facts, self._python = facts, program.is_python
         self._vendors = dict.fromkeys([*_CONTAINERS, *facts.holders.split()], Kind.HOLDER)
         self._vendors |= dict.fromkeys([*_PLAIN, *facts.plain.split()], Kind.PLAIN)
-        self.variables = variables(program.statements, self._python)
+        self.variables = variables(program)
         self._outer: dict[str, list[Variable]] = defaultdict(list)
         self._members: dict[str, list[Variable]] = defaultdict(list)
         for owner, name in self.variables:

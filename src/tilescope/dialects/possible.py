@@ -1,11 +1,12 @@
 """The variables that a dialect does not list, less those that are known to be no layouts."""
 
 import re
+from bisect import bisect
 from collections.abc import Mapping
 
 from tilescope.dialects.kinds import Facts, Kind, Kinds
-from tilescope.dialects.variables import Assignment
-from tilescope.errors import Error
+from tilescope.dialects.variables import Assignment, untaken
+from tilescope.errors import Error, Span
 from tilescope.interpreter.listing import is_listed
 from tilescope.interpreter.program import Binding, Program
 from tilescope.interpreter.reading import READING
@@ -26,6 +27,11 @@ def _possible(program: Program, listed: Mapping[str, Binding], kinds: Kinds) -> 
     labels = {binding.node: name for name, binding in program.functions.items()}
     shown = {(name, b.node) for key, b in listed.items() for name in _OWN_NAME.findall(key)}
     shown |= {(b.name, b.node) for b in listed.values()}
+    untaken_functions = {
+        node
+        for node, _, inner in untaken(program)
+        if node is inner and isinstance(node, tree.Function)
+    }
     found = {}
     for (owner, name), own in kinds.variables.items():
         key = f"{labels.get(owner, owner.name)}::{name}" if owner else name
@@ -34,12 +40,36 @@ def _possible(program: Program, listed: Mapping[str, Binding], kinds: Kinds) -> 
         if key in listed or any((name, each.value) in shown for each in own):
             continue
         # A parameter is another name for what is passed, and a nested function is a lambda.
-        own = [a for a in own if a.role in ("variable", "counter") or a.value in labels]
-        if reasons := [_reason(each, kinds) for each in own if kinds.may_be_layout(each, owner)]:
+        own = [
+            each
+            for each in own
+            if each.role in ("variable", "counter")
+            or each.value in labels
+            or (each.value in untaken_functions)
+        ]
+        doubtful = (each for each in own if kinds.may_be_layout(each, owner))
+        if reasons := [_untaken(program, a.span) or _reason(a, kinds) for a in doubtful]:
             key = labels.get(own[0].value, key)
             key = f"{key}@{own[0].span.line}" if key in found else key
             found[key] = min(reasons, key=lambda reason: _NOT_REACHED in reason.message)
     return found
+
+
+def untaken_arrays(program: Program) -> dict[str, Error]:
+    """The `__shared__` arrays under an `#if` that is not taken."""
+    return {
+        f"{owner.name}::{node.name}" if owner else node.name: why
+        for node, owner, _ in untaken(program)
+        if isinstance(node, tree.Bind) and "__shared__" in node.marks
+        if isinstance(node.type, tree.Derived) and node.type.symbol == "[]"
+        if (why := _untaken(program, node.span))
+    }
+
+
+def _untaken(program: Program, span: Span) -> Error | None:
+    at = bisect(program.untaken, span.start, key=lambda branch: branch.directive.start)
+    branch = program.untaken[at - 1] if at else None
+    return branch.why_not(program.assumed) if branch and branch.holds(span) else None
 
 
 def _reason(each: Assignment, kinds: Kinds) -> Error:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from tilescope.errors import Span
 from tilescope.interpreter.names import written
+from tilescope.interpreter.program import Program
 from tilescope.syntax import tree
 
 Role = Literal["variable", "counter", "parameter", "definition"]
@@ -24,9 +26,11 @@ class Assignment(NamedTuple):
     """In C++, only a declaration does."""
 
 
-def owned(statements: Sequence[tree.Node]) -> Iterator[tuple[tree.Node, Owner, Owner]]:
+def owned(
+    statements: Sequence[tree.Node], around: Owner = None
+) -> Iterator[tuple[tree.Node, Owner, Owner]]:
     """Each node in the order of the text, with its owner and that of what is inside it."""
-    pending: list[tuple[tree.Node, Owner]] = [(node, None) for node in reversed(statements)]
+    pending: list[tuple[tree.Node, Owner]] = [(node, around) for node in reversed(statements)]
     while pending:
         node, owner = pending.pop()
         inner = owner
@@ -36,10 +40,20 @@ def owned(statements: Sequence[tree.Node]) -> Iterator[tuple[tree.Node, Owner, O
         pending += [(child, inner) for child in reversed(tree.children(node))]
 
 
-def variables(statements: Sequence[tree.Node], python: bool) -> dict[Variable, list[Assignment]]:
+def untaken(program: Program) -> Iterator[tuple[tree.Node, Owner, Owner]]:
+    """As `owned`, for what the branches of `#if` that are not taken hold."""
+    walked = owned(program.statements) if program.untaken else ()
+    owners = [inner for node, _, inner in walked if inner and node is inner and not node.span.file]
+    for branch, statements in program.untaken_statements.items():
+        at = branch.directive.start
+        around = (each for each in reversed(owners) if each.span.start < at < each.span.end)
+        yield from owned(statements, next(around, None) if statements else None)
+
+
+def variables(program: Program) -> dict[Variable, list[Assignment]]:
     found = defaultdict(list)
-    for node, owner, inner in owned(statements):
-        for each in _assignments(node, python):
+    for node, owner, inner in chain(owned(program.statements), untaken(program)):
+        for each in _assignments(node, program.is_python):
             is_global = isinstance(owner, tree.Function) and (each.name, "global") in owner.outer
             home = inner if each.role == "parameter" else None if is_global else owner
             found[home, each.name].append(each)

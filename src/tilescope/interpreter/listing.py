@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from tilescope import limits
@@ -20,6 +21,9 @@ from tilescope.interpreter.scopes import Binding, Place, attempt, settled
 from tilescope.interpreter.statements import Machine
 from tilescope.interpreter.tracing import entry_functions
 from tilescope.syntax import tree
+from tilescope.syntax.cpp.preprocess import Conditions
+from tilescope.syntax.cpp.statements import parse_untaken
+from tilescope.syntax.cpp.untaken import Branch, tests_chip
 
 _NOTED = 4
 
@@ -48,9 +52,7 @@ class Station(NamedTuple):
 class Program:
     """The names that a text binds. Each is a `Binding`, with `.span`, `.node` and `.value()`."""
 
-    def __init__(
-        self, machine: Machine, statements: tuple[tree.Node, ...], assumed: Collection[str]
-    ):
+    def __init__(self, machine: Machine, statements: tuple[tree.Node, ...], conditions: Conditions):
         self._machine, self._top, frame = machine, Place(machine.top, ()), Frame(listed=True)
         span = statements[0].span if statements else Span("", 0, 0)
         tree.finish(machine.run_body(tree.Function(span, "", (), statements), self._top, frame))
@@ -69,8 +71,9 @@ class Program:
         returns = any(each.kind == "return" for each in frame.exits)
         self.returned = self._shown(frame.result, self._end) if frame.result and returns else None
         """What a `return` outside any function gives."""
-        self.assumed = tuple(assumed)
+        self.assumed = tuple(conditions.assumed)
         """Names in `#if` that nothing defines, and so were taken as 0."""
+        self.untaken = conditions.untaken
         self._frames = [frame]
         self._structs: list[tree.Struct] = []
         self._entries: dict[str, Entry] = {}
@@ -106,6 +109,11 @@ class Program:
     def structs(self) -> Collection[str]:
         """The names of the text's own, and of its headers'."""
         return self._machine.effects.structs
+
+    @cached_property
+    def untaken_statements(self) -> dict[Branch, list[tree.Node]]:
+        """Parsed only to be listed: they are never run."""
+        return {each: parse_untaken(each, self._machine.library.templates) for each in self.untaken}
 
     @property
     def steps(self) -> int:
@@ -267,9 +275,9 @@ class Program:
         ]
         if self.assumed:
             names = ", ".join(self.assumed[:12]) + ", ..." * (len(self.assumed) > 12)
-            tests_chip = any("_ARCH" in name or "gfx" in name for name in self.assumed)
+            lacks_chip = any(map(tests_chip, self.assumed))
             said = f"In #if, {names} had no value and counted as 0; see"
-            notes.append(ForNoChip(f"{said} --target.") if tests_chip else f"{said} -D.")
+            notes.append(ForNoChip(f"{said} --target.") if lacks_chip else f"{said} -D.")
         taken = (self.launches, self.instantiations, self.callers)
         return notes + self._overridden_defaults() + [x for each in taken for x in each.notes()]
 

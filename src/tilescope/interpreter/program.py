@@ -123,7 +123,7 @@ def run(
         if reading.headers:
             library.most_steps += len(reading.headers.code)
             statements = without_known(statements, lambda name: library.find(name) is not ABSENT)
-    program = Program(Machine(library, defines or {}, statements), statements, conditions.assumed)
+    program = Program(Machine(library, defines or {}, statements), statements, conditions)
     reading.reports.append(program.notes)
     reading.programs.append(program)
     return program

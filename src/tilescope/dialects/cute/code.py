@@ -30,7 +30,6 @@ _OTHER_MAKERS = re.compile(
     r"|(?:get|allocate|recast|make_rmem)_tensor\w*|group_modes|slice_"
     r"|\w*make_\w*(?:tiled|tmem|s2t)_(?:mma|copy)\w*"
 )
-_CONDITION = re.compile(r"#[ \t]*(?:el)?if(?:n?def)?\b(.*)")
 _DECLARES_LAYOUT = re.compile(
     r"\bmake_(?:layout|tensor|tiled_\w+) ?\(|\bLayout ?<|\btile_to_shape\b"
 )
@@ -104,7 +103,7 @@ def _bound_values(
         program, {name: bindings[name] for name in values}, Facts(wanted, _PLAIN, _HOLDERS)
     )
     if not values:
-        raise _nothing_found(text, bindings, outcomes, program.assumed)
+        raise _nothing_found(text, bindings, outcomes, program)
     return Found(*_without_echoes(values, bindings))
 
 
@@ -196,13 +195,13 @@ def _without_echoes(
 
 
 def _nothing_found(
-    text: str, bindings: dict[str, Binding], outcomes: dict[str, Any], assumed: Container[str]
+    text: str, bindings: dict[str, Binding], outcomes: dict[str, Any], program: Program
 ) -> Error:
-    if untaken := _untaken_condition(text, assumed):
+    if untaken := _untaken_condition(text, program):
         return untaken
     errors = [outcome for outcome in outcomes.values() if isinstance(outcome, Error)]
     has_functions = any(isinstance(each.node, tree.Function) for each in bindings.values())
-    if (has_functions or _DECLARES_LAYOUT.search(text)) and _CONDITION.search(text):
+    if (has_functions or _DECLARES_LAYOUT.search(text)) and program.untaken:
         hint = "if its layouts are under an #if, give --target, or that macro with -D"
         return Error("no CuTe layout is built in what is read of this text", hint=hint)
     if errors:
@@ -214,16 +213,15 @@ def _nothing_found(
     return Error(f"this is {describe(outcomes[name])}, not a layout", bindings[name].span, hint)
 
 
-def _untaken_condition(text: str, assumed: Container[str]) -> Error | None:
-    """The last `#if` before the first sign of a layout, of those that test an undefined name."""
-    signs = _DECLARES_LAYOUT.search(text)
-    for line in reversed(list(_CONDITION.finditer(text, 0, signs.start() if signs else 0))):
-        if names := [name for name in re.findall(r"\w+", line[1]) if name in assumed]:
-            flags = ("--target" if "_ARCH" in name else f"-D {name}=1" for name in names)
+def _untaken_condition(text: str, program: Program) -> Error | None:
+    """The first branch with a sign of a layout, of those that test an undefined name."""
+    for branch in program.untaken:
+        names = branch.open_names(program.assumed)
+        if names and any(_DECLARES_LAYOUT.search(text, *piece) for piece in branch.pieces):
             return Error(
                 f"no CuTe layout is built in what is read, where {names[0]} counts as 0",
-                Span(text, *line.span()),
-                f"if the layouts are under this condition, give {' '.join(dict.fromkeys(flags))}",
+                branch.directive,
+                f"if the layouts are under this condition, give {branch.flags(program.assumed)}",
             )
     return None
 

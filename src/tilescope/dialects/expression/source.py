@@ -50,6 +50,10 @@ class IndexSource:
     @property
     def main(self) -> tuple[str, ...]:
         if not self.builders:
+            from tilescope.dialects.possible import untaken_arrays
+
+            for name, why in untaken_arrays(self.program).items():
+                raise Error(f"{name} is not read: {why.message}", why.span, why.hint)
             raise Error("there is no expression in the text", Span(self.text, 0, len(self.text)))
         if self.arrays and (not self.axes or list(self.builders) == self.arrays):
             return tuple(self.arrays)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from tilescope.syntax.cpp.preprocess import Conditions
 from tilescope.syntax.cpp.statements import parse
+from tilescope.syntax.cpp.untaken import Branch
 from tilescope.syntax.tree import Node
 
 _MOST_KEPT = 8
@@ -26,6 +27,7 @@ class _Parsed(NamedTuple):
     seen: Mapping[str, Any]
     statements: tuple[Node, ...]
     assumed: Mapping[str, None]
+    untaken: list[Branch]
 
 
 class Parses:
@@ -41,8 +43,11 @@ class Parses:
         for kept in self._kept:
             if kept.given == given and all(words[name] == v for name, v in kept.seen.items()):
                 how.assumed |= kept.assumed
+                how.untaken = kept.untaken
                 return kept.statements
         statements = parse(text, watched := _Watched(words), templates, how)
         self._kept[_MOST_KEPT - 1 :] = []
-        self._kept.insert(0, _Parsed(given, watched.seen, statements, dict(how.assumed)))
+        self._kept.insert(
+            0, _Parsed(given, watched.seen, statements, dict(how.assumed), how.untaken)
+        )
         return statements

@@ -8,8 +8,9 @@ As in C, a name that nothing defines is 0 in a condition. `defines` wins over `#
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import LONG, SIZE, cast, compute, scalar_of, working_type
 from tilescope.syntax.cpp.expressions import GLUED, Expressions
 from tilescope.syntax.cpp.headers import Header, Headers
+from tilescope.syntax.cpp.untaken import Branch
 from tilescope.syntax.tokens import Cursor, Token, integer_literal, tokenize
 
 _DIRECTIVE = re.compile(r"(?:[^\n\\/]|\\\r?\n|/\*.*?(?:\*/|\Z)|[\\/])*+", re.DOTALL)
@@ -37,6 +39,7 @@ _WORDS = {
 }
 _GUARD = re.compile(r"\w*_(?:H|HPP|CUH|H_INCLUDED)_*")
 _VARIADIC = "__VA_ARGS__"
+_MOST_TESTED = 64
 _COST_OF_A_HEADER = 500  # In characters: even an empty one cannot be included without end.
 
 
@@ -54,6 +57,8 @@ class Conditions:
     """A pattern for the names that the compiler is known to leave undefined."""
     assumed: dict[str, None] = field(default_factory=dict)
     """Names in `#if` that nothing defines, and so were taken as 0."""
+    untaken: list[Branch] = field(default_factory=list)
+    """The outermost branches of the text itself that hold code and are not taken."""
     errors: list[tree.Assert] = field(default_factory=list)
     """Each `#error` that was reached, with no guess on the way."""
     headers: Headers | None = None
@@ -66,6 +71,12 @@ def preprocess(text: str, defines: Mapping[str, Any], conditions: Conditions) ->
     headers = conditions.headers
     after = map(state.enter, (*headers.umbrellas, *headers.borrowed) if headers else ())
     return state.expand(chain(state.live(text), *after), frozenset())
+
+
+def tokens_of(branch: Branch) -> Iterator[Token]:
+    """As they are written, with those of all the branches inside it."""
+    for start, end in branch.pieces:
+        yield from _tokens(branch.directive.text, start, end)
 
 
 def _tokens(text: str, start: int, end: int | None = None) -> Iterator[Token]:
@@ -109,7 +120,7 @@ class _Preprocessor:
             if name not in defines
         }
         self.undefined: set[str] = set()
-        self.branches: list[str] = []  # For each open #if: "live", "waiting" or "done".
+        self.branches: list[Branch] = []  # One for each open #if.
         self.expanded = self.depth = self.included = 0
         self.once: set[Header] = set()
         self.pushed: dict[str, list[_Macro | None]] = {}
@@ -122,21 +133,28 @@ class _Preprocessor:
     def live(self, text: str, has_code: bool = True) -> Iterator[Token]:
         start: int | None = 0
         while start is not None:
-            alive = not self.branches or self.branches[-1] == "live"
+            alive = not self.branches or self.branches[-1].is_live
             if not (alive and has_code):
-                start = _end_of(_UP_TO_DIRECTIVE, text, start)
+                skipped, start = start, _end_of(_UP_TO_DIRECTIVE, text, start)
+                if not alive and text is self.text:
+                    self.keep(skipped, start)
             tokens, start = _tokens(text, start), None
             for token in tokens:
                 if token.text == "#":
                     start = _end_of(_DIRECTIVE, text, token.end)
                     line = list(_tokens(text, token.end, start))
-                    with located(self.span(token, start)):
+                    with located(span := self.span(token, start)):
                         if alive and line[1:] and line[0].text == "include":
                             yield from self.include(line[1:], text[line[0].end : start])
                         else:
-                            self.directive(line, alive)
+                            self.directive(line, span, alive)
                     break
                 yield token
+
+    def keep(self, start: int, end: int) -> None:
+        outermost = self.branches[bisect_left(self.branches, True, key=lambda b: not b.is_live)]
+        self.conditions.untaken += [outermost] * (not outermost.pieces)
+        outermost.pieces.append((start, end))
 
     def include(self, line: list[Token], operand: str) -> Iterator[Token]:
         if not (headers := self.conditions.headers):
@@ -163,13 +181,12 @@ class _Preprocessor:
         self.files.pop()
         self.branches = branches
 
-    def directive(self, line: list[Token], alive: bool) -> None:
+    def directive(self, line: list[Token], span: Span, alive: bool) -> None:
         word, rest = line[0].text if line else "", line[1:]
         if word in ("if", "ifdef", "ifndef"):
-            self.branches.append(self.branch(word, rest) if alive else "done")
+            self.open(word, rest, Branch(span, (), False, is_settled=not alive))
         elif word in ("elif", "elifdef", "elifndef", "else") and self.branches:
-            waiting = self.branches[-1] == "waiting"
-            self.branches[-1] = self.branch(word, rest) if waiting else "done"
+            self.open(word, rest, replace(self.branches.pop(), directive=span, pieces=[]))
         elif word == "endif" and self.branches:
             self.branches.pop()
         elif word == "pragma" and alive and rest and rest[0].text == "once":
@@ -202,9 +219,16 @@ class _Preprocessor:
             self.macros.pop(name, None)
             self.macros |= {name: macro} if (macro := pushed.pop()) else {}
 
-    def branch(self, word: str, rest: list[Token]) -> str:
+    def open(self, word: str, rest: list[Token], branch: Branch) -> None:
+        branch.is_live = not branch.is_settled and self.is_true(word, rest)
+        if not branch.is_settled:
+            branch.tested = (*branch.tested, *(token.text for token in rest))[-_MOST_TESTED:]
+        branch.is_settled |= branch.is_live
+        self.branches.append(branch)
+
+    def is_true(self, word: str, rest: list[Token]) -> bool:
         if word == "else":
-            return "live"
+            return True
         if not rest:
             raise Error(f"#{word} needs a condition")
         if word.endswith("def"):
@@ -215,7 +239,7 @@ class _Preprocessor:
             reader.values = {token.text for token in rest}
             condition = reader.expression()
             taken = tree.finish(self.value(condition))
-        return "live" if taken else "waiting"
+        return bool(taken)
 
     def defined(self, name: str) -> bool:
         known = name in self.macros or name in self.defines or name == "__cplusplus"

@@ -16,8 +16,9 @@ from tilescope.errors import Error, Span, TooLarge
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.declarations import Declarations
 from tilescope.syntax.cpp.expressions import ASSIGNMENTS, let_out
-from tilescope.syntax.cpp.preprocess import Conditions, preprocess
+from tilescope.syntax.cpp.preprocess import Conditions, preprocess, tokens_of
 from tilescope.syntax.cpp.skipping import skip_group, skip_statement, unknown
+from tilescope.syntax.cpp.untaken import Branch
 from tilescope.syntax.tokens import Cursor, Token
 from tilescope.syntax.tree import Node
 
@@ -41,15 +42,27 @@ def parse(
     """The statements of `text`. `templates` are names after which `<` is never less-than."""
     defines, conditions = defines or {}, conditions or Conditions()
     cursor = Cursor(text, tokens=preprocess(text, defines, conditions))
-    reader = _Statements(cursor, templates, defines)
-    statements: list[Node] = []
+    statements = _all(_Statements(cursor, templates, defines))
+    return (*conditions.errors, *statements)
+
+
+def parse_untaken(branch: Branch, templates: Container[str]) -> list[Node]:
+    """What it would declare. It may hold anything, and then declares nothing."""
+    try:
+        return _all(_Statements(Cursor(branch.directive.text, tokens=tokens_of(branch)), templates))
+    except Error:
+        return []
+
+
+def _all(reader: "_Statements") -> list[Node]:
+    cursor, statements = reader.cursor, []
     try:
         while not cursor.done:
             if not cursor.accept("}"):  # A paste often ends with the brace of what held it.
                 statements += reader.statement()
     except RecursionError:
         raise TooLarge(f"the text nests more than {limits.NESTING} deep", cursor.span()) from None
-    return (*conditions.errors, *statements)
+    return statements
 
 
 class _Statements(Declarations):
