@@ -84,7 +84,7 @@ def test_overlapping_elements_are_all_listed_in_memory():
 
 def test_slices_and_windows(cli):
     whole = cli("show", "(3,4,6):(1,3,12)").out
-    assert all(f"dim0 = {i}" in whole for i in range(3))
+    assert all(f"dim2 = {i}" in whole for i in range(6))
     one = cli("show", "(3,4,6):(1,3,12)", "--slice", "dim0=2,dim2=4:6").out
     assert "window" in one
     assert terminal_cells(one) == {

@@ -223,3 +223,23 @@ def test_a_triton_kernels_source_is_told_where_it_is_compiled(cli):
     source = "import triton\n@triton.jit\ndef k(p):\n    tl.store(p + tl.arange(0, 32), 0)\n"
     status, _, err = cli("check", source)
     assert (status, "triton/cache" in err) == (2, True)
+
+
+@pytest.mark.parametrize("job", ["check", "fix"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "tmem_[32b](0x0000.0000) o (_128,_64):(_65536,_1)",
+        "tensor<ptr<f32, tmem, align<1>> o (128,64):(65536,1)>",
+        "make_tensor(make_tmem_ptr<float>(), Layout<Shape<_128,_64>,Stride<Int<65536>,_1>>{})",
+        "rmem_ptr[32b](0x7f00) o (_8,_4):(_1,_8)",
+        "recast<int>(make_tensor<float>(Shape<_8,_4,_2>{})(_, _, 1))",
+        "make_tensor(make_tensor<float>(Shape<_8,_4>{}).data() + 8, Layout<Shape<_4,_4>>{})",
+        "cute.make_rmem_tensor((8, 4), cutlass.Float32)",
+        "GMMA::DescriptorIterator o (_1,_2,_4):(_0,_512,_2)",
+    ],
+)
+def test_what_is_not_in_shared_or_global_memory_gets_no_verdict(cli, job, text):
+    result = cli(job, text, "--dtype", "f32")
+    assert result.status == 3
+    assert "only shared and global memory are modelled" in result.out + result.err

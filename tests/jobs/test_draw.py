@@ -168,3 +168,25 @@ def test_values_know_their_owner_across_tiles():
 def test_a_tensor_is_drawn_in_logical_order():
     text = ts.draw(ts.Tensor(np.arange(12) * 10, "(3,4):(1,3)")).text()
     assert terminal_cells(text)[1, 2] == "70"
+
+
+@pytest.mark.parametrize(
+    ("text", "window", "sides"),
+    [
+        ("(4,8,3):(8,1,32)", None, (0, 1)),
+        ("(3,4,8):(32,8,1)", None, (1, 2)),
+        ("(4,3,8):(8,32,1)", None, (0, 2)),
+        ("(4,8,3):(8,1,0)", None, (0, 1)),
+        ("(4,8,3):(8,1,32)", "dim0=2", (1, 2)),
+    ],
+)
+def test_a_slice_of_a_stored_tensor_is_one_tile(text, window, sides):
+    panel = layout_scene(ts.parse(text), Style(window=window)).panels[0]
+    assert (panel.down, panel.across) == sides
+
+
+def test_a_fragment_in_tensor_memory_is_folded_and_not_coloured_by_banks():
+    layout = ts.parse("tmem_[32b](0x0000.0000) o ((_4,_3),_1,_1):((_65536,_1),_0,_0)")
+    assert channels(layout) == {"H": "dim0"}
+    rows = [line.split() for line in ts.draw(layout).text().splitlines()]
+    assert ["8", "2", "65538", "131074", "196610"] in rows

@@ -35,5 +35,7 @@ class Motion(NamedTuple):
     """The hardware moves the tile itself, as TMA does, so no lane has an address to cost."""
     in_global: bool = False
     """The text puts the tensor in global memory."""
+    without_banks: str = ""
+    """What the offsets are, if they are no places in shared or global memory."""
     warpgroup: tuple[int, ...] = ()
     """(M, N, K) of the wgmma that this is an operand of."""

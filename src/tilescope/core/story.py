@@ -44,6 +44,8 @@ class Story(NamedTuple):
     chain: tuple[Layout, ...] = ()
     """Layouts that give this one when applied in turn, so every space between can be drawn."""
     diagram: Diagram | None = None
+    fold: int = 0
+    """If the first input is itself a tile: the length of that tile's faster side."""
 
 
 class Origin(Protocol):

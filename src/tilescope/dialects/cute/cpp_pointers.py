@@ -38,6 +38,7 @@ from tilescope.interpreter.values import (
 )
 from tilescope.ir.bits import is_power_of_two
 
+_SPACES = ("gmem", "rmem")
 _OWNERS = ("host_vector", "device_vector", "universal_vector", "vector", "DeviceAllocation")
 
 
@@ -88,7 +89,7 @@ def _added(pointer: Pointer, count: Any) -> Pointer:
         return pointer_operation("+", (pointer, count))
     if not _is_plain(pointer):
         return moved(pointer, count)
-    return Pointer(dtype=pointer.dtype, lacks=pointer.lacks, in_global=pointer.in_global)
+    return Pointer(dtype=pointer.dtype, lacks=pointer.lacks, space=pointer.space)
 
 
 @tolerant
@@ -111,9 +112,8 @@ def _never_swizzled(value: Any) -> Pointer:
     return pointer_from(value.base if isinstance(value, Failed) else value)
 
 
-@tolerant
-def _in_global(value: Any) -> Pointer:
-    return replace(_never_swizzled(value), in_global=True)
+def _in(space: str) -> CuteFunction:
+    return tolerant(lambda value: replace(_never_swizzled(value), space=space))
 
 
 def _in_tensor_memory(kind: Any) -> Pointer:
@@ -223,7 +223,7 @@ def pointer_operation(symbol: str, operands: tuple[Any, ...]) -> Pointer:
     if symbol not in ("+", "-") or not isinstance(count, int) or not isinstance(pointer, Pointer):
         raise Error(f"{symbol!r} needs the address in a pointer, which is not known")
     if pointer.dtype is None and _is_plain(pointer):
-        return Pointer(lacks=pointer.lacks, in_global=pointer.in_global)
+        return Pointer(lacks=pointer.lacks, space=pointer.space)
     return advanced(pointer, count if symbol == "+" else -count)
 
 
@@ -254,8 +254,7 @@ _POINTER_METHODS: dict[str, CuteFunction] = {
 }
 POINTERS = Vocabulary(
     functions={
-        "make_gmem_ptr": _in_global,
-        "make_rmem_ptr": _never_swizzled,
+        **{f"make_{space}_ptr": _in(space) for space in _SPACES},
         **dict.fromkeys(["make_smem_ptr", "make_swizzle_ptr"], _in_shared),
         "raw_pointer_cast": tolerant(lambda value: _raw(value)),
         "vector": tolerant(lambda *_: Pointer()),
@@ -263,8 +262,7 @@ POINTERS = Vocabulary(
         "make_inttuple_iter": lambda *start: starting_at(start[0] if len(start) == 1 else start),
     },
     templates={
-        "make_gmem_ptr": _typed(_in_global),
-        "make_rmem_ptr": _typed(_never_swizzled),
+        **{f"make_{space}_ptr": _typed(_in(space)) for space in _SPACES},
         **dict.fromkeys(["make_smem_ptr", "recast_ptr"], _typed(_in_shared)),
         "make_tensor": symbolic(_owning),
         "counting_iterator": lambda kind: lambda start=0: starting_at(int(integer(start))),
@@ -272,8 +270,8 @@ POINTERS = Vocabulary(
         "make_tensor_like": _of_type(tensors.tensor_like),
         "recast": _of_type(tensors.recast_tensor),
         # The types, as compilers print them.
-        "gmem_ptr": lambda kind: _in_global(pointer_from(kind)),
-        **dict.fromkeys(["smem_ptr", "rmem_ptr", "ViewEngine", "ConstViewEngine"], pointer_from),
+        **{f"{space}_ptr": _in(space) for space in _SPACES},
+        **dict.fromkeys(["smem_ptr", "ViewEngine", "ConstViewEngine"], pointer_from),
         **dict.fromkeys(
             ["ArrayEngine", "array_aligned", "array_subbyte", "subbyte_iterator"],
             tolerant(lambda kind, *_: pointer_from(PointerTo(kind))),

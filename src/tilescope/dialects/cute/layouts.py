@@ -19,7 +19,7 @@ from tilescope.dialects.cute.algebra.layout import (
 from tilescope.dialects.cute.algebra.lowering import dtype_of, in_elements, lower, thread_value
 from tilescope.dialects.cute.algebra.story import CuteOrigin
 from tilescope.dialects.cute.algebra.tuples import Static
-from tilescope.dialects.cute.pointers import pointer_notes
+from tilescope.dialects.cute.pointers import pointer_notes, without_banks
 from tilescope.dialects.document import Options
 from tilescope.errors import Error, Missing
 from tilescope.wording import counted
@@ -66,7 +66,9 @@ def as_layout(form: Form, options: Options, *, marks: bool = True, dsl: bool = F
     if share:
         motion = share.motion._replace(one_thread=not share.threads)
         notes += [_COMPUTED_THREAD] * any(not threads.spellings for threads in share.threads)
-    motion = motion._replace(in_global=isinstance(form, CuteTensor) and form.pointer.in_global)
+    if isinstance(form, CuteTensor):
+        in_global = form.pointer.space == "gmem"
+        motion = motion._replace(in_global=in_global, without_banks=without_banks(form.pointer))
     layout = thread_value(form, tile) if tile else lower(form)
     return replace(
         layout,

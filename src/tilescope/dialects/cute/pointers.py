@@ -54,14 +54,24 @@ def pointer_at(text: str, start: int) -> tuple[Pointer | PointerFlag, int] | Non
     printed = found[0]
     if printed.startswith("!cute.memref"):
         printed = "ptr" + printed.removeprefix("!cute.memref").rstrip(', "') + ">"
-    return Pointer(printed, dtype, swizzle, address, in_global="gmem" in printed), end
+    space = next((name for name in ("gmem", "rmem") if name in printed), "")
+    return Pointer(printed, dtype, swizzle, address, space=space), end
+
+
+def without_banks(pointer: Pointer) -> str:
+    """What its offsets are, if they are no places in shared or global memory."""
+    if "tmem" in pointer.printed:
+        return "addresses in tensor memory"
+    if pointer.space == "rmem":
+        return "places in one thread's registers"
+    return "steps of a descriptor" * ("DescriptorIterator" in pointer.printed)
 
 
 def pointer_notes(pointer: Pointer) -> list[str]:
     """What a tensor's offsets mean, where they are not simply elements from its pointer."""
     if pointer.is_transformed:
         return ["These are the coordinates that each element is computed from, and not its value."]
-    if "tmem_" in pointer.printed:
+    if "tmem" in pointer.printed:
         return ["These are tensor-memory addresses: the lane is above the column's bits."]
     if "DescriptorIterator" in pointer.printed:
         return ["The offsets of a descriptor count units of 16 bytes, not elements."]

@@ -100,7 +100,7 @@ def gather(
         source.written_in = written_in
     _read_all(stored, held, options)
     for source in sources:
-        source.require_all_threads()
+        source.require_a_cost()
     if stored and not held and stored.is_access:
         op = stored.layout and stored.layout.motion.op
         return gather(None, [(op or "load", memory)], options, name, in_bytes, written_in)

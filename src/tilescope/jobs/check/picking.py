@@ -109,11 +109,16 @@ class Given:
         is_file = self.host and self.host.choice
         return bool(is_word and is_file and not options.ranges and not options.dialect)
 
-    def require_all_threads(self) -> None:
+    def require_a_cost(self) -> None:
         if self.layout and self.layout.motion.not_by_lanes:
             raise CannotTell(
                 f"{self.choice or 'this'} is moved by TMA or a tensor core, and not by threads; "
                 "what that costs is not modelled"
+            )
+        if self.layout and (offsets := self.layout.motion.without_banks):
+            raise CannotTell(
+                f"{self.choice or 'this'} gives {offsets}; "
+                "only shared and global memory are modelled"
             )
         if self.layout and self.layout.motion.one_thread:
             raise Error(

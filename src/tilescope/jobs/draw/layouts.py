@@ -21,7 +21,7 @@ from tilescope.ir.evaluate import at
 from tilescope.ir.node import ONE, UOp, lookup
 from tilescope.jobs.draw.style import Style, channels, selections, window_of
 from tilescope.jobs.question import chain_prefixes
-from tilescope.render.scene import Field, Label, Panel, Scene, axis_fields, identity
+from tilescope.render.scene import Field, Label, Panel, Scene, Selection, axis_fields, identity
 
 _LINE_BITS = 128 * 8
 _LONGEST_LINE = 64
@@ -92,6 +92,8 @@ def layout_scene(layout: Layout, style: Style | None = None) -> Scene:
         owner, brief = fields.add_owner(layout.in_axes)
         repeats = tuple(name for _, name in brief)
     first = input_panel(layout, line)._replace(label=_listed(outputs, layout.out_axes))
+    if kind == "storage" and _offset(layout):
+        first = _by_tiles(layout, first, window_of(style.window, first), story.fold)
     later = [
         space_panel(title, forward, line)._replace(label=owner, brief=brief)
         for title, forward in _spaces(layout, story, _TITLES[kind][1])
@@ -206,7 +208,8 @@ def _colored(
     Colouring a stored tensor by its own axes would paint every swizzle as the same stripes, so
     the place in a line of memory, which is what decides the bank, gets the hue instead.
     """
-    if kind_of(layout) != "distribution" and (found := _offset(layout)):
+    has_lines = kind_of(layout) != "distribution" and not layout.motion.without_banks
+    if has_lines and (found := _offset(layout)):
         axis, value = found
         if axis.size <= line and value.lo >= 0:
             return [fields.add(axis.name, axis.size, value)], ()
@@ -248,6 +251,18 @@ def space_panel(title: str, forward: Layout, line: int = _LONGEST_LINE) -> Panel
     return Panel(
         title, forward, min(shown[-2:], default=None), max(shown[-2:], default=None), absent=absent
     )
+
+
+def _by_tiles(stored: Layout, panel: Panel, window: Selection, fold: int) -> Panel:
+    """The two axes with the shortest steps are the tile. The others count stages or tiles."""
+    if fold and stored.in_sizes[1:2] == (1,):
+        return panel._replace(down=None, across=0, wrap=fold)
+    steps = {i: min(filter(None, map(abs, s)), default=math.inf) for i, s in _steps(stored).items()}
+    lengths = [len(window.get(axis.name, range(axis.size))) for axis in stored.in_axes]
+    long = sorted((i for i in reversed(steps) if lengths[i] > 1), key=steps.__getitem__)
+    if len(lengths) < 3 or len(long) < 2:
+        return panel
+    return panel._replace(down=min(long[:2]), across=max(long[:2]))
 
 
 def input_panel(layout: Layout, line: int = _LONGEST_LINE) -> Panel:

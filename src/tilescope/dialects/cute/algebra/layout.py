@@ -239,8 +239,8 @@ class Pointer:
     """That amount is a multiple of so many elements."""
     lacks: Missing | None = field(default=None, compare=False)
     """Asks for the elements' type, if the text names one that has no value."""
-    in_global: bool = field(default=False, compare=False)
-    """The text says so. False for any other space, and for none."""
+    space: str = field(default="", compare=False)
+    """`gmem` or `rmem`, where the text says so."""
 
     @property
     def threads(self) -> tuple[Threads, ...]:

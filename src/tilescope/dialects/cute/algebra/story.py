@@ -78,7 +78,10 @@ class CuteOrigin:
         if index is not None:
             sections.append(Section(f"At {tuple(index)}", tuple(self._followed(index))))
         chain = () if self.tile else self._chain
-        return Story(tuple(sections), self._drawn_steps(), chain)
+        first = domain_of(self.form).modes[:1]
+        sides = tuples.product_each(first[0].shape) if first else ()
+        fold = int(sides[0]) if len(sides) == 2 and min(sides) > 1 else 0
+        return Story(tuple(sections), self._drawn_steps(), chain, fold=fold)
 
     def warnings(self) -> Sequence[str]:
         return self._warnings

@@ -192,7 +192,7 @@ def in_registers(layout: Any, dtype: DType | None) -> CuteTensor:
     layout = layout if isinstance(layout, CuteLayout | Composed) else make_layout(layout)
     if not tuples.is_static(domain_of(layout).shape):
         raise Error(f"a tensor in registers needs a static shape, unlike {text(layout)}")
-    return CuteTensor(Pointer(dtype=dtype), layout)
+    return CuteTensor(Pointer(dtype=dtype, space="rmem"), layout)
 
 
 def fragment_like(form: Any, dtype: DType | None = None) -> Any:

@@ -100,7 +100,7 @@ def _make_ptr(dtype: Any, value: Any, mem_space: Any = None, **_: Any) -> Pointe
     element = dtype_from(_known(dtype))
     if mem_space == "tmem":
         return tmem_pointer(element)
-    return Pointer(dtype=element, in_global=mem_space == "gmem")
+    return Pointer(dtype=element, space=mem_space if mem_space in ("gmem", "rmem") else "")
 
 
 def _in_registers(layout_or_shape: Any, dtype: Any) -> CuteTensor:
