@@ -16,6 +16,8 @@ from benchmarks.cutlass_sources import build
 HEADERS = """#include <vector>
 #include <cute/tensor.hpp>
 #include <cutlass/fast_math.h>
+#include <cutlass/detail/layout.hpp>
+#include <cutlass/util/packed_stride.hpp>
 #include <cutlass/detail/sm100_blockscaled_layout.hpp>
 """
 MMA = "make_tiled_mma(SM80_16x8x16_F32F16F16F32_TN{}, Layout<Shape<_2,_2>>{}, Tile<_32,_32,_16>{})"
@@ -53,6 +55,7 @@ SHAPES = [
     "idx2crd(Int<23>{}, Shape<Shape<_2,_3>,_4>{}, Stride<Stride<_12,_1>,_3>{})",
     "make_shape(get<0>(idx2crd(7, Shape<_1,_4>{}, Stride<_0,_1>{})) + _1{})",
     "idx2crd(make_coord(3, _7{}), Shape<_4,Shape<_2,_4>>{}, Stride<_1,Stride<_4,_1>>{})",
+    "with_items_set(make_shape(4, make_shape(_2{}, 3)))",
     "swapped(Layout<Shape<_4,_8>>{})",
     f"make_shape(thr_size({MMA}), {MMA}.template permutation_mnk<1>())",
     f"make_shape(decltype({COPY})::AtomNumThr{{}}, decltype({COPY})::AtomNumVal{{}})",
@@ -127,6 +130,16 @@ LAYOUTS = [
             (32, "B", "make_shape(256, 200, 256, 1)"),
         ]
     ),
+    *(
+        f"cutlass::detail::Sm1xxBlockScaledOutputConfig<{kind}>::tile_atom_to_shape_SFD({problem})"
+        for kind in ("16", "32, UMMA::Major::MN")
+        for problem in ("make_shape(256, 384, 128, 2)", "make_shape(384, 200, 64)")
+    ),
+    "make_tmem_copy(TMEM::tmem_load_to_store(SM100_TMEM_LOAD_16dp256b2x{}), "
+    f"{IN_TMEM.format('float')}).get_slice(37).partition_D({IN_TMEM.format('float')}).layout()",
+    "make_layout(make_shape(4, 8, 2), cutlass::make_cute_packed_stride("
+    "cutlass::detail::TagToStrideA_t<typename cutlass::layout::LayoutTranspose<"
+    "cutlass::layout::RowMajor>::type>{}, make_shape(4, 8, 2)))",
 ]
 
 

@@ -61,6 +61,13 @@ template <size_t... Is> auto doubled(index_sequence<Is...>) {
 template <int M, int N, class D> auto swapped(Layout<Shape<Int<M>,Int<N>>,D>) {
   return Shape<Int<N>,Int<M>>{};
 }
+template <class S> auto with_items_set(S shape) {
+  S before = shape;
+  get<0>(shape) = _8{};
+  get<1,1>(shape) *= 2;
+  for (int i = 0; i < 3; ++i) get<1>(get<1>(shape)) += i;
+  return make_shape(shape, before);
+}
 template <class T> auto forwarded(T&& x) { return static_cast<T&&>(x); }
 """
 

@@ -26,7 +26,10 @@ class Vocabulary:
     """Everything that text may call or name. See `tilescope.interpreter.program` for an example."""
 
     functions: Mapping[str, Callback] = field(default_factory=dict)
-    """`f(a, key=b)` and `T{a}`. A key may be qualified: `UOp.range`."""
+    """`f(a, key=b)` and `T{a}`. A key may be qualified: `UOp.range`.
+
+    In C++, `f=` is given `x, v, i` and gives what `x` is after `f<i>(x) = v`.
+    """
     templates: Mapping[str, Callback] = field(default_factory=dict)
     """`T<a, b>`. For `f<a>(b)`, return a function. A name may be in `functions` as well."""
     constants: Mapping[str, Any] = field(default_factory=dict)

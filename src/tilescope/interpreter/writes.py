@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.errors import Error, Span
-from tilescope.interpreter.calls import ABSENT
+from tilescope.interpreter.calls import ABSENT, Builtin
 from tilescope.interpreter.containers import MUTATORS, changed
 from tilescope.interpreter.conversions import Conversions
 from tilescope.interpreter.effects import IN_PLACE
@@ -101,6 +101,10 @@ class Writes(Conversions):
         if cell:
             self.assign(cell, value, place)
             return cell
+        if isinstance(target, tree.Call) and (yield from self._is_tuple_item(target, place)):
+            (whole,), before = target.arguments, self.memory.frozen(place)
+            new = deferred(tree.root(whole), value.span, self._with_part, target, value, before)
+            return (yield from self.store(whole, new, place))
         is_item = isinstance(target, tree.Operator) and target.symbol == "[]"
         if not (is_item or isinstance(target, tree.Member)):
             raise Error("an assignment to this is not followed", target.span)
@@ -119,6 +123,23 @@ class Writes(Conversions):
         new = deferred(tree.root(target), value.span, self._updated, whole, step, value, before)
         new.doubtful = True  # What is stored in a tensor leaves its layout as it was.
         return (yield from self.store(whole, new, place))
+
+    def _is_tuple_item(self, target: tree.Call, place: Place) -> Steps[bool]:
+        """`get<0>(x)`, where `get` is the vocabulary's, and that can set an item."""
+        getter = target.base
+        if not (isinstance(getter, tree.Template) and len(target.arguments) == 1):
+            return False
+        if self.effects.may_write(target.arguments[0]):
+            return False
+        found = yield from attempt(self.evaluate(getter.base, place))
+        return isinstance(found, Builtin) and self.library.find(f"{found.name}=") is not ABSENT
+
+    def _with_part(self, target: tree.Call, value: Binding, place: Place) -> Steps[Any]:
+        getter = target.base
+        assert isinstance(getter, tree.Template)
+        old, *path = yield from self.each([*target.arguments, *getter.arguments], place)
+        setter = self.library.find(f"{tree.last_name(getter)}=")
+        return self.library.call(setter, [old, (yield value.steps()), *path], {})
 
     def assign(self, cell: Cell, value: Binding, place: Place) -> None:
         before, old = self.memory.frozen(place), cell.at(place.now)

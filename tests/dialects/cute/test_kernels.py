@@ -497,3 +497,46 @@ def test_a_global_pointer_that_is_moved_has_no_banks(cli, kind, step):
         auto t = copy.get_slice(tid).partition_S(make_tensor(
             make_gmem_ptr{kind}(p) {step}, Layout<Shape<_32,_32>,Stride<_32,_1>>{{}}));"""
     assert "a share of global memory" in cli("check", text, "--name", "t", "--dtype", "f32").err
+
+
+@pytest.mark.parametrize(
+    ("condition", "flag"),
+    [
+        ("defined(VERSION) && (VERSION >= 12080)", "VERSION=12080"),
+        ("(VERSION) > 2", "VERSION=3"),
+        ("VERSION == 2 && OTHER", "VERSION=2"),
+    ],
+)
+def test_the_value_offered_for_a_macro_is_one_that_its_condition_wants(condition, flag):
+    with pytest.raises(ts.Error, match=f"give -D {flag}$"):
+        read(f"#if {condition}\nauto t = {ROWS};\n#endif\nint n;")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "get<0>(s) = n;",
+        "if (n) get<0>(s) = 6;",
+        "get<1>(s) = 3;",
+        "get<2>(s) = 3;",
+        "int& first = get<0>(s); first = 6;",
+        "auto* p = &s; get<0>(*p) = 6;",
+    ],
+)
+def test_a_shape_whose_item_is_set_to_what_is_not_known_is_not_read_as_it_was(change):
+    with pytest.raises(ts.Error):
+        read(
+            f"void f(int n) {{ auto s = make_shape(4, _2{{}}); {change} auto t = make_layout(s); }}"
+        )
+
+
+def test_a_template_parameter_hides_another_meaning_of_its_name_only_in_its_template():
+    text = """constexpr int N = 4;
+        template <int S> struct Count {};
+        template <class S, class N> auto pair(S first, N second) {
+            S a = first;
+            N b = second;
+            return make_shape(a, b);
+        }
+        auto t = make_layout(pair(_2{}, Int<(N < 8) + (8 > N)>{}));"""
+    assert printed(text) == "(_2,_2):(_1,_2)"

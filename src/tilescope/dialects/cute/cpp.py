@@ -27,6 +27,7 @@ from tilescope.dialects.cute.cpp_makers import (
     makers,
     typed_tuple,
     unset,
+    with_item,
 )
 from tilescope.dialects.cute.cpp_pointers import (
     POINTERS,
@@ -261,6 +262,7 @@ _LAYOUTS = Vocabulary(
         **_PRINTS,
         **dict.fromkeys(["make_shape", "make_stride", "Shape", "Stride"], made_tuple),
         "make_coord": _coordinate,
+        "get=": with_item,
         "make_ordered_layout": _ordered,
         "domain_offset": _offset,
         "local_tile": _tile,

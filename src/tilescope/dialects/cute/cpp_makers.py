@@ -15,8 +15,9 @@ from tilescope.dialects.cute.operations import CuteFunction
 from tilescope.dialects.cute.unknowns import Hole, partly_filled
 from tilescope.dialects.document import Options
 from tilescope.errors import Error
-from tilescope.interpreter.program import Scalar, Vocabulary, describe
-from tilescope.interpreter.values import Free, Open, missing, symbolic, tolerant
+from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
+from tilescope.interpreter.values import Free, Open, known, missing, symbolic, tolerant
+from tilescope.syntax.arithmetic import SCALARS
 
 
 def _given(options: Options, **parts: Any) -> list[Any]:
@@ -73,6 +74,18 @@ def constructed(kinds: tuple[Any, ...], *values: Any) -> tuple[Any, ...]:
     if len(kinds) != len(values):
         raise Error(f"a tuple of {len(kinds)} modes cannot be made from {len(values)} values")
     return tuple(map(_as_declared, kinds, values))
+
+
+@tolerant
+def with_item(whole: Any, item: Any, *path: Any) -> Any:
+    """`whole` after `get<path...>(whole) = item`. An item keeps its type."""
+    if not path:
+        kinds = tuples.map_leaves(lambda x: SCALARS["int"] if type(x) is int else x, whole)
+        return _as_declared(kinds, *sizes_in((item,)))
+    at = integer(known(path[0]))
+    if not isinstance(whole := known(whole), tuple) or not 0 <= at < len(whole):
+        raise Error(f"{describe(whole)} has no item {at} to assign")
+    return (*whole[:at], with_item(whole[at], item, *path[1:]), *whole[at + 1 :])
 
 
 def built(kind: Any, *parts: Any) -> Any:

@@ -43,6 +43,8 @@ _EXTENTS = {
     "Column": [1],
     "Count": [0, 1, 2],
 }
+_SCALED = {"A": (0, 2), "B": (1, 2), "D": (0, 1)}
+_TRANSPOSED = {"RowMajor": "ColumnMajor", "ColumnMajor": "RowMajor"}
 _TAG = re.compile(
     r"Sm(?:50|6[01]|7[025]|8[069]|90|10[013]|120)|(?:Row|Column)Major|OpClass[A-Z]\w+"
     r"|Kernel(?:(?:PtrArray)?Tma|CpAsync|Multistage|ScheduleAuto)\w*|StageCountAuto"
@@ -79,11 +81,17 @@ def _capability(tag: TypeTag) -> int:
     return int(tag.name[2:])
 
 
-def _in_layout_namespace(name: str, function: Builtin) -> TypeTag:
+def _transposed(tag: Any) -> TypeTag:
+    if (name := _TRANSPOSED.get(str(tag))) is None:
+        raise Error(f"expected RowMajor or ColumnMajor, not {describe(tag)}")
+    return TypeTag(name)
+
+
+def _in_layout_namespace(name: str, function: Builtin) -> Any:
     """`layout` is CuTe's function and CUTLASS's namespace."""
     if function.name != "layout":
         raise Error(f"{function.name} has no member {name!r}")
-    return TypeTag(name)
+    return TypeTag(name) if name in _TRANSPOSED else Builtin(name, None, _transposed)
 
 
 def bits_of(kind: Any) -> int:
@@ -199,17 +207,25 @@ class Extents:
 
 @dataclass(frozen=True)
 class ScaleConfig:
-    """`Sm1xxBlockScaledConfig`."""
+    """`Sm1xxBlockScaledConfig`, and `Sm1xxBlockScaledOutputConfig`."""
 
     vector: int
+    major: str = "K"
 
-    def over(self, problem: Any, *_: Any, side: int) -> Any:
-        """The factors of A or of B, for a problem of (M, N, K) or (M, N, K, L)."""
-        return scales_over((problem[side], *problem[2:]), self.vector)
+    @staticmethod
+    def of(vector: Any, major: Any = "K") -> "ScaleConfig":
+        if major not in ("K", "MN"):
+            raise Error(f"expected UMMA::Major::K or MN, not {describe(major)}")
+        return ScaleConfig(integer(vector), major)
+
+    def over(self, problem: Any, *_: Any, sides: tuple[int, int]) -> Any:
+        """The factors of A, B or D, for a problem of (M, N, K) or (M, N, K, L)."""
+        batches = problem[3:] or (1,) * (sides == _SCALED["D"])
+        return scales_over((*(problem[at] for at in sides), *batches), self.vector, self.major)
 
     def layout_type(self) -> Any:
         unknown = Open(CannotTell("this is only a type; tile_atom_to_shape_SFA gives its values"))
-        return self.over((unknown,) * 4, side=0)
+        return self.over((unknown,) * 4, sides=_SCALED["A"])
 
 
 def _subbyte(bits: Any, signed: Any = True) -> Scalar:
@@ -243,6 +259,7 @@ CUTLASS = Vocabulary(
             for name in ("gmma_rs_tag_to_major", "tag_to_umma_major")
         },
         "get_smem_layout": lambda stages: partial(_staged, stages),
+        "LayoutTranspose": _transposed,
         "get_unpacked_element_type": _unpacked,
         "log2_down": lambda n: Static(integer(n).bit_length() - 1),
         "log2_up": lambda n: Static((integer(n) - 1).bit_length()),
@@ -252,7 +269,7 @@ CUTLASS = Vocabulary(
         **dict.fromkeys(["GemmShape", "MatrixShape"], Extents.of),
         "is_m_major": partial(_major_test, 0),
         "is_n_major": partial(_major_test, 1),
-        "Sm1xxBlockScaledConfig": lambda vector: ScaleConfig(integer(vector)),
+        **{f"Sm1xxBlockScaled{kind}Config": ScaleConfig.of for kind in ("", "Output")},
         "is_mn_major": partial(_major_test, 0),
         "is_k_major": partial(_major_test, 1),
         "sizeof_bits": lambda kind: Static(bits_of(kind)),
@@ -272,23 +289,23 @@ CUTLASS = Vocabulary(
     methods={
         ScaleConfig: {
             **{
-                f"tile_atom_to_shape_SF{x}": partial(ScaleConfig.over, side=i)
-                for i, x in enumerate("AB")
+                f"tile_atom_to_shape_SF{x}": partial(ScaleConfig.over, sides=sides)
+                for x, sides in _SCALED.items()
             },
-            **{f"deduce_layoutSF{x}": ScaleConfig.layout_type for x in "AB"},
+            **{f"deduce_layoutSF{x}": ScaleConfig.layout_type for x in _SCALED},
         }
     },
     attributes={
         Extents: {f"k{name}": partial(Extents.product, modes=at) for name, at in _EXTENTS.items()},
         ScaleConfig: {
             "SFVecSize": lambda config: config.vector,
-            "SfAtom": lambda config: scale_chunk(config.vector),
+            "SfAtom": lambda config: scale_chunk(config.vector, config.major),
             "LayoutSF": ScaleConfig.layout_type,
             "Blk_MN": lambda _: Static(128),
             "Blk_SF": lambda _: Static(4),
         },
         TypeTag: {"kMinComputeCapability": _capability},
-        Builtin: {x: partial(_in_layout_namespace, x) for x in ("RowMajor", "ColumnMajor")},
+        Builtin: {x: partial(_in_layout_namespace, x) for x in (*_TRANSPOSED, "LayoutTranspose")},
     },
     namespaces=(
         "cutlass",

@@ -1,6 +1,5 @@
 """Tell C++ declarations apart, and read variables, structs, enums and aliases."""
 
-from tilescope import limits
 from tilescope.errors import Error
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, cast
@@ -29,6 +28,15 @@ class Declarations(FunctionReader):
 
     def declaration(self, first: Token) -> list[Node] | None:
         """None if this is an expression after all."""
+        if first.text != "template":
+            return self._declaration(first)
+        outer = self.inner_scope()
+        try:
+            return self._declaration(first)
+        finally:
+            self.values = outer
+
+    def _declaration(self, first: Token) -> list[Node] | None:
         cursor = self.cursor
         template = self.template_header()
         if cursor.at("using", "typedef"):
@@ -129,8 +137,7 @@ class Declarations(FunctionReader):
             bases.append(self.type())
         if is_enum:
             return self._enum(first, name, tuple(bases), scoped)
-        outer, self.owner = (self.owner, self.values), name
-        self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
+        outer, self.owner = (self.owner, self.inner_scope()), name
         try:
             body = self.block()
         finally:

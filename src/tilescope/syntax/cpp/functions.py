@@ -39,6 +39,12 @@ class FunctionReader(Expressions, ABC):
     @abstractmethod
     def block(self) -> tuple[Node, ...]: ...
 
+    def inner_scope(self) -> set[str]:
+        """Open one. Gives the values of the outer, to be put back at its end."""
+        outer = self.values
+        self.values = set(outer) if len(outer) < limits.NESTING**2 else outer
+        return outer
+
     def qualifiers(self) -> set[str]:
         cursor, marks = self.cursor, set()
         while True:
@@ -92,6 +98,7 @@ class FunctionReader(Expressions, ABC):
             name = next((token.text for token in rest if token.kind == "name"), "")
             kind = tree.Derived(kind.span, "*", kind)
         default = self.expression(0, closer == ">") if cursor.accept("=") else None
+        self.values.discard(name)
         (self.types if is_type else self.values).add(name)
         pointer = isinstance(kind, tree.Derived) and kind.symbol == "*"
         kind = kind if stated(kind) or isinstance(kind, tree.Derived) else None
@@ -103,8 +110,7 @@ class FunctionReader(Expressions, ABC):
     def function(
         self, first: Token, template: Template, name: str, result: Node | None
     ) -> tree.Function:
-        cursor, outer = self.cursor, (self.values, self.owner)
-        self.values = set(self.values) if len(self.values) < limits.NESTING**2 else self.values
+        cursor, outer = self.cursor, (self.inner_scope(), self.owner)
         self.owner, opening = "", []
         self.own_templates.update([name] * bool(template))
         try:

@@ -1,5 +1,6 @@
 """The branches of `#if` that are not taken, kept so that their names can be listed."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 
@@ -34,7 +35,14 @@ class Branch:
     def flags(self, assumed: Container[str]) -> str:
         """Those that would settle what was only assumed."""
         names = self.open_names(assumed)
-        return " ".join(dict.fromkeys("--target" if tests_chip(n) else f"-D {n}=1" for n in names))
+        flags = ("--target" if tests_chip(n) else f"-D {n}={self._least(n)}" for n in names)
+        return " ".join(dict.fromkeys(flags))
+
+    def _least(self, name: str) -> int:
+        """What the condition compares it with, as it does a version."""
+        words = " ".join(self.tested)
+        bound = re.search(rf"\b{re.escape(name)}[ )]+(> =|==|>) ([1-9]\d{{0,9}})\b", words)
+        return int(bound[2]) + (bound[1] == ">") if bound else 1
 
     def why_not(self, assumed: Container[str]) -> Error:
         said = f"the branch on line {self.directive.line} is not taken"

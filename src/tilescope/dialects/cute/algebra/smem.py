@@ -86,9 +86,10 @@ def scale_chunk(vector: int, major: str = "K") -> CuteLayout:
     return concatenate(*(sides if major == "K" else sides[::-1]))
 
 
-def scales_over(shape: Any, vector: int) -> Any:
-    """Chunks follow each other along K first."""
-    return tile_to_shape(scale_chunk(vector), shape, static((1, 0, *range(2, len(shape)))))
+def scales_over(shape: Any, vector: int, major: str = "K") -> Any:
+    """Chunks follow each other along the major side first."""
+    order = (1, 0) if major == "K" else (0, 1)
+    return tile_to_shape(scale_chunk(vector, major), shape, static((*order, *range(2, len(shape)))))
 
 
 @recorded

@@ -294,7 +294,10 @@ BUILDERS = Vocabulary(
             **{f"TMA_{x}": partial(Mainloop.tma, operand=x) for x in "AB"},
             **dict.fromkeys(["CollectiveOp", "Params"], lambda built: built),
             "Sm1xxBlkScaledConfig": Mainloop.scales,
-            **{f"LayoutSF{x}": lambda built: built.scales().layout_type() for x in "AB"},
+            **dict.fromkeys(
+                ["LayoutSFA", "LayoutSFB", "InternalLayoutSFA", "InternalLayoutSFB"],
+                lambda built: built.scales().layout_type(),
+            ),
             "TiledMma": Mainloop.mma,
             "AtomThrShapeMNK": Mainloop.ctas,
             "CtaShape_MNK": lambda built: shape_div(built.part("TileShape"), built.ctas()),

@@ -73,6 +73,14 @@ def _tmem_operation(name: re.Match[str]) -> CopyOperation:
     return _typed_later(name[0], typed, 16 if packed else 32)
 
 
+def _store_of(load: Any) -> CopyOperation:
+    """`tmem_load_to_store`."""
+    name = load.name if isinstance(load, CopyOperation) else ""
+    if "_LOAD_" not in name or not (found := _TMEM_COPY.fullmatch(name.replace("LOAD", "STORE"))):
+        raise Error("expected a load from tensor memory, such as SM100_TMEM_LOAD_32dp32b32x")
+    return _tmem_operation(found)
+
+
 def _typed_later(name: str, typed: Callable[[DType], CopyAtom], usual_bits: int) -> CopyOperation:
     in_bits = typed(DType("b1", 1))
     assert in_bits.reference
@@ -289,6 +297,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
     "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
     **dict.fromkeys(["make_tmem_copy", "make_utccp_copy"], _tmem_copy),
+    "TMEM::tmem_load_to_store": _store_of,
     **dict.fromkeys(["ThrMMA", "ThrCopy"], lambda copied: copied),
     "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
