@@ -116,3 +116,73 @@ def test_a_layout_that_a_late_turn_replaces_under_another_name(before, late, res
     assert size(4) == (5,)
     with pytest.raises(ts.Error, match="may be changed"):
         size(10**6)
+
+
+FIELDS = "struct In { int x; int y = 7; }; struct P { int m; int k = 5; In in; short s; };"
+
+
+@pytest.mark.parametrize(
+    ("code", "rows"),
+    [
+        ("P p{.m = 2}; int n = p.m * 100 + p.k * 10 + p.s;", 250),
+        ("P p = {.m = 2, .k = 3,}; int n = p.m * p.k;", 6),
+        ("auto p = P{.in = {.x = 4}}; int n = p.in.x * 10 + p.in.y;", 47),
+        ("P p{.in{1, 2}}; int n = p.in.x * 10 + p.in.y + p.m;", 12),
+        ("P make(int q) { return {.m = q}; } int n = make(3).m;", 3),
+        ("int take(P p) { return p.m * 10 + p.k; } int n = take({.m = 2});", 25),
+        ("P p{.m = 1, .k = 9}; p = {.m = 4}; int n = p.m * 10 + p.k;", 45),
+        ("int a = 2; P p{.m = a++, .k = a}; int n = p.m * 100 + p.k * 10 + a;", 233),
+        ("In v[2] = {{.x = 1}, {.x = 2, .y = 3}}; int n = v[0].y * 10 + v[1].y;", 73),
+        ("P p{.m = unknown(1), .k = 3}; int n = p.k;", 3),
+        ("struct GEMM { int x; GEMM(int a) { x = 2 * a; } }; GEMM g(3); int n = g.x;", 6),
+        ("struct A { A(int& a, int) { a = 5; } }; int n = 2; A q{n, 1};", 5),
+        ("enum : int { kA = 3, kB }; int n = kA * 10 + kB;", 34),
+        ("int n [[maybe_unused]] = 4;", 4),
+        ("int n = 4; template <class T> void fill(T *data, int n);", 4),
+        ("int n = 4; void fill(In &in, int n);", 4),
+    ],
+)
+def test_fields_given_by_name_and_other_declarations_are_followed(code, rows):
+    assert ts.parse(FIELDS + code + CPP).in_sizes == (rows, 4)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "struct V { In in; int x; }; V v{{.x = 3}}; int n = v.x;",
+        "P p{.other = 3}; int n = p.m;",
+    ],
+)
+def test_names_in_braces_that_may_be_for_another_struct_are_refused(code):
+    with pytest.raises(ts.Error, match=r"first field|no field 'other'"):
+        ts.parse(FIELDS + code + CPP)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        "struct R { int& r; int v; void set() { r = 5; } };",
+        "struct R { int* p; R(int& a, int) : p(&a) {} void set() { *p = 5; } };",
+        "struct R { R(int& a, int) { a = 5; } void set() {} };",
+    ],
+)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "R hold(int& a) { return {a, 1}; } int n = 2; R q = hold(n); q.set();",
+        "void poke(R q) { q.set(); } int n = 2; poke({n, 1});",
+        "int n = 2; R q[1] = {{n, 1}}; q[0].set();",
+        "struct O { R q; }; int n = 2; O o{{n, 1}}; o.q.set();",
+    ],
+)
+def test_a_reference_that_bare_braces_take_leaves_no_stale_value(holder, code):
+    with pytest.raises(ts.Error, match="n may be changed here"):
+        ts.parse(holder + code + CPP)
+
+
+@pytest.mark.parametrize(
+    "code", ["void f(R q) {} f(n);", "void f(const R& q) {} f(n);", "R q = n;"]
+)
+def test_a_conversion_that_takes_a_reference_leaves_no_stale_value(code):
+    with pytest.raises(ts.Error, match="n may be changed here"):
+        ts.parse("struct R { R(int& a) { a = 5; } }; int n = 2;" + code + CPP)

@@ -8,7 +8,7 @@ from typing import Any
 from tilescope import limits
 from tilescope.errors import Error, Missing
 from tilescope.interpreter.applications import Applications
-from tilescope.interpreter.objects import Closure, Instance, Object, Record
+from tilescope.interpreter.objects import Closure, Designated, Instance, Object, Record
 from tilescope.interpreter.scopes import Place, attempt
 from tilescope.interpreter.values import (
     ArrayOf,
@@ -47,7 +47,7 @@ class Conversions(Applications):
             value = self.snapshot(value, place)
         if kind is None or self.python:
             return value
-        converts = is_number(value) or type(value) in (tuple, Scalar, Record)
+        converts = is_number(value) or type(value) in (tuple, Scalar, Record, Designated)
         if not (converts or self.library.method(value, "=")):
             return value
         target = yield from attempt(self.evaluate(kind, home))
@@ -80,6 +80,8 @@ class Conversions(Applications):
             if target.node.is_enum:
                 base = next(iter(target.node.bases), None)
                 return (yield self.converted(value, base, target.place, place))
+            if isinstance(value, Designated):
+                return (yield self.construct(target, [replace(value, is_whole=True)], {}, place))
             if isinstance(value, tuple) or is_number(value):
                 values = value if isinstance(value, tuple) else (value,)
                 return (yield self.construct(target, values, {}, place))

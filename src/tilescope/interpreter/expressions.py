@@ -9,7 +9,7 @@ from tilescope.errors import Error, Missing, quoted
 from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.effects import WRITES, is_address
 from tilescope.interpreter.names import Names, written
-from tilescope.interpreter.objects import Closure, Instance, Object, Record
+from tilescope.interpreter.objects import Closure, Designated, Instance, Object, Record
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, settled
 from tilescope.interpreter.values import (
     ArrayOf,
@@ -82,6 +82,10 @@ class Evaluator(Names):
                     return tuple((yield from self.each(node.items, place, lazy=True)))
                 case tree.Display(kind="tuple") if self.library.partial_tuples or not self.python:
                     return (yield from self._partial_tuple(node, place))
+                case tree.Display(kind="fields" | "own fields"):
+                    items = yield from self._partial_tuple(node, place)
+                    pairs = tuple(zip(items[::2], items[1::2], strict=True))
+                    return Designated(pairs, node.kind != "fields")
                 case tree.Display():
                     return self.display(node.kind, (yield from self.each(node.items, place)), place)
                 case tree.Function():

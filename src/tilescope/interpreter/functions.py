@@ -237,13 +237,10 @@ class Functions(Overloads):
 
     def _by_reference(self, p: tree.Parameter, node: Node, caller: Place, at: Place) -> Steps[bool]:
         """Let a parameter be another name for the caller's variable, or lose what it may change."""
-        if self.python or not isinstance(p.type, tree.Derived):
+        if self.python or not p.type:
             return False
-        cell = (
-            (yield from self.cell_of(node, self.memory.frozen(caller)))
-            if p.type.symbol == "&"
-            else None
-        )
+        is_reference = isinstance(p.type, tree.Derived) and p.type.symbol == "&"
+        cell = (yield from self.cell_of(node, self.memory.frozen(caller))) if is_reference else None
         if (
             cell
             and not cell.constant

@@ -79,3 +79,12 @@ class Object(OwnObject):
     """If it is a `self` that nobody made, its name: what it lacks can be given as `self.x`."""
     after: Instance | None = None
     """For `super()`: the class after which to look."""
+
+
+@dataclass(frozen=True)
+class Designated:
+    """`{.a = 1}`, until it meets the struct that it is for."""
+
+    fields: tuple[tuple[str, Any], ...]
+    is_whole: bool
+    """It is for the struct that is being made. In `T{{.a = 1}}` it is not."""

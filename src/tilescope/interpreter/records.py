@@ -10,7 +10,7 @@ from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.conversions import type_of
 from tilescope.interpreter.effects import Touch, is_write
 from tilescope.interpreter.memory import deferred
-from tilescope.interpreter.objects import Instance, Object, Record
+from tilescope.interpreter.objects import Designated, Instance, Object, Record
 from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.scopes import Cell, Place, attempt, settled
 from tilescope.interpreter.structs import Structs
@@ -75,17 +75,15 @@ class Records(Structs):
             ):
                 raise Error(f"the construction of {kind.node.name}'s base is not followed")
         constructor = scope.own(tree.CONSTRUCTOR)
-        if len(values) > len(fields) and not constructor:
-            raise Error(f"{kind.node.name} has {len(fields)} fields, not {len(values)}")
+        given = {} if constructor else _by_field(kind, list(fields), values)
         span = kind.node.span
         this = yield self.opened(
             Record(kind, {n: settled(n, span, Free((n,))) for n in fields}), place
         )
         inside = place.within(replace(this.scope, parent=scope))
-        rest = [] if constructor else list(values)
         for name, (node, _) in fields.items():
-            if rest or (node.value is node.type and not constructor):
-                binding = settled(name, node.span, rest.pop(0) if rest else ())
+            if name in given or (node.value is node.type and not constructor):
+                binding = settled(name, node.span, given.get(name, ()))
             elif node.value and node.value is not node.type:
                 binding = yield self.lazy(name, node.span, node.value, inside)
             else:
@@ -227,6 +225,19 @@ class Records(Structs):
             found = self.resolve(unknown, place)
             return cast(SIZE, found) if isinstance(found, int) else found
         return cast(SIZE, (yield self.size_of(type_of(value), place)))
+
+
+def _by_field(kind: Instance, fields: Sequence[str], values: Sequence[Any]) -> dict[str, Any]:
+    """What the braces of a struct with no constructor give."""
+    if len(values) == 1 and isinstance(values[0], Designated):
+        if not values[0].is_whole:
+            raise Error(f"these braces may be for {kind.node.name} or for its first field")
+        if unknown := [name for name, _ in values[0].fields if name not in fields]:
+            raise Error(f"{kind.node.name} has no field {unknown[0]!r}")
+        return dict(values[0].fields)
+    if len(values) > len(fields):
+        raise Error(f"{kind.node.name} has {len(fields)} fields, not {len(values)}")
+    return dict(zip(fields, values, strict=False))
 
 
 def _holds_reference(kind: Instance) -> Error:

@@ -70,7 +70,10 @@ class Operator(Node):
 @dataclass(slots=True, eq=False)
 class Display(Node):
     kind: str
-    """`tuple` (also C++ braces), `list`, `slice`, or `dict` (keys and values in turn)."""
+    """`tuple` (also C++ braces), `list`, `slice`, or `dict` (keys and values in turn).
+
+    `fields` is C++'s `{.a = 1}`, with names and values in turn; in `T{.a = 1}`, `own fields`.
+    """
     items: tuple[Node, ...]
 
 

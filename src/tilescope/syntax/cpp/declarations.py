@@ -3,7 +3,7 @@
 from tilescope.errors import Error
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, cast
-from tilescope.syntax.cpp.expressions import let_out
+from tilescope.syntax.cpp.expressions import RESTRICTS, let_out
 from tilescope.syntax.cpp.functions import QUALIFIER, FunctionReader, Template, stated
 from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statement, unknown
 from tilescope.syntax.tokens import CLOSERS, Token
@@ -89,9 +89,11 @@ class Declarations(FunctionReader):
             if ahead[1] == "(" and self._body_follows():
                 return [self.function(first, template, cursor.name(), whole)]
             certain |= tree.last_name(kind) in self.types or tree.last_name(kind) in SCALARS
-            if ahead[1] == "(" and self._is_prototype():
+            is_function = bool(template) or (whole is kind and tree.last_name(kind) == "void")
+            if ahead[1] == "(" and (is_function or self._is_prototype()):
                 certain = True
             elif ahead[1] in ("=", "{", "(", ";", ",", "["):
+                certain |= cursor.peek(-1).text in RESTRICTS
                 if not (certain or "const" in marks) and whole is not kind and ahead[1] != "=":
                     return None
                 cursor.position = start
@@ -143,8 +145,10 @@ class Declarations(FunctionReader):
         finally:
             self.owner, self.values = outer
         pattern = head.arguments if isinstance(head, tree.Template) else None
-        if any(isinstance(node, tree.Bind) and "&" in node.marks for node in body):
-            self.holders.add(name)
+        for node in (each for each in body if isinstance(each, tree.Bind)):
+            if "&" in node.marks or tree.last_name(node.type) in self.holders:
+                self.holders.add(name)
+            self.has_writing_holder |= "&" in node.marks and "const" not in node.marks
         struct = tree.Struct(cursor.span(first), name, tuple(bases), body, template, pattern)
         struct.overlaps = is_union
         for inner in [n for n in body if isinstance(n, tree.Struct) and n.name in self.inline]:
@@ -293,7 +297,7 @@ class Declarations(FunctionReader):
 
     def _extents(self, first: Token, kind: Node) -> Node:
         cursor, sizes = self.cursor, []
-        while cursor.accept("["):
+        while cursor.peek(1).text != "[" and cursor.accept("["):
             sizes.append(None if cursor.at("]") else self.expression())
             cursor.expect("]")
         for size in reversed(sizes):
@@ -324,9 +328,18 @@ class Declarations(FunctionReader):
         if cursor.accept("="):
             value = self._initializer()
             is_struct = tree.last_name(kind) in self.structs and not isinstance(kind, tree.Derived)
-            if is_struct and isinstance(value, tree.Display) and value.items:
+            if (
+                is_struct
+                and isinstance(value, tree.Display)
+                and value.kind == "tuple"
+                and value.items
+            ):
                 value = self.call(first, kind, value.items)  # One field may fail without the rest.
-            elif tree.last_name(kind) in self.holders or _is_declared_as_given(kind):
+            elif (
+                tree.last_name(kind) in self.holders
+                or self.converted_to(kind)
+                or _is_declared_as_given(kind)
+            ):
                 value = let_out(value)
         elif cursor.at("{", "("):
             arguments = self.arguments(CLOSERS[cursor.next().text])

@@ -26,7 +26,7 @@ _LEVELS = ("?", "||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -",
 _POWER = {symbol: power for power, level in enumerate(_LEVELS, 1) for symbol in level.split()}
 _LITERALS = {"true": True, "false": False, "nullptr": None}
 _NOISE = ("typename", "const", "volatile", "struct", "enum", "union")
-_RESTRICTS = ("const", "volatile", "__restrict__", "__restrict")
+RESTRICTS = ("const", "volatile", "__restrict__", "__restrict")
 _KEYWORDS = ("new", "delete", "throw", "goto", "case", "else", "operator", "return", "co_await")
 _INTEGER_WORDS = ("unsigned", "signed", "long", "short", "int", "char")
 _CASTS = ("static_cast", "const_cast", "reinterpret_cast")
@@ -48,6 +48,10 @@ class Expressions:
         self.structs: dict[str, list[tree.Struct]] = {}
         self.holders: set[str] = set()
         """The structs that have a reference among their fields."""
+        self.has_writing_holder = False
+        """Whether a field or a constructor's parameter is a reference to what may change."""
+        self.converters: set[str] = set()
+        """The structs that one such reference is enough to make, with no call in sight."""
         self.own_templates: set[str] = set()
         self.inline: set[str] = set()
         """The structs and unions with no name and no object, whose members are their owner's."""
@@ -89,7 +93,7 @@ class Expressions:
                 with cursor.nested():
                     value = self.expression()
                 return self._assignment(first, "=", left, symbol[:-1], value)
-            if symbol in ("*", "&", "&&") and cursor.peek(1).text in (",", ">", ")", *_RESTRICTS):
+            if symbol in ("*", "&", "&&") and cursor.peek(1).text in (",", ">", ")", *RESTRICTS):
                 return self.pointers(first, left)
             if _POWER.get(symbol, 0) <= power:
                 return left
@@ -224,11 +228,33 @@ class Expressions:
             cursor.expect(")")
             return inner
         if cursor.accept("{"):
-            items = self.arguments("}")
+            if cursor.at("."):
+                return self._designated(token)
+            items = tuple(map(self._held, self.arguments("}")))
             return tree.Display(cursor.span(token), "tuple", items)
         if cursor.at("["):
             return self.lambda_expression()
         raise cursor.expected("an expression")
+
+    def _held(self, item: Node) -> Node:
+        """Bare braces do not show their type, which may be one that writes through a reference."""
+        is_object = isinstance(item, tree.Name | tree.Member | tree.Operator | tree.Call)
+        return let_out(item) if self.has_writing_holder and is_object else item
+
+    def _designated(self, first: Token, kind: str = "fields") -> Node:
+        """`{.a = 1, .b{2}}`, after its brace."""
+        cursor = self.cursor
+
+        def field() -> tuple[Node, Node]:
+            cursor.expect(".")
+            name = tree.Constant(cursor.span(), cursor.name())
+            if not cursor.at("{"):
+                cursor.expect("=")
+            return name, self._held(self.expression())
+
+        with cursor.nested():
+            items = tuple(part for pair in cursor.separated(field, "}") for part in pair)
+        return tree.Display(cursor.span(first), kind, items)
 
     def _number(self) -> float:
         span, text = self.cursor.span(), self.cursor.peek().text
@@ -309,6 +335,8 @@ class Expressions:
 
     def arguments(self, closer: str) -> tuple[Node, ...]:
         cursor, items = self.cursor, []
+        if closer == "}" and cursor.at("."):
+            return (self._designated(cursor.peek(-1), "own fields"),)
         with cursor.nested():
             while not cursor.accept(closer):
                 first = cursor.peek()
@@ -412,8 +440,8 @@ class Expressions:
     def pointers(self, first: Token, node: Node) -> Node:
         """`node`, with the stars and ampersands that follow it."""
         cursor = self.cursor
-        while cursor.at("*", "&", "&&", *_RESTRICTS):
-            if (symbol := cursor.next().text) not in _RESTRICTS:
+        while cursor.at("*", "&", "&&", *RESTRICTS):
+            if (symbol := cursor.next().text) not in RESTRICTS:
                 node = tree.Derived(cursor.span(first), "*" if symbol == "*" else "&", node)
         return node
 

@@ -74,6 +74,12 @@ class FunctionReader(Expressions, ABC):
                 self.type(pointers=False)
         return parameters
 
+    def converted_to(self, kind: Node | None) -> Node | None:
+        """The struct among `converters` that a value of this type is, if any."""
+        while isinstance(kind, tree.Derived) and kind.symbol in ("const", "&"):
+            kind = kind.base
+        return kind if tree.last_name(kind) in self.converters else None
+
     def _parameters(self, closer: str) -> Template:
         if self.cursor.at("void") and self.cursor.peek(1).text == closer:
             self.cursor.next()
@@ -103,6 +109,8 @@ class FunctionReader(Expressions, ABC):
         pointer = isinstance(kind, tree.Derived) and kind.symbol == "*"
         kind = kind if stated(kind) or isinstance(kind, tree.Derived) else None
         shared = isinstance(kind, tree.Derived) and not constant
+        if not shared and (made := self.converted_to(kind)):
+            kind, shared = made, True
         return Parameter(
             cursor.span(first), name, default, variadic, kind, shared, constant and not pointer
         )
@@ -143,6 +151,10 @@ class FunctionReader(Expressions, ABC):
         self.cursor.next()
         read = self.attempt(lambda: self.function(first, template, tree.CONSTRUCTOR, None))
         if not isinstance(read, Error):
+            own = read.parameters or ()
+            if any(p.shared and getattr(p.type, "symbol", "") == "&" for p in own):
+                self.has_writing_holder = True
+                self.converters.update([self.owner] * all(p.default for p in own[1:]))
             return [read]
         skip_statement(self.cursor)
         if any(token.text in ("default", "delete") for token in self.cursor.since(start)):

@@ -102,9 +102,9 @@ class _Statements(Declarations):
                 cursor.skip()
             with cursor.nested():
                 return self.statement()
-        if first.kind == "name" and after.text == ":":
+        if first.kind == "name" and after.text == ":" and first.text != "enum":
             return self._label(first)
-        if first.text.isupper() and after.text == "(":
+        if first.text.isupper() and after.text == "(" and first.text != self.owner:
             if headed := self._test_case(first) or self._under_macro(first):
                 return [headed]
             cursor.position = start
