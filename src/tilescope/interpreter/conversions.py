@@ -99,8 +99,8 @@ class Conversions(Applications):
     def _array(self, given: list[Any], kind: ArrayOf, place: Place, whole: bool) -> Steps[Any]:
         """Items from the front of `given`, whose inner braces may be left out; and the rest."""
         inner = kind.element
-        is_flat = isinstance(inner, Scalar)
-        if whole and is_flat and len(given) == 1 and isinstance(given[0], tuple):
+        is_wrapped = isinstance(inner, Scalar) or kind.is_copied
+        if whole and is_wrapped and len(given) == 1 and isinstance(given[0], tuple):
             given = list(given[0])  # `std::array<int, 2>{{1, 2}}`
         items: list[Any] = []
         given = given[::-1]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from tilescope.errors import Error, Span
+from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.control import Control
 from tilescope.interpreter.effects import Touch, referred
 from tilescope.interpreter.memory import deferred
@@ -36,6 +37,8 @@ class Binder(Control):
         for node, value in zip(nodes, values, strict=True):
             if value is None:
                 continue
+            if "using" in node.marks and (earlier := place.scope.own(node.name)) and earlier.first:
+                value = deferred(node.name, node.span, _brought_beside, earlier.first, value)
             if node.declares and not self.python:
                 is_constant = "const" in node.marks
                 cell = Cell(node.name, place.scope.born, node.type, value.place, is_constant)
@@ -218,10 +221,22 @@ class Binder(Control):
             yield self.forget([tree.Unknown(node.span, error, None)], error, place)
 
 
+def _brought_beside(earlier: Binding, brought: Binding) -> Steps[Any]:
+    """A `using` declaration adds to the functions of its name, and does not hide them."""
+    own, other = (yield from attempt(earlier.steps())), (yield brought.steps())
+    if isinstance(own, Closure) and isinstance(other, Closure):
+        return _together(other, own)
+    return own if isinstance(own, Closure) and isinstance(other, Builtin) else other
+
+
 def _together(earlier: Any, later: Any) -> Closure | Instance:
     """Two C++ definitions of one name: overloads, or a template and a specialisation."""
     if isinstance(later, Closure):
-        return replace(later, overloads=(*earlier.overloads, *later.overloads))
+        sets = (replace(earlier, beside=()), *earlier.beside, *later.beside)
+        own = [f for c in sets if c.place.scope is later.place.scope for f in c.overloads]
+        beside = tuple(c for c in sets if c.place.scope is not later.place.scope)
+        overloads = tuple(dict.fromkeys((*own, *later.overloads)))
+        return replace(later, overloads=overloads, beside=beside)
     assert isinstance(earlier, Instance)
     if later.node.pattern is None:
         return Instance(later.node, later.place, others=earlier.others)

@@ -97,7 +97,7 @@ class Functions(Overloads):
     def call(self, closure: Closure, given: Arguments, caller: Place) -> Steps[Any]:
         given.values = (*closure.leading, *given.values)
         given.named = {**closure.named, **given.named}
-        function = yield from self.overload(closure, given)
+        closure, function = yield from self.overload(closure, given, caller)
         self.require_plain(function)
         deduced = dict(deduced_from(function, given.values))
         if others := [f for f in closure.overloads if f.pattern is not None and f is not function]:

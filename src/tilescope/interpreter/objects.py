@@ -27,6 +27,8 @@ class Closure:
     leading: tuple[Any, ...] = ()
     named: dict[str, Any] = field(default_factory=dict, repr=False)
     """With `leading`, the arguments that `functools.partial` gave it."""
+    beside: tuple["Closure", ...] = field(default=(), repr=False)
+    """The functions of its name that `using` declarations brought from other scopes."""
 
     def __call__(self, *arguments: Any) -> Any:
         return self.run(self, arguments)

@@ -10,6 +10,7 @@ from tilescope.errors import Error, Missing
 from tilescope.interpreter import standard
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.deduction import deduced_from, deductions, has_class, unqualified
+from tilescope.interpreter.effects import callee
 from tilescope.interpreter.losses import Losses
 from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Closure, Instance, Record
@@ -140,7 +141,19 @@ class Overloads(Losses):
                 return None
         if len(pattern) != len(actual):
             raise Error("this specialisation is not matched")
-        return fixed
+        # `Big T`, for a concept that the text does not have, looks like a number's parameter.
+        typed = (found.get(p.name) for p in other.template if p.type)
+        holds = yield from self._meets_constraints(other, inner)
+        if holds is None or any(isinstance(value, Scalar | Instance) for value in typed):
+            raise Error("the constraints of this specialisation are not decided")
+        return fixed if holds else None
+
+    def _meets_constraints(self, node: D, inner: Place) -> Steps[bool | None]:
+        for constraint in _constraints(node):
+            value = yield from attempt(self.evaluate(constraint, inner))
+            if not (isinstance(value, int) and value):
+                return False if isinstance(value, int) else None
+        return True
 
     def _unify(
         self,
@@ -185,32 +198,40 @@ class Overloads(Losses):
         later += [] if parts else [(node, value)]
         return True
 
-    def overload(self, closure: Closure, given: Arguments) -> Steps[tree.Function]:
-        count = len(given.values) + (self.python and closure.receiver is not None)
+    def overload(
+        self, closure: Closure, given: Arguments, at: Place
+    ) -> Steps[tuple[Closure, tree.Function]]:
+        """The function that a call means, with the closure of the scope that it stands in."""
         template, name = len(closure.template), closure.overloads[0].name or "the lambda"
-        primaries = [f for f in closure.overloads if f.pattern is None]
-        fitting = [f for f in primaries if _fits(f, template, count, given.named)]
-        fitting = [f for f in fitting if not self._is_of_other_class(f, given.values)]
+        others = [*closure.beside, *(yield from self._seen_beside(closure, given, at))]
+        others = [replace(c, template=closure.template, receiver=closure.receiver) for c in others]
+        closure, *rivals = [c for c in (closure, *others) if self._fitting(c, given)] or [closure]
+        fitting = self._fitting(closure, given)
         if not given.values:
             fitting = [f for f in fitting if _is_complete(f, template)] or fitting
         if len(fitting) > 1:
             fitting = yield from self._best(fitting, closure, given)
         if not fitting:
             raise Error(f"wrong arguments for {name}")
-        if len(fitting) > 1 or self._has_rival(closure, given):
+        if len(fitting) > 1 or rivals or self._has_rival(closure, given):
             require(given.values, unless_open=True)
             raise Error(f"{name} has {max(len(fitting), 2)} overloads that this call could mean")
         _pass_as_bases(fitting[0], given)
-        return fitting[0]
+        return closure, fitting[0]
+
+    def _fitting(self, closure: Closure, given: Arguments) -> list[tree.Function]:
+        count = len(given.values) + (self.python and closure.receiver is not None)
+        primaries = (f for f in closure.overloads if f.pattern is None)
+        fitting = (f for f in primaries if _fits(f, len(closure.template), count, given.named))
+        return [f for f in fitting if not self._is_of_other_class(f, given.values)]
 
     def library_overload(self, closure: Closure, values: Sequence[Any]) -> Any:
         """The library's function of the same name, if none of the text's own fits the call."""
         own = self.library.find(closure.overloads[0].name)
         if self.python or closure.place.scope.kind != "namespace" or not isinstance(own, Builtin):
             return None
-        for function in closure.overloads:
-            fits = _fits(function, len(closure.template), len(values), {})
-            if fits and not self._is_of_other_class(function, values):
+        for each in (closure, *closure.beside):
+            if self._fitting(replace(each, template=closure.template), Arguments(values)):
                 return None
         return self.library.instantiate(own, closure.template) if closure.template else own
 
@@ -281,9 +302,7 @@ class Overloads(Losses):
     ) -> Steps[tuple[int, bool] | None]:
         """How well it may fit (0 as itself, 1 as a `T`, 2 as a base), and if it surely does."""
         kind, own = unqualified(parameter.type), {p.name for p in function.template}
-        head = function.span.text[function.span.start : parameter.span.end]
-        head += function.span.text[parameter.span.end : function.span.end].partition("{")[0]
-        is_plain = not (parameter.shared or function.result or "requires" in head)
+        is_plain = not (parameter.shared or function.result or _is_constrained(function))
         if isinstance(kind, tree.Name) and kind.name in own and not parameter.shared:
             return 1, is_plain and [p.type for p in function.template] == [None]
         if parameter.variadic or not (isinstance(kind, tree.Template) and has_class(value)):
@@ -306,7 +325,7 @@ class Overloads(Losses):
     def _is_enabled(
         self, function: tree.Function, closure: Closure, given: Arguments
     ) -> Steps[bool]:
-        """False if an `enable_if` rules it out."""
+        """False if an `enable_if` or a constraint rules it out."""
         deduced = dict(deduced_from(function, given.values))
         inner = yield from self._with_template(function, closure.template, deduced, closure.place)
         own = [
@@ -315,7 +334,29 @@ class Overloads(Losses):
         for node in filter(None, [function.result, *own]):
             if isinstance((yield from attempt(self.evaluate(node, inner))), SubstitutionFailure):
                 return False
-        return True
+        return (yield from self._meets_constraints(function, inner)) is not False
+
+    def _seen_beside(self, closure: Closure, given: Arguments, at: Place) -> Steps[list[Closure]]:
+        """The functions that `using namespace` has put among its overloads."""
+        called = callee(given.site) if isinstance(given.site, tree.Call) else None
+        if self.python or not isinstance(called, tree.Name):
+            return []
+        name, usings = called.name, list[Scope]()
+        if len(self.effects.functions.get(name, ())) <= len(closure.overloads):
+            return []
+        for scope in at.scope.outwards():
+            usings += [used for _, used in scope.usings]
+            spaces = (s for s in usings if scope.kind == "namespace" and scope in s.outwards())
+            found = []
+            for cell in filter(
+                None, (scope.own(name), *(self.in_namespace(name, s) for s in spaces))
+            ):
+                found.append((yield from attempt(self.read(cell, name, at))))
+            if found or scope.bases:
+                seen = (c for f in found if isinstance(f, Closure) for c in (f, *f.beside))
+                known = [c.overloads[0] for c in (closure, *closure.beside)]
+                return [c for c in seen if c.overloads[0] not in known]
+        return []
 
     def _has_rival(self, closure: Closure, given: Arguments) -> bool:
         """Whether the namespace of an argument's type has another function of this name."""
@@ -328,6 +369,8 @@ class Overloads(Losses):
     def _ranks(self, function: tree.Function, values: Sequence[Any], home: Place) -> Steps[Any]:
         """How well each number suits its parameter (0 is exactly), and whether it is a template."""
         ranks, own = [], {parameter.name for parameter in function.template}
+        if _is_constrained(function):
+            return None
         for parameter, value in zip(function.parameters or (), values, strict=False):
             kind, actual = parameter.type, scalar_of(value) or INT
             if parameter.shared or parameter.variadic or not kind:
@@ -367,6 +410,20 @@ def _fits(
     rest = [p for p in parameters[min(star, positional) :] if not p.variadic]
     needed = {p.name for p in rest if not p.default}
     return needed <= set(named) and (takes_any or set(named) <= {p.name for p in rest})
+
+
+def _constraints(node: tree.Function | tree.Struct) -> list[Node]:
+    own = node.parameters or () if isinstance(node, tree.Function) else ()
+    return [each for p in (*node.template, *own) for each in p.constraints]
+
+
+def _is_constrained(function: tree.Function) -> bool:
+    """Whether its declaration may rule it out, though the arguments suit it."""
+    own = (node for p in function.template for node in (p.type, p.default))
+    words = map(tree.last_name, tree.walk(*filter(None, (function.result, *own))))
+    has_test = any(word == "decltype" or word.startswith("enable_if") for word in words)
+    has_concept = any(isinstance(p.type, tree.Member) for p in function.template)
+    return bool(_constraints(function) or has_concept or (function.template and has_test))
 
 
 def _is_complete(function: tree.Function, template: int) -> bool:

@@ -18,6 +18,7 @@ from tilescope.interpreter.values import (
     ArrayOf,
     Free,
     PointerTo,
+    is_number,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SIZE, Scalar, cast
@@ -76,6 +77,9 @@ class Records(Structs):
                 raise Error(f"the construction of {kind.node.name}'s base is not followed")
         constructor = scope.own(tree.CONSTRUCTOR)
         given = {} if constructor else _by_field(kind, list(fields), values)
+        for name in list(given)[:-1] if len(given) == len(values) else ():
+            if is_number(given[name]) and (yield from self._takes_several(fields[name][1])):
+                raise Error(f"write the field {name} of {kind.node.name} in braces of its own")
         span = kind.node.span
         this = yield self.opened(
             Record(kind, {n: settled(n, span, Free((n,))) for n in fields}), place
@@ -101,6 +105,13 @@ class Records(Structs):
                 raise Error(f"the order in which {kind.node.name} is initialised is not followed")
             yield self.call(replace(closure, receiver=this), Arguments(values, {}, nodes), place)
         return self.snapshot(this, place)
+
+    def _takes_several(self, field: Cell) -> Steps[bool]:
+        """Whether, with its braces left out, it takes the values that follow it too."""
+        kind = yield from self.declared_type(field)
+        if isinstance(kind, Instance) and not kind.node.is_enum:
+            return len((yield self.fields(kind))) > 1
+        return isinstance(kind, ArrayOf)
 
     def unset(self, name: str, span: Span, kind: Node | None, place: Place) -> Steps[Any]:
         """A variable or parameter that nothing gave a value."""
@@ -235,6 +246,8 @@ def _by_field(kind: Instance, fields: Sequence[str], values: Sequence[Any]) -> d
         if unknown := [name for name, _ in values[0].fields if name not in fields]:
             raise Error(f"{kind.node.name} has no field {unknown[0]!r}")
         return dict(values[0].fields)
+    if values and kind.node.bases and not kind.node.is_enum:
+        raise Error(f"the construction of {kind.node.name}'s base is not followed")
     if len(values) > len(fields):
         raise Error(f"{kind.node.name} has {len(fields)} fields, not {len(values)}")
     return dict(zip(fields, values, strict=False))

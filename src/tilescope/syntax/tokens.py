@@ -25,20 +25,29 @@ T = TypeVar("T")
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
+RAW_STRING = r"""(?<=\bR)"(?P<fence>\w{0,16})\(.*?(?:\)(?P=fence)"|\Z)"""
+"""What follows the `R` of C++'s `R"(...)"`. It may span lines."""
+
 _TOKEN = r"""(?:\s+|{comment})*+(?:
-    (?P<name>[^\W\d][\w$]*)
+    (?P<name>[^\W\d][\w$]*+{unless_raw})
   | (?P<number>0[xX][\w']*|\.?\d(?:[eE][+-]\d|\w|'\d|\.(?!\.))*+)
-  | (?P<string>"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){{0,{single_quoted}}}+')
+  | (?P<string>{raw}"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){{0,{single_quoted}}}+')
   | (?P<symbol>{operators}::|->|\.\.\.|<<=?|&&|\|\||[-+*/%^&|<=!]=|.)
   | (?P<end>\Z))"""
 _C_TOKEN = re.compile(
     _TOKEN.format(
-        comment=r"//(?:[^\n]*\\\n)*+[^\n]*|/\*.*?(?:\*/|\Z)", single_quoted=4, operators=r"\+\+|--|"
+        comment=r"//(?:[^\n]*\\\n)*+[^\n]*|/\*.*?(?:\*/|\Z)",
+        single_quoted=4,
+        operators=r"\+\+|--|",
+        raw=f"R{RAW_STRING}|",
+        unless_raw=r'(?!(?<=\bR)"\w{0,16}\()',
     ),
     re.VERBOSE | re.DOTALL,
 )
 _PYTHON_TOKEN = re.compile(
-    _TOKEN.format(comment=r"\#[^\n]*", single_quoted=4096, operators=r"//|\*\*|:=|"),
+    _TOKEN.format(
+        comment=r"\#[^\n]*", single_quoted=4096, operators=r"//|\*\*|:=|", raw="", unless_raw=""
+    ),
     re.VERBOSE | re.DOTALL,
 )
 _INTEGER = re.compile(r"(0[xX][\da-fA-F]+|0[bB][01]+|[0-9]+)[uUlLzZ]{0,3}")

@@ -112,6 +112,8 @@ class Parameter(Node):
     shared: bool = False
     """A reference, pointer or array through which the function can change its caller's value."""
     constant: bool = False
+    constraints: tuple[Node, ...] = ()
+    """Its C++ concept. The last parameter also has the `requires` clauses."""
 
     @property
     def is_read_only(self) -> bool:

@@ -193,6 +193,7 @@ TUPLES = Vocabulary(
         "max": _keeping_marks(max),
         "gcd": _keeping_marks(lambda numbers: math.gcd(*numbers)),
         "lcm": _keeping_marks(lambda numbers: math.lcm(*numbers)),
+        "std::size": lambda array: len(array),  # CuTe's would multiply the items.
         "sum": _keeping_marks(sum),
         **{name: lambda n, f=f: f(integer(n)) for name, f in _BIT_FUNCTIONS.items()},
         "transform": _by_mode,

@@ -9,6 +9,7 @@ from tilescope.syntax.cpp.skipping import on_new_line, skip_group, skip_statemen
 from tilescope.syntax.tokens import CLOSERS, Token
 from tilescope.syntax.tree import Node
 
+_ON_NUMBERS = (*"+-*/%&|^~<>!", "==", "!=", "<=")
 _ALIAS = frozenset(["const", "static", "type"])
 
 
@@ -102,7 +103,7 @@ class Declarations(FunctionReader):
                 raise cursor.expected("a declaration")
         if not (cursor.at("operator") or (certain and not cursor.at("(")) or "static" in marks):
             return None
-        is_arithmetic = ahead[0] == "operator" and ahead[1] in "+-*/%&|^~"
+        is_arithmetic = ahead[0] == "operator" and ahead[1] in _ON_NUMBERS
         skip_statement(cursor)
         # An enumerator is held as a number, so an operator of its own would go unseen.
         taken = (token.text for token in cursor.since(start) if is_arithmetic)
@@ -159,7 +160,21 @@ class Declarations(FunctionReader):
                 raise Error("'union' is not supported here", cursor.span(first, first))
             self.inline.add(name)
         self.structs.setdefault(name, []).append(struct)
-        return [struct, *_changed_by_destructor(body)]
+        return self._placed(head, [struct, *_changed_by_destructor(body)])
+
+    def _placed(self, head: Node, definition: list[Node]) -> list[Node]:
+        """The definition of `a::b` belongs inside `a`, if the text has that."""
+        name = head.base if isinstance(head, tree.Template) else head
+        if not isinstance(name, tree.Member):
+            return definition
+        if struct := self._owner(name.base):
+            added = (node for node in definition if all(m.span != node.span for m in struct.body))
+            struct.body += tuple(added)
+            return [tree.block(head.span, ())]
+        if (space := tree.last_name(name.base)) not in self.namespaces:
+            return definition
+        inside = tree.NamespaceBody(definition[0].span, space, tuple(definition), False)
+        return self._placed(name.base, [inside])
 
     def _enum(self, first: Token, name: str, bases: tuple[Node, ...], scoped: bool) -> list[Node]:
         cursor = self.cursor
@@ -244,31 +259,32 @@ class Declarations(FunctionReader):
         return tree.Unreadable(lost.span, value) if is_type else lost
 
     def _specialisation(self, first: Token, kind: Node, template: Template) -> list[Node]:
-        """`f<1>`; or `S::x`, whose definition outside its struct counts if it is a function's."""
+        """`f<1>`; or `S::x`, whose definition outside `S` counts if it is a function's."""
         cursor = self.cursor
         head = self.type(pointers=False)
-        if isinstance(head, tree.Member) and cursor.at("(") and (struct := self._owner(head.base)):
-            outer = [p.name for p in struct.template] == [p.name for p in template]
+        name = head.base if isinstance(head, tree.Template) else head
+        owner = name.base if isinstance(name, tree.Member) else None
+        struct = self._owner(owner) if owner else None
+        is_ours = not owner or struct or tree.last_name(owner) in self.namespaces
+        if isinstance(head, tree.Member) and cursor.at("(") and is_ours:
+            outer = struct and [p.name for p in struct.template] == [p.name for p in template]
             method = self.function(first, () if outer else template, head.name, kind)
-            if all(member.span != method.span for member in struct.body):
-                struct.body += (method,)
-            return []
-        if not isinstance(head, tree.Template) or not isinstance(head.base, tree.Name):
+            return self._placed(head, [method])
+        if not isinstance(head, tree.Template) or not is_ours:
             skip_statement(cursor)
-            owner = head.base if isinstance(head, tree.Member) else None
             if not isinstance(owner, tree.Template) or template:
                 return []
             lost = tree.Unreadable(head.span, Error("this specialisation is not read", head.span))
             return [tree.Struct(head.span, tree.last_name(owner), (), (), pattern=(lost,))]
         if cursor.at("("):
-            function = self.function(first, template, head.base.name, kind)
+            function = self.function(first, template, tree.last_name(head), kind)
         else:
             cursor.accept("=")
             body = (tree.Return(cursor.span(), self._initializer()),)
             span = cursor.span(first)
-            function = tree.Function(span, head.base.name, None, body, template, stated(kind))
+            function = tree.Function(span, tree.last_name(head), None, body, template, stated(kind))
         function.pattern = head.arguments
-        return [function]
+        return self._placed(head, [function])
 
     def _owner(self, named: Node) -> tree.Struct | None:
         """The one struct that `S` or `S<T>` is, if its parameters have their own names there."""

@@ -52,6 +52,8 @@ class Expressions:
         """Whether a field or a constructor's parameter is a reference to what may change."""
         self.converters: set[str] = set()
         """The structs that one such reference is enough to make, with no call in sight."""
+        self.concepts: set[str] = set()
+        self.namespaces: set[str] = set()
         self.own_templates: set[str] = set()
         self.inline: set[str] = set()
         """The structs and unions with no name and no object, whose members are their owner's."""

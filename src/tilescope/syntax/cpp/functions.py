@@ -2,6 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 from tilescope import limits
 from tilescope.errors import Error
@@ -65,14 +66,33 @@ class FunctionReader(Expressions, ABC):
         while self.cursor.at("template") and self.cursor.peek(1).text == "<":
             self.cursor.position += 2
             parameters = self._parameters(">")
-        joiners: tuple[str, ...] = ("requires",)
-        while self.cursor.accept(*joiners):
-            joiners = ("||", "&&")
-            if self.cursor.at("("):
-                self.cursor.skip()
-            else:
-                self.type(pointers=False)
+        if self.cursor.accept("requires"):
+            self._constrain(parameters)
+        if self.cursor.at("concept"):
+            self.concepts.add(self.cursor.peek(1).text)
         return parameters
+
+    def _constrain(self, template: Template) -> None:
+        """Read what follows `requires`."""
+        clause = self._joined("||", lambda: self._joined("&&", self._constraint))
+        for last in template[-1:]:
+            last.constraints += (clause,)
+
+    def _joined(self, symbol: str, read: Callable[[], Node]) -> Node:
+        first, left = self.cursor.peek(), read()
+        while self.cursor.accept(symbol):
+            operands = (left, read())
+            left = tree.Operator(self.cursor.span(first), symbol, operands)
+        return left
+
+    def _constraint(self) -> Node:
+        cursor, first = self.cursor, self.cursor.peek()
+        if not cursor.at("("):
+            return self.type(pointers=False)
+        if isinstance(read := self.attempt(self._primary), Error):
+            cursor.skip()
+            return tree.Unreadable(cursor.span(first), read)
+        return read
 
     def converted_to(self, kind: Node | None) -> Node | None:
         """The struct among `converters` that a value of this type is, if any."""
@@ -103,6 +123,13 @@ class FunctionReader(Expressions, ABC):
         if kind and any(token.text == "[" for token in rest):
             name = next((token.text for token in rest if token.kind == "name"), "")
             kind = tree.Derived(kind.span, "*", kind)
+        constraints: tuple[Node, ...] = ()
+        if kind and closer == ">" and tree.last_name(kind) in self.concepts:
+            concept, *others = tree.children(kind) if isinstance(kind, tree.Template) else (kind,)
+            constraints = (
+                tree.Template(kind.span, concept, (tree.Name(kind.span, name), *others)),
+            )
+            kind, is_type = None, True
         default = self.expression(0, closer == ">") if cursor.accept("=") else None
         self.values.discard(name)
         (self.types if is_type else self.values).add(name)
@@ -111,8 +138,9 @@ class FunctionReader(Expressions, ABC):
         shared = isinstance(kind, tree.Derived) and not constant
         if not shared and (made := self.converted_to(kind)):
             kind, shared = made, True
+        constant &= not pointer
         return Parameter(
-            cursor.span(first), name, default, variadic, kind, shared, constant and not pointer
+            cursor.span(first), name, default, variadic, kind, shared, constant, constraints
         )
 
     def function(
@@ -128,6 +156,8 @@ class FunctionReader(Expressions, ABC):
             while not cursor.at("{", ";", ""):
                 if cursor.accept("->"):
                     result = self.type()
+                elif cursor.accept("requires"):
+                    self._constrain(template or parameters)
                 elif name == tree.CONSTRUCTOR and cursor.accept(":", ","):
                     if cursor.at(outer[1]):
                         raise Error("a delegating constructor is not followed", cursor.span())

@@ -18,6 +18,7 @@ from tilescope.errors import Error, HeaderText, quoted
 from tilescope.syntax import tree
 from tilescope.syntax.cpp.checkout import Checkout
 from tilescope.syntax.paste import decoded, plain_characters
+from tilescope.syntax.tokens import RAW_STRING
 
 _IN_VOCABULARIES = (
     r"(?:cute|cutlass|cub|thrust|cuda|nv|hip|rocwmma|torch|ATen|c10|pybind11|nanobind)/"
@@ -32,7 +33,7 @@ _OF_A_VENDOR = re.compile(r"/ck(?:_tile)?/")
 
 INCLUDED = re.compile(r'\s*(?:"([^"\n\0]{1,250})"|<([^>"\n\0]{1,250})>)')
 NOT_CODE = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'""", re.S
+    RAW_STRING + r"""|//[^\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)'""", re.S
 )
 _LANDMARK = re.compile(r"#[ \t]*(\w*)((?:[^\n\\]|\\.)*+)|[{}]", re.S)
 _OPENS_NO_SCOPE = re.compile(r"\b(?:namespace|extern|enum(?!\s+(?:class|struct)))\b[\w\s:]*$")

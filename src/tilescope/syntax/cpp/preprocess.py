@@ -21,11 +21,12 @@ from tilescope.syntax.arithmetic import LONG, SIZE, cast, compute, scalar_of, wo
 from tilescope.syntax.cpp.expressions import GLUED, Expressions
 from tilescope.syntax.cpp.headers import Header, Headers
 from tilescope.syntax.cpp.untaken import Branch
-from tilescope.syntax.tokens import Cursor, Token, integer_literal, tokenize
+from tilescope.syntax.tokens import RAW_STRING, Cursor, Token, integer_literal, tokenize
 
 _DIRECTIVE = re.compile(r"(?:[^\n\\/]|\\\r?\n|/\*.*?(?:\*/|\Z)|[\\/])*+", re.DOTALL)
 _UP_TO_DIRECTIVE = re.compile(
-    r"""(?:[^#/"']++|//[^\n]*+|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){0,4}+'|[/'])*+""",
+    rf"""(?:[^#/"']++|{RAW_STRING}|"""
+    r"""//[^\n]*+|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.){0,4}+'|[/'])*+""",
     re.DOTALL,
 )
 _WORDS = {
@@ -206,7 +207,9 @@ class _Preprocessor:
             if texts[:1] == ["("] and body[0].start == name.end and ")" in texts:
                 close = texts.index(")")
                 parameters, body = texts[1:close:2], body[close + 1 :]
-                parameters = [_VARIADIC if each == "..." else each for each in parameters]
+                if texts[close - 1] == "...":  # GNU's `args...` gives the rest a name.
+                    own, parameters[-1] = parameters[-1].strip("."), _VARIADIC
+                    body = [t._replace(text=_VARIADIC) if t.text == own else t for t in body]
             elif not body:  # `#ifndef X` and then a bare `#define X` guards a header.
                 self.conditions.assumed.pop(name.text, None)
             self.macros[name.text] = _Macro(parameters, body)

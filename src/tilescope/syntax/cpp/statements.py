@@ -176,6 +176,7 @@ class _Statements(Declarations):
             return [tree.Bind(cursor.span(first), names[0], target, marks=marks)]
         if not cursor.at("{"):
             raise cursor.expected("'{'")
+        self.namespaces.update(names)
         body = self.block()
         for name in reversed(names or [""]):
             body = (
