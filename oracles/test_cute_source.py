@@ -4,18 +4,24 @@
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 from support.cute_source import DEFINITIONS, read_as_printed
 
-from benchmarks.cutlass_sources import build
+from benchmarks.cutlass_sources import build, include_flags
+from tilescope.core.gpus import TARGETS
+from tilescope.dialects.cute.features import CHIPS, conditions_for
+from tilescope.dialects.macros import reading_for
 
 HEADERS = """#include <vector>
 #include <cute/tensor.hpp>
 #include <cutlass/fast_math.h>
+#include <cutlass/detail/blockwise_scale_layout.hpp>
 #include <cutlass/detail/layout.hpp>
 #include <cutlass/util/packed_stride.hpp>
 #include <cutlass/detail/sm100_blockscaled_layout.hpp>
@@ -50,6 +56,10 @@ SHAPES = [
         f"Int<sizeof_bits_v<typename cutlass::detail::get_unpacked_element_type<{kind}>::type>>{{}}"
         for kind in ("half_t", "cutlass::float_e2m1_t", "cutlass::float_e3m2_t")
     ),
+    "make_shape(true ? _4{} : 8, true ? _4{} : _4{}, false ? _4{} : _8{}, 1 ? _4{} : 4)",
+    "[] { int a = _4{}; auto b = 1; b = _2{}; auto c = _3{}; return make_shape(a, b, c); }()",
+    "[](int a, auto b) { return make_shape(a, b); }(_4{}, _2{})",
+    "Int<1 + cuda::std::is_same_v<cuda::std::conditional_t<true, float, int>, float>>{}",
     "doubled(make_index_sequence<3>{})",
     "idx2crd(29, make_shape(4, 6), make_stride(6, 1))",
     "idx2crd(Int<23>{}, Shape<Shape<_2,_3>,_4>{}, Stride<Stride<_12,_1>,_3>{})",
@@ -135,6 +145,31 @@ LAYOUTS = [
         for kind in ("16", "32, UMMA::Major::MN")
         for problem in ("make_shape(256, 384, 128, 2)", "make_shape(384, 200, 64)")
     ),
+    *(
+        f"cutlass::detail::{config}::{member.format(x)}"
+        for config in (
+            "Sm90BlockwiseScaleConfig<1, 128, 64>",
+            "Sm100BlockwiseScaleConfig<4, 32, 128, UMMA::Major::K>",
+            "Sm120BlockwiseScaleConfig<128, 1, 128, UMMA::Major::MN, UMMA::Major::K>",
+        )
+        for member in (
+            "tile_atom_to_shape_SF{}(make_shape(130, 200, 256, 2))",
+            "tile_atom_to_shape_SF{}(Shape<_256,_128,_256>{{}})",
+            "smem_atom_layoutSF{}(Shape<_128,_256,_128>{{}})",
+        )
+        for x in "AB"
+    ),
+    "decltype(cutlass::detail::sm100_trivial_blockwise_scale_config(Shape<_128,_64,_32>{}))"
+    "::tile_atom_to_shape_SFB(make_shape(256, 256, 96, 1))",
+    *(
+        f"make_tmem_copy(TMEM::op_repeater<cute::SM100::TMEM::LOAD::SM100_TMEM_LOAD_{single}, "
+        f"{bits}>(), {IN_TMEM.format('float')}).get_slice(37)"
+        f".partition_S({IN_TMEM.format('float')}).layout()"
+        for single in ("32dp32b1x", "16dp32b1x", "16dp64b1x", "16dp128b1x", "16dp256b1x")
+        for bits in (768, 2048)
+    ),
+    f"make_tiled_copy_C(Copy_Atom<SM90_U32x4_STSM_N,half_t>{{}}, {MMA}.get_slice(3))"
+    f".get_slice(37).partition_D({TILE}).layout()",
     "make_tmem_copy(TMEM::tmem_load_to_store(SM100_TMEM_LOAD_16dp256b2x{}), "
     f"{IN_TMEM.format('float')}).get_slice(37).partition_D({IN_TMEM.format('float')}).layout()",
     "make_layout(make_shape(4, 8, 2), cutlass::make_cute_packed_stride("
@@ -155,6 +190,17 @@ def answers(folder):
 def test_each_layout_is_what_cute_prints(tmp_path):
     printed = answers(tmp_path)
     assert {source: read_as_printed(source) for source in printed} == printed
+
+
+@pytest.mark.parametrize("target", [each for each in TARGETS if each.vendor == "nvidia"], ids=str)
+def test_a_chip_has_the_macros_that_the_headers_give_it(target, tmp_path):
+    headers = "config mma_sm75 mma_sm80 mma_sm90 copy_sm75 copy_sm80 cluster_sm90"
+    text = "".join(f"#include <cute/arch/{name}.hpp>\n" for name in headers.split())
+    given = {**reading_for(target).macros, "__CUDACC_VER_MAJOR__": 12, "__CUDACC_VER_MINOR__": 9}
+    flags = [f"-D{name}={value}" for name, value in given.items() if name != "__CUDACC__"]
+    command = ["g++", "-E", "-dM", "-xc++", "-", *flags, *include_flags(tmp_path)]
+    defined = re.findall(r"#define (\w+)", subprocess.check_output(command, input=text, text=True))
+    assert CHIPS.keys() & conditions_for(target).macros == CHIPS.keys() & defined
 
 
 if __name__ == "__main__":

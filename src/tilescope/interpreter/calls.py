@@ -67,6 +67,7 @@ class Library:
         self.python, self.hook, self.fallback = python, vocabulary.operate, vocabulary.fallback
         self.named, self.takes_pointer = vocabulary.named, vocabulary.takes_pointer
         self.unset, self.takes_open = vocabulary.unset, vocabulary.takes_open
+        self.of_same_type = vocabulary.of_same_type
         self.classes, self.traits = vocabulary.classes, vocabulary.traits
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}

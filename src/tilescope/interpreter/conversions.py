@@ -15,6 +15,7 @@ from tilescope.interpreter.values import (
     Free,
     PointerTo,
     describe,
+    is_arithmetic,
     is_number,
     missing,
     require,
@@ -47,7 +48,7 @@ class Conversions(Applications):
             value = self.snapshot(value, place)
         if kind is None or self.python:
             return value
-        converts = is_number(value) or type(value) in (tuple, Scalar, Record, Designated)
+        converts = is_arithmetic(value) or type(value) in (tuple, Scalar, Record, Designated)
         if not (converts or self.library.method(value, "=")):
             return value
         target = yield from attempt(self.evaluate(kind, home))

@@ -17,6 +17,7 @@ from tilescope.interpreter.values import (
     Free,
     PointerTo,
     describe,
+    is_arithmetic,
     is_decided,
     is_number,
     merged,
@@ -413,10 +414,15 @@ class Evaluator(Names):
             value = value if holds == (symbol == "||") else (yield self.evaluate(rest[0], place))
             return value if self.python else self.library.operate("!=", (value, 0))
         value = yield self.evaluate(rest[not holds], place)
-        if self.python or not is_number(value):
+        if self.python or not is_arithmetic(value):
             return value
         # The side that is not taken still has a say in the type.
         other = yield self.operand_type(rest[holds], place)
+        if not is_number(value):
+            twin = yield from self.speculate(self.evaluate(rest[holds], self.memory.frozen(place)))
+            if not other and (not isinstance(twin, int) or twin == value):
+                return value
+            value = int(value)
         return self.library.balanced(value, other)
 
     @abstractmethod

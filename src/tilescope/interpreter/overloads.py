@@ -207,8 +207,7 @@ class Overloads(Losses):
         others = [replace(c, template=closure.template, receiver=closure.receiver) for c in others]
         closure, *rivals = [c for c in (closure, *others) if self._fitting(c, given)] or [closure]
         fitting = self._fitting(closure, given)
-        if not given.values:
-            fitting = [f for f in fitting if _is_complete(f, template)] or fitting
+        fitting = [f for f in fitting if _is_complete(f, template)] or fitting
         if len(fitting) > 1:
             fitting = yield from self._best(fitting, closure, given)
         if not fitting:
@@ -231,7 +230,8 @@ class Overloads(Losses):
         if self.python or closure.place.scope.kind != "namespace" or not isinstance(own, Builtin):
             return None
         for each in (closure, *closure.beside):
-            if self._fitting(replace(each, template=closure.template), Arguments(values)):
+            fitting = self._fitting(replace(each, template=closure.template), Arguments(values))
+            if any(_is_complete(function, len(closure.template)) for function in fitting):
                 return None
         return self.library.instantiate(own, closure.template) if closure.template else own
 
@@ -427,8 +427,10 @@ def _is_constrained(function: tree.Function) -> bool:
 
 
 def _is_complete(function: tree.Function, template: int) -> bool:
-    """Whether no template parameter is left to be deduced."""
-    return all(p.default or p.variadic for p in function.template[template:])
+    """Whether each template parameter is given, has a default, or may be deduced."""
+    typed = tree.names(*(p.type for p in function.parameters or () if p.type))
+    typed |= tree.names(*(p.type for p in function.template if p.type and p.name in typed))
+    return all(p.default or p.variadic or p.name in typed for p in function.template[template:])
 
 
 def _pass_as_bases(function: tree.Function, given: Arguments) -> None:

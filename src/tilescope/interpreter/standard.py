@@ -259,7 +259,7 @@ CPP = Vocabulary(
         _Limits: {"max": _Limits.highest},
     },
     attributes={int: {"value": _value}},
-    namespaces=("std",),
+    namespaces=("std", "cuda"),
 )
 
 _SEQUENCE_METHODS: dict[str, Callback] = {

@@ -57,6 +57,8 @@ class Vocabulary:
     """Given a variable's value and name, the value to keep: a chance to label it."""
     unset: Callable[[Any, "Free"], Any] | None = None
     """Given a C++ type of its own and the unknown: a parameter or field that nothing has set."""
+    of_same_type: Callable[[Any, Error], Any] | None = None
+    """Given a C++ variable's value and why it is lost, what its type still says; or None."""
     takes_pointer: Collection[str] = ()
     """Functions whose template arguments and first argument are dropped without being evaluated."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -284,6 +286,11 @@ def is_decided(condition: Any) -> bool:
 def is_number(value: Any) -> bool:
     """A C or Python number, or a dialect's value that has a `scalar`. A static integer is none."""
     return type(value) in (int, bool, float) or hasattr(value, "scalar")
+
+
+def is_arithmetic(value: Any) -> bool:
+    """A number, or a static integer, which converts to one."""
+    return is_number(value) or isinstance(value, int)
 
 
 def can_change(value: Any) -> bool:

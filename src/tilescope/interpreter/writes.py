@@ -15,7 +15,14 @@ from tilescope.interpreter.memory import deferred, lost
 from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Instance, Object, Record
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, attempt, settled
-from tilescope.interpreter.values import ArrayOf, Free, can_change, describe, is_number, require
+from tilescope.interpreter.values import (
+    ArrayOf,
+    Free,
+    can_change,
+    describe,
+    is_arithmetic,
+    require,
+)
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import scalar_of
 from tilescope.syntax.tree import Node, Steps
@@ -146,7 +153,7 @@ class Writes(Conversions):
 
         def compute() -> Steps[Any]:
             new = yield value.steps()
-            if not cell.type and old and is_number(new):  # `auto` keeps its first type.
+            if not cell.type and old and is_arithmetic(new):  # `auto` keeps its first type.
                 first = yield from attempt((cell.first or old).steps())
                 if isinstance(first, Error) and cell.home:
                     raise first

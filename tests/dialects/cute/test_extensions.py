@@ -129,13 +129,65 @@ def test_an_assertion_in_a_struct_hides_no_name_of_the_function_that_uses_it():
 
 
 def test_a_tensor_that_is_assigned_again_is_listed_as_declared():
-    text = f"""void f(int n) {{
-        Tensor all = make_tensor(p, {ROWS});
-        Tensor t = all(0, _);
-        for (int i = 0; i < n; ++i) t = all(next(i), _); }}"""
-    assert read(text, "t@3").in_sizes == (64,)
+    text = """void f(int n) {
+        Tensor t = make_tensor(p, 64);
+        Tensor other = make_tensor(p, 8);
+        for (int i = 0; i < n; ++i) t = make_tensor(p, i); }"""
+    assert read(text, "t@2").in_sizes == (64,)
     with pytest.raises(Error):
         read(text)
+
+
+def assigned_in_a_loop(first, then):
+    return f"""void f(int n, half_t* p) {{
+        auto x = {first};
+        for (int i = 0; i < n; ++i) {{ auto t = {then}; x = next(); }} }}"""
+
+
+def test_a_variable_that_is_lost_keeps_what_its_type_says():
+    first = "make_tensor(make_gmem_ptr(p), Shape<_8,_64>{}, make_stride(128, _1{}))"
+    assert str(read(assigned_in_a_loop(first, "x(3, _).layout()")).origin.form) == "(_64):(_1)"
+    assert read(assigned_in_a_loop(first, "make_tensor<float>(shape(x))")).in_sizes == (8, 64)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "make_tensor(p, Shape<_8,_64>{}, make_stride(128, _1{}))",
+        "make_layout([] { int rows = _8{}; return rows; }())",
+        "make_tensor(make_smem_ptr(p), GMMA::Layout_K_SW128_Atom<half_t>{})",
+        "make_identity_tensor(Shape<_8,_4>{})",
+        f"local_partition(make_tensor(p, {ROWS}), Layout<Shape<_8,_4>>{{}}, threadIdx.x)",
+    ],
+)
+def test_a_variable_that_is_lost_keeps_nothing_that_can_change(first):
+    with pytest.raises(Error, match="may be changed"):
+        read(assigned_in_a_loop(first, "coalesce(x)"))
+
+
+def test_an_overload_whose_template_arguments_cannot_be_deduced_leaves_the_call_to_cute():
+    text = """template <int N, class A, class B> auto make_layout(A a, B b) {
+        return make_layout(make_shape(a, Int<N>{}), make_stride(b, _1{})); }
+        auto t = make_layout<4>(_2{}, _8{});"""
+    assert str(read(text).origin.form) == "(_2,_4):(_8,_1)"
+
+
+@pytest.mark.parametrize(
+    ("macro", "chips"),
+    [
+        ("CUTE_ARCH_CP_ASYNC_SM80_ENABLED", [80, 90, 100, 120]),
+        ("CUTE_ARCH_MMA_SM90A_ENABLED", [90]),
+        ("CUTLASS_ARCH_CLC_ENABLED", [100, 120]),
+        ("__CUDA_ARCH_FEAT_SM100_ALL", [100]),
+        ("__CUDA_ARCH_FAMILY_SPECIFIC__", [90, 100, 120]),
+    ],
+)
+def test_a_target_decides_the_macros_of_its_features(macro, chips):
+    text = f"#ifdef {macro}\nusing t = Layout<_8>;\n#else\nusing t = Layout<_4>;\n#endif"
+    for chip in (75, 80, 90, 100, 120):
+        layout = ts.parse(text, target=f"sm_{chip}")
+        assert (layout.in_sizes, layout.warnings) == ((8 if chip in chips else 4,), ())
+    assert macro in ts.parse(text).warnings[0]
 
 
 CONFIG = """template <int rows, int columns = 2> struct Config {

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tilescope import limits
-from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, cutlass, messages
+from tilescope.dialects.cute import ATOM_SIGNS, CODE_SIGNS, cpp, messages
+from tilescope.dialects.cute.features import conditions_for
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.dialects.document import Options
 from tilescope.dialects.kinds import Facts
@@ -15,7 +16,6 @@ from tilescope.errors import Error, Missing, Span, TooLarge, did_you_mean
 from tilescope.interpreter.program import Binding, Language, Program, Vocabulary, describe, run
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import SCALARS
-from tilescope.syntax.cpp.preprocess import Conditions
 
 _MAKERS = {*LAYOUT_FUNCTIONS, *cpp.LAYOUT_TYPES, "Layout", "make_tensor"}
 _ALSO_FOR_TUPLES = ("get", "select", "take", "append", "prepend", "replace", "zip", "flatten")
@@ -91,7 +91,7 @@ def _bound_values(
     options: Options,
     wanted: Callable[[Any], bool],
 ) -> Found:
-    program = run(text, vocabulary, language, options.defines, Conditions(dict(cutlass.MACROS)))
+    program = run(text, vocabulary, language, options.defines, conditions_for(options.target))
     bindings = dict(_bindings(program))
     outcomes = {name: binding.outcome() for name, binding in bindings.items()}
     values: dict[str, Any] = {}

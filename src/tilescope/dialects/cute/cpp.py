@@ -25,6 +25,7 @@ from tilescope.dialects.cute.cpp_makers import (
     constructed,
     made_tuple,
     makers,
+    of_same_type,
     typed_tuple,
     unset,
     with_item,
@@ -46,6 +47,7 @@ from tilescope.dialects.cute.operations import (
     CuteFunction,
     step,
 )
+from tilescope.dialects.cute.scale_configs import SCALE_CONFIGS
 from tilescope.dialects.cute.selectors import SMEM_ATOMS
 from tilescope.dialects.cute.unknowns import Hole
 from tilescope.dialects.document import Options
@@ -313,6 +315,7 @@ _LAYOUTS = Vocabulary(
     namespaces=("cute", "GMMA", "UMMA", "SM90", "SM100"),
     fallback=_named,
     unset=unset,
+    of_same_type=of_same_type,
     binds_helpers=True,
     takes_open=True,
     classes={
@@ -323,7 +326,7 @@ _LAYOUTS = Vocabulary(
     },
     operate=operate,
 )
-_CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS)
+_CPP = combined(_LAYOUTS, TUPLES, POINTERS, cutlass.CUTLASS, SCALE_CONFIGS)
 
 
 def cpp_vocabulary(options: Options) -> Vocabulary:

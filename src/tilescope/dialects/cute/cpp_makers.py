@@ -111,10 +111,23 @@ def unset(kind: Any, unknown: Free) -> Any:
     """A type says all about a value that has no run-time part. One thread's slice is not one."""
     if hasattr(kind, "thread"):
         return replace(kind, thread=Free((f"{unknown.name}.thread",), unknown.span))
-    if isinstance(kind, CuteLayout) and not _is_fixed(kind):
-        asked = partial(_or_open, Open(missing([unknown.name], unknown.span)))
-        return CuteLayout(*(tuples.map_leaves(asked, side) for side in (kind.shape, kind.stride)))
-    return kind if _is_fixed(kind) else unknown
+    if _is_fixed(kind):
+        return kind
+    return of_same_type(kind, missing([unknown.name], unknown.span)) or unknown
+
+
+def of_same_type(value: Any, cause: Error) -> CuteLayout | CuteTensor | None:
+    """Any other layout or tensor of its type. Only a plain pointer's place does not matter."""
+    if not isinstance(old := value.layout if isinstance(value, CuteTensor) else value, CuteLayout):
+        return None
+    asked = partial(_or_open, Open(cause))
+    layout = CuteLayout(*(tuples.map_leaves(asked, side) for side in (old.shape, old.stride)))
+    if old is value:
+        return layout
+    own = value.pointer
+    if own.swizzle or own.threads or own.start is not None or own.printed.startswith("tmem_"):
+        return None
+    return CuteTensor(replace(own, share=None, bit_address=0, run_time=(), drift=0), layout)
 
 
 def _or_open(unknown: Open, leaf: Any) -> Any:

@@ -11,14 +11,13 @@ from tilescope.core.dtypes import find_dtype
 from tilescope.core.swizzle import Swizzle
 from tilescope.dialects.cute.algebra import tuples
 from tilescope.dialects.cute.algebra.layout import Composed, CuteLayout, make_layout
-from tilescope.dialects.cute.algebra.smem import scale_chunk, scales_over
 from tilescope.dialects.cute.algebra.tuples import ONE, Static, text
 from tilescope.dialects.cute.cpp_pointers import element_type
 from tilescope.dialects.cute.operations import LAYOUT_FUNCTIONS
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.calls import Builtin
 from tilescope.interpreter.program import Scalar, Vocabulary, describe, integer
-from tilescope.interpreter.values import Open, PointerTo, known, tolerant
+from tilescope.interpreter.values import PointerTo, known, tolerant
 from tilescope.syntax.arithmetic import SCALARS
 
 _CONSTANTS = {
@@ -31,19 +30,12 @@ _CONSTANTS = {
     "float_ue4m3_t": Scalar("f8e4m3", 8),
     **{f"type_erased_dynamic_float{bits}_t": Scalar(f"b{bits}", bits) for bits in (4, 6, 8)},
 }
-# What cutlass/arch/config.h defines under a current nvcc. Examples stand wholly inside these.
-MACROS = {
-    f"CUTLASS_ARCH_MMA_{feature}_SUPPORTED": 1
-    for sm in (90, 100, 103, 110, 120, 121)
-    for feature in (f"SM{sm}", "SPARSE_SM90", "MODIFIABLE_TMA_SM90")
-}
 _EXTENTS = {
     **{name: ["MNK".index(x) for x in name] for name in ("M", "N", "K", "MN", "MK", "KN", "MNK")},
     "Row": [0],
     "Column": [1],
     "Count": [0, 1, 2],
 }
-_SCALED = {"A": (0, 2), "B": (1, 2), "D": (0, 1)}
 _TRANSPOSED = {"RowMajor": "ColumnMajor", "ColumnMajor": "RowMajor"}
 _TAG = re.compile(
     r"Sm(?:50|6[01]|7[025]|8[069]|90|10[013]|120)|(?:Row|Column)Major|OpClass[A-Z]\w+"
@@ -205,29 +197,6 @@ class Extents:
         return math.prod(size for at, size in enumerate(self.sizes) if at in modes)
 
 
-@dataclass(frozen=True)
-class ScaleConfig:
-    """`Sm1xxBlockScaledConfig`, and `Sm1xxBlockScaledOutputConfig`."""
-
-    vector: int
-    major: str = "K"
-
-    @staticmethod
-    def of(vector: Any, major: Any = "K") -> "ScaleConfig":
-        if major not in ("K", "MN"):
-            raise Error(f"expected UMMA::Major::K or MN, not {describe(major)}")
-        return ScaleConfig(integer(vector), major)
-
-    def over(self, problem: Any, *_: Any, sides: tuple[int, int]) -> Any:
-        """The factors of A, B or D, for a problem of (M, N, K) or (M, N, K, L)."""
-        batches = problem[3:] or (1,) * (sides == _SCALED["D"])
-        return scales_over((*(problem[at] for at in sides), *batches), self.vector, self.major)
-
-    def layout_type(self) -> Any:
-        unknown = Open(CannotTell("this is only a type; tile_atom_to_shape_SFA gives its values"))
-        return self.over((unknown,) * 4, sides=_SCALED["A"])
-
-
 def _subbyte(bits: Any, signed: Any = True) -> Scalar:
     return Scalar(f"{'i' if signed else 'u'}{integer(bits)}", int(bits))
 
@@ -269,7 +238,6 @@ CUTLASS = Vocabulary(
         **dict.fromkeys(["GemmShape", "MatrixShape"], Extents.of),
         "is_m_major": partial(_major_test, 0),
         "is_n_major": partial(_major_test, 1),
-        **{f"Sm1xxBlockScaled{kind}Config": ScaleConfig.of for kind in ("", "Output")},
         "is_mn_major": partial(_major_test, 0),
         "is_k_major": partial(_major_test, 1),
         "sizeof_bits": lambda kind: Static(bits_of(kind)),
@@ -286,24 +254,8 @@ CUTLASS = Vocabulary(
         },
     },
     constants=_CONSTANTS,
-    methods={
-        ScaleConfig: {
-            **{
-                f"tile_atom_to_shape_SF{x}": partial(ScaleConfig.over, sides=sides)
-                for x, sides in _SCALED.items()
-            },
-            **{f"deduce_layoutSF{x}": ScaleConfig.layout_type for x in _SCALED},
-        }
-    },
     attributes={
         Extents: {f"k{name}": partial(Extents.product, modes=at) for name, at in _EXTENTS.items()},
-        ScaleConfig: {
-            "SFVecSize": lambda config: config.vector,
-            "SfAtom": lambda config: scale_chunk(config.vector, config.major),
-            "LayoutSF": ScaleConfig.layout_type,
-            "Blk_MN": lambda _: Static(128),
-            "Blk_SF": lambda _: Static(4),
-        },
         TypeTag: {"kMinComputeCapability": _capability},
         Builtin: {x: partial(_in_layout_namespace, x) for x in (*_TRANSPOSED, "LayoutTranspose")},
     },

@@ -33,6 +33,7 @@ from tilescope.dialects.cute.atoms.partition import partition_shape
 from tilescope.dialects.cute.atoms.tma_names import TMA, TmaOperation
 from tilescope.dialects.cute.cpp_pointers import element_type
 from tilescope.dialects.cute.cpp_tuples import shape_div
+from tilescope.dialects.cute.scale_configs import ScaleConfig
 from tilescope.dialects.cute.selectors import sm100_smem_selector, ss_smem_selector
 from tilescope.errors import CannotTell, Error
 from tilescope.interpreter.program import Vocabulary, describe, integer
@@ -131,12 +132,12 @@ class Mainloop(Parts):
             raise CannotTell(f"the mainloop for {arch}, {kind} and {schedule} is not modelled")
         return arch == "Sm100"
 
-    def scales(self) -> cutlass.ScaleConfig:
+    def scales(self) -> ScaleConfig:
         """Of a dense block-scaled mainloop, whose element type gives the size of a block."""
         element = self.part("ElementA")
         if self._tag("OpClass") != "OpClassBlockScaledTensorOp" or not isinstance(element, Scaled):
             raise CannotTell("the scale factors of this mainloop are not modelled")
-        return cutlass.ScaleConfig(element.vector)
+        return ScaleConfig(element.vector)
 
     def _input(self, operand: str) -> DType:
         dtype = element_type(self.part(f"Element{operand}"))

@@ -1,5 +1,6 @@
 """The names that CuTe's C++ has for atoms, and the functions that tile them."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from tilescope.dialects.cute.atoms import copy as copy_atoms
 from tilescope.dialects.cute.atoms import cpp_types, own_atoms, tmem
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
+from tilescope.dialects.cute.atoms.partition import ThrMma
 from tilescope.dialects.cute.atoms.tma_names import TMA
 from tilescope.dialects.cute.cpp import combined
 from tilescope.dialects.cute.cpp_pointers import element_type as element_type
@@ -44,7 +46,7 @@ _SHARED_COPIES = {
     ]
 }
 _SINGLE = CuteLayout(ONE, tuples.ZERO)
-_NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED")
+_NAMESPACES = ("SM103", "SM120", "SPARSE", "BLOCKSCALED", "TMEM", "LOAD", "STORE", "UTCCP")
 # Enumerators that atoms take and that change no layout.
 _ENUMERATORS = (
     "ScaleIn::One ScaleIn::Neg ScaleOut::Zero ScaleOut::One Saturate::False Saturate::True "
@@ -81,6 +83,17 @@ def _store_of(load: Any) -> CopyOperation:
     return _tmem_operation(found)
 
 
+def _repeated(single: Any, row_bits: Any) -> Any:
+    """`op_repeater`: the longest form of a load or store that divides a row."""
+    found = _TMEM_COPY.fullmatch(single.name) if isinstance(single, CopyOperation) else None
+    if not found or found[4] != "1":
+        raise Error("expected one repetition, such as SM100_TMEM_LOAD_32dp32b1x")
+    bits = 64 if found.group(2, 3) == ("16", "32") else int(found[3])
+    if integer(row_bits) % bits:
+        raise Error(f"{single.name} takes rows of a multiple of {bits} bits, not {row_bits}")
+    return _named(single.name.replace("b1x", f"b{math.gcd(row_bits // bits, 128, 8192 // bits)}x"))
+
+
 def _typed_later(name: str, typed: Callable[[DType], CopyAtom], usual_bits: int) -> CopyOperation:
     in_bits = typed(DType("b1", 1))
     assert in_bits.reference
@@ -104,6 +117,7 @@ def _descriptors(share: Any) -> Any:
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
     value = value() if isinstance(value, AtomTemplate) else value
+    value = value.tiling if isinstance(value, ThrMma) else value  # It derives from that.
     if not isinstance(value, kind):
         raise Error(f"expected {what}, not {describe(value)}")
     return value
@@ -297,7 +311,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"make_tiled_copy_{name}": _copy_like(name) for name in (*"ABCSD", "C_atom")},
     "make_cotiled_copy": lambda atom, *parts: tmem.cotiled_copy(_copy(atom), *map(plain, parts)),
     **dict.fromkeys(["make_tmem_copy", "make_utccp_copy"], _tmem_copy),
-    "TMEM::tmem_load_to_store": _store_of,
+    "tmem_load_to_store": _store_of,
     **dict.fromkeys(["ThrMMA", "ThrCopy"], lambda copied: copied),
     "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
     "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
@@ -316,6 +330,7 @@ _TEMPLATES: dict[str, Callable[..., Any]] = {
     "sm90_get_smem_store_op_for_accumulator": partial(_matrix_copy, False),
     "sm90_get_smem_load_op_for_source": partial(_matrix_copy, True),
     "get_utccp_smem_desc_tensor": lambda _: _descriptors,
+    "op_repeater": _repeated,
     "tile_size": _tile_size,
     "thr_size": lambda *path: lambda mma: modes.get(mma.threads, *path).size,
     **own_atoms.TEMPLATES,
