@@ -116,6 +116,22 @@ class TmaCases(Cases):
             f"group_modes<0,3>(own)); auto t = {self.pick(*'aab')};"
         )
 
+    def tiled_for_tcgen05(self):
+        (ctas, (m, n, k), mma), name = self.tcgen05(), self.pick(*"AB")
+        down, across = self.pick(1, 2), self.pick(1, 2)
+        mma = mma.replace("{});", f"{{}}, Layout<{ints(down, across, 1)}>{{}});")
+        op = "SM100_TMA_2SM_LOAD" if ctas > 1 else "SM90_TMA_LOAD"
+        op, tile = op + self.pick("", "_MULTICAST"), (m * down, n * across, k)
+        return (
+            f"{mma} {self.matrix('K', 1024, 256)} auto tiler = {ints(tile[name == 'B'], k)}{{}}; "
+            "auto l = UMMA::tile_to_mma_shape(UMMA::Layout_K_SW64_Atom<half_t>{}, "
+            f"partition_shape_{name}(mma, tiler)); "
+            f"auto tma = make_tma_copy_{name}_sm100({op}{{}}, g, l, {ints(*tile)}{{}}, mma); "
+            f"{self.coordinates()} auto own = mma.get_slice(0).partition_{name}(c); "
+            f"auto t = tma.get_slice({ctas * down * across - 1})"
+            f".{self.pick('partition_S(own)', f'partition_D(make_tensor({SHARED}, l))')};"
+        )
+
     def in_tensor_memory(self):
         _, (m, n, _), mma = self.tcgen05(self.pick("SS", "SS", "TS"))
         shape = self.pick("32dp32b1x", "32dp32b16x", "16dp256b1x", "16dp128b2x", "16dp64b4x")
@@ -130,9 +146,8 @@ class TmaCases(Cases):
         return f"{start} auto t = {self.pick('acc', share, share)};"
 
     def case(self):
-        return self.pick(
-            self.by_atom, self.by_tiled_copy, self.for_tcgen05, self.in_tensor_memory
-        )()
+        kinds = (self.by_atom, self.by_tiled_copy, self.for_tcgen05, self.tiled_for_tcgen05)
+        return self.pick(*kinds, self.in_tensor_memory)()
 
 
 def is_read(source):
@@ -156,12 +171,12 @@ def answers(count, folder):
 
 
 def test_each_copy_is_what_cpp_makes(tmp_path):
-    cases = list(answers(24, tmp_path))
-    assert len(cases) > 20
+    cases = list(answers(30, tmp_path))
+    assert len(cases) > 25
     assert not [found for case in cases if (found := printed_mismatch(case))]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        kept = [json.dumps(x, separators=(",", ":")) + "\n" for x in answers(24, Path(scratch))]
+        kept = [json.dumps(x, separators=(",", ":")) + "\n" for x in answers(30, Path(scratch))]
     Path(sys.argv[1]).write_text("".join(kept))

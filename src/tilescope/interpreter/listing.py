@@ -11,7 +11,7 @@ from tilescope.errors import Error, ForNoChip, Span, TooLarge
 from tilescope.interpreter.callers import Callers
 from tilescope.interpreter.entries import Entry, entered
 from tilescope.interpreter.instantiations import Instantiations
-from tilescope.interpreter.launches import Launches
+from tilescope.interpreter.launches import Launches, alike
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Closure, Instance
@@ -188,13 +188,14 @@ class Program:
 
     def _alternatives(self, binding: Binding, frame: Frame) -> list[Binding]:
         """What was assigned to a variable, if we cannot tell what it holds in the end."""
-        if not (binding.sources and isinstance(binding.outcome(), Error)):
+        if not binding.sources:
             return []
         own = [b for b in frame.bindings if b.name == binding.name and b.node and not b.sources]
         if self._machine.python:
-            return own
+            return own if isinstance(binding.outcome(), Error) else []
         declared = [b for b in own if b.declaration][-1:]
-        return [b for b in declared if not isinstance(b.outcome(), Error)]
+        read = (b for b in declared if not isinstance(b.outcome(), Error))
+        return [b for b in read if not alike(b.outcome(), binding.outcome())]
 
     def _members_of_local_structs(self, frame: Frame) -> Iterator[tuple[str, Binding]]:
         for binding in () if self._machine.python else frame.bindings:

@@ -5,8 +5,14 @@ from functools import partial
 from typing import Any, NoReturn
 
 from tilescope.dialects.cute.algebra import modes, tuples
-from tilescope.dialects.cute.algebra.layout import UNIT, CuteLayout, domain_of, make_layout
-from tilescope.dialects.cute.algebra.operations import plain
+from tilescope.dialects.cute.algebra.layout import (
+    UNIT,
+    CuteLayout,
+    concatenate,
+    domain_of,
+    make_layout,
+)
+from tilescope.dialects.cute.algebra.operations import coalesce, plain
 from tilescope.dialects.cute.algebra.steps import run_step
 from tilescope.dialects.cute.algebra.tensors import as_tensor, every_mode, succeeded
 from tilescope.dialects.cute.algebra.tuples import KEEP, ONE, ZERO
@@ -71,9 +77,8 @@ def _sm90_copy(
     return _make_copy(kind, op, memory, shared, _sides(operand, tiler), ctas)
 
 
-def _sm100_atom(
-    operand: str, kind: Any, op: Any, memory: Any, shared: Any, tiler: Any, mma: Any, cluster: Any
-) -> Any:
+def _own_part(operand: str, tiler: Any, mma: Any) -> _Tiling:
+    """What one CTA of a tcgen05 MMA takes of a tile."""
     require_all([tiler, mma])
     if not isinstance(mma, TiledMma):
         raise Error(f"expected a tiled MMA, not {describe(mma)}")
@@ -82,7 +87,26 @@ def _sm100_atom(
         values = mma.divided(operand, tma.tile_of(shape, _sides(operand, tiler)))[1]
         return plain(modes.slice_of(values, (KEEP, every_mode(values[1]))))
 
-    return _atom(kind, op, memory, shared, own_part)[0]
+    return own_part
+
+
+def _sm100_atom(
+    operand: str, kind: Any, op: Any, memory: Any, shared: Any, tiler: Any, mma: Any, cluster: Any
+) -> Any:
+    return _atom(kind, op, memory, shared, _own_part(operand, tiler, mma))[0]
+
+
+def _sm100_copy(
+    operand: str, kind: Any, op: Any, memory: Any, shared: Any, tiler: Any, mma: Any
+) -> TiledCopy:
+    """The MMA's own repeats along the dimension that an operand lacks share a multicast."""
+    atom, tile = _atom(kind, op, memory, shared, _own_part(operand, tiler, mma))
+    sharing = {"A": 2, "B": 1}[operand] if "MULTICAST" in op.name else None
+    ctas = (
+        CuteLayout(mode.size, ONE if at == sharing else ZERO)
+        for at, mode in enumerate(mma.threads.modes)
+    )
+    return tma.tiled_tma(atom, domain_of(shared), tile, coalesce(concatenate(*ctas)))
 
 
 @tolerant
@@ -123,6 +147,7 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     "make_tma_atom": _make_atom,
     "make_tma_copy": _make_copy,
     **{f"make_tma_copy_{x}_sm90": partial(_sm90_copy, x) for x in "ABC"},
+    **{f"make_tma_copy_{x}_sm100": partial(_sm100_copy, x) for x in "AB"},
     **{f"make_tma_atom_{x}_sm100": partial(_sm100_atom, x) for x in "AB"},
 }
 _FUNCTIONS = {name: _with_unit(make) for name, make in _MAKERS.items()}
