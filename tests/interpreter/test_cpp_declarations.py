@@ -133,3 +133,52 @@ def test_a_name_means_what_it_does_to_the_compiler(code, n):
 def test_a_definition_that_cannot_be_told_is_not_guessed(code, reason):
     with pytest.raises(ts.Error, match=reason):
         value_of_n(code)
+
+
+VARIADIC = f"template <class...> struct S {ONE}"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "two", "one"),
+    [
+        ("template <class T, class... R> struct S<T, R...>", "int, char", ""),
+        ("template <class T> struct S<T>", "int", "int, int"),
+        ("template <class T, class... R> struct S<T, T, R...>", "int, int, char", "int, char"),
+        ("template <class... R> struct S<std::tuple<R...>>", "std::tuple<>", "int"),
+        ("template <class... R> struct S<std::tuple<R...>, R...>", "std::tuple<int>, int", "int"),
+        ("template <class T, class... R> struct S<P<T, R...>>", "P<int>", "P<>"),
+    ],
+)
+def test_a_pack_in_a_specialisation_takes_the_rest(pattern, two, one):
+    code = f"template <class...> struct P {{}}; {VARIADIC} {pattern} {TWO}"
+    assert value_of_n(f"{code} int n = S<{two}>::v * 10 + S<{one}>::v;") == 21
+
+
+def test_of_two_specialisations_the_one_without_a_pack_is_the_more_special():
+    code = f"""template <class...> struct S; template <class T> struct S<T> {ONE}
+        template <class T, class... R> struct S<T, R...> {TWO}"""
+    assert value_of_n(code + "int n = S<int>::v * 10 + S<int, int>::v;") == 12
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"{VARIADIC} template <class... R> struct S<R*...> {TWO} int n = S<int*>::v;",
+        f"""{VARIADIC} template <class T> struct Uses {{ static const int v = S<T>::v; }};
+            template <class T> struct S<T, enable_if_t<requires {{ T::x; }}>> {TWO}
+            int n = Uses<int>::v;""",
+        "template <int N = 1, enable_if_t<requires { N + 1; }, int> = 0> int f(int) { return 1; }"
+        + FOR_LONG,
+        f"template <int N> struct S {{ struct I {ONE} }}; template <> struct S<1>::I {TWO}"
+        "int n = S<1>::I::v;",
+    ],
+)
+def test_a_definition_that_is_not_read_is_not_passed_over(code):
+    with pytest.raises(ts.Error, match="another definition"):
+        value_of_n(code)
+
+
+@pytest.mark.parametrize("argument", ["Layout<_8>{}", "Shape<_2,_4>{}", "_8{}"])
+def test_an_overload_for_the_texts_own_struct_does_not_take_cutes_values(argument):
+    own = "template <class T> struct V {}; template <class T> int size(V<T>) { return 3; }"
+    assert value_of_n(f"{own} int n = size({argument}) * 10 + size(V<int>{{}});") == 83

@@ -11,7 +11,7 @@ from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import BOOL, Scalar
 from tilescope.syntax.tree import Node
 
-_TUPLES = ("tuple", "Shape", "Stride")
+TUPLES = ("tuple", "Shape", "Stride")
 _SEQUENCES = ("index_sequence", "int_sequence", "seq")
 
 
@@ -144,8 +144,8 @@ def _deduced_within(kind: tree.Template, value: Any) -> Iterator[tuple[str, Any]
     given = owner.template if isinstance(owner, Instance) else ()
     given = getattr(value, "as_template", {}).get(name, given)
     given = (value,) if isinstance(value, int) and len(kind.arguments) == 1 else given
-    if type(value) is tuple and name in (*_TUPLES, *_SEQUENCES):
-        given = value if name in _TUPLES else tuple(map(integer, value))
+    if type(value) is tuple and name in (*TUPLES, *_SEQUENCES):
+        given = value if name in TUPLES else tuple(map(integer, value))
     for at, argument in enumerate(kind.arguments):
         if isinstance(argument, tree.Operator) and argument.symbol == "..." and given:
             yield tree.last_name(argument.operands[0]), tuple(given[at:])

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import chain
 
+from tilescope.errors import Error
 from tilescope.interpreter.calls import ABSENT, Library
 from tilescope.interpreter.containers import MUTATORS
 from tilescope.interpreter.implicit import changing_operators, patches
@@ -58,6 +59,8 @@ class Effects:
         self._runs: dict[str, list[tree.Function]] = defaultdict(list)
         """What a call of each name may run."""
         self.structs: set[str] = set()
+        self.unread: dict[str, Error] = {}
+        """Why a definition of each of these functions and templates was not understood."""
         self._summaries: dict[tree.Function, _Summary] = {}
         self._replaced: dict[tree.Function, set[str]] = {}
         self._aliases: set[str] = set()
@@ -78,6 +81,8 @@ class Effects:
                 elif "type" in node.marks and node.value:
                     is_ours = tree.last_name(node.value) in self.callables
                     (self.callables if is_ours else self._aliases).add(node.name)
+            elif isinstance(node, tree.Unknown) and node.defines:
+                self.unread[node.defines] = node.error
             elif library.python and not self.mutates:
                 self.mutates = _mutates(node)
         self.bound |= self.parameters

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from tilescope.errors import Error, Missing
 from tilescope.interpreter import standard
-from tilescope.interpreter.calls import Builtin
-from tilescope.interpreter.deduction import deduced_from, deductions, has_class, unqualified
+from tilescope.interpreter.calls import ABSENT, Builtin
+from tilescope.interpreter.deduction import TUPLES, deduced_from, deductions, has_class, unqualified
 from tilescope.interpreter.effects import callee
 from tilescope.interpreter.losses import Losses
 from tilescope.interpreter.names import written
@@ -65,6 +65,7 @@ class Overloads(Losses):
         if not isinstance(base, Instance):
             raise Error("this takes no template arguments")
         base = yield from self._template_of(base, at)
+        self._require_all_read(base.node.name)
         chosen = None
         if base.node.pattern is None:
             chosen = yield self.specialised(base.node, base.others, values, {}, base.place)
@@ -77,6 +78,10 @@ class Overloads(Losses):
         if not chosen:
             return self.resolve(Free((written(node) or "this template",), node.span), at)
         return Instance(chosen[0], base.place, tuple(values), base.others, chosen[1])
+
+    def _require_all_read(self, name: str) -> None:
+        if cause := self.effects.unread.get(name):
+            raise Error(f"another definition of {name} is not read: {cause.message}", cause.span)
 
     def _template_of(self, instance: Instance, place: Place) -> Steps[Instance]:
         """Inside a struct its bare name is the instance, but with arguments it is the template."""
@@ -102,7 +107,9 @@ class Overloads(Losses):
         for parameter, (_, cell) in zip(primary.template, _cells(inner.scope), strict=True):
             value = yield from attempt(self.read(cell, parameter.name, inner))
             actual += value if parameter.variadic and isinstance(value, tuple) else [value]
-        matches = yield from attempt(self._matches(others, actual, home))
+        # Where a pack is not known, or defaults could fill it, no length rules anything out.
+        is_variadic = _has_known_pack(primary, actual)
+        matches = yield from attempt(self._matches(others, actual, home, is_variadic))
         if isinstance(matches, Missing) and self.library.takes_open:
             raise matches
         if isinstance(matches, Error):
@@ -110,22 +117,27 @@ class Overloads(Losses):
         return _most_special(matches) if matches else (primary, None)
 
     def _matches(
-        self, others: Sequence[D], actual: Sequence[Any], home: Place
+        self, others: Sequence[D], actual: Sequence[Any], home: Place, is_variadic: bool = False
     ) -> Steps[list[tuple[D, dict[str, Any], set[int]]]]:
         matches = []
         for other in others:
             found: dict[str, Any] = {}
-            if (fixed := (yield self._match(other, actual, found, home))) is not None:
+            if (fixed := (yield self._match(other, actual, found, home, is_variadic))) is not None:
                 matches.append((other, found, fixed))
         return matches
 
     def _match(
-        self, other: D, actual: Sequence[Any], found: dict[str, Any], home: Place
+        self, other: D, actual: Sequence[Any], found: dict[str, Any], home: Place, is_variadic: bool
     ) -> Steps[set[int] | None]:
         """The places that a specialisation fixes, if it fits. Its parameters go in `found`."""
         own, pattern = {parameter.name for parameter in other.template}, other.pattern or ()
         fixed, later = set[int](), list[tuple[Node, Any]]()
-        for at, (node, value) in enumerate(zip(pattern, actual, strict=False)):
+        if (pairs := _paired(pattern, actual)) is None and is_variadic:
+            return None
+        # To name an argument outside a pack is more special, and so is to have no pack.
+        fixed.update(range(_has_pack(pattern) - len(pattern), 0))
+        fixed.update([len(actual)] * (not _has_pack(pattern)))
+        for at, (node, value) in enumerate(pairs or zip(pattern, actual, strict=False)):
             if not (isinstance(node, tree.Name) and node.name in own - found.keys()):
                 fixed.add(at)
             if not (yield self._unify(node, value, own, found, later, home)):
@@ -139,7 +151,7 @@ class Overloads(Losses):
                 raise Error("this specialisation is not matched")
             if not standard.same(value, wanted):
                 return None
-        if len(pattern) != len(actual):
+        if pairs is None:
             raise Error("this specialisation is not matched")
         # `Big T`, for a concept that the text does not have, looks like a number's parameter.
         typed = (found.get(p.name) for p in other.template if p.type)
@@ -190,12 +202,17 @@ class Overloads(Losses):
                     inner = yield from self._with_template(value.node, given, {}, value.place)
                     for p in value.node.template[len(given) :]:
                         given.append((yield from self.name(p.name, p.span, inner)))
-                if len(node.arguments) == len(given):
-                    parts = zip(node.arguments, given, strict=True)
+                parts = _paired(node.arguments, given)
+                if parts is None and _has_known_pack(value.node, given):
+                    return False
+            elif tree.last_name(node) in TUPLES and isinstance(template, Builtin):
+                parts = _paired(node.arguments, value) if type(value) is tuple else None
+                if parts is None:
+                    return False
         for part, inner in parts or ():
             if not (yield self._unify(part, inner, own, found, later, home)):
                 return False
-        later += [] if parts else [(node, value)]
+        later += [(node, value)] if parts is None else []
         return True
 
     def overload(
@@ -203,6 +220,7 @@ class Overloads(Losses):
     ) -> Steps[tuple[Closure, tree.Function]]:
         """The function that a call means, with the closure of the scope that it stands in."""
         template, name = len(closure.template), closure.overloads[0].name or "the lambda"
+        self._require_all_read(name)
         others = [*closure.beside, *(yield from self._seen_beside(closure, given, at))]
         others = [replace(c, template=closure.template, receiver=closure.receiver) for c in others]
         closure, *rivals = [c for c in (closure, *others) if self._fitting(c, given)] or [closure]
@@ -222,7 +240,11 @@ class Overloads(Losses):
         count = len(given.values) + (self.python and closure.receiver is not None)
         primaries = (f for f in closure.overloads if f.pattern is None)
         fitting = (f for f in primaries if _fits(f, len(closure.template), count, given.named))
-        return [f for f in fitting if not self._is_of_other_class(f, given.values)]
+        return [
+            f
+            for f in fitting
+            if not self._is_of_other_class(f, len(closure.template), given.values)
+        ]
 
     def library_overload(self, closure: Closure, values: Sequence[Any]) -> Any:
         """The library's function of the same name, if none of the text's own fits the call."""
@@ -235,13 +257,25 @@ class Overloads(Losses):
                 return None
         return self.library.instantiate(own, closure.template) if closure.template else own
 
-    def _is_of_other_class(self, function: tree.Function, values: Sequence[Any]) -> bool:
-        """Whether a parameter wants a `Layout<...>` and gets a tuple, or the like."""
+    def _is_of_other_class(
+        self, function: tree.Function, given: int, values: Sequence[Any]
+    ) -> bool:
+        """Whether a parameter wants a `Layout<...>` and gets a tuple, or the like.
+
+        `given` counts the template arguments that the call states.
+        """
         classes = self.library.classes
         for p, value in zip(function.parameters or (), values if classes else (), strict=False):
             name = tree.last_name(kind := unqualified(p.type))
-            is_own = name in self.effects.bound or any(t.name == name for t in function.template)
-            if p.variadic or is_own or not isinstance(value, (int, *classes.values())):
+            own = {t.name for t in function.template}
+            if p.variadic or name in own or not isinstance(value, (int, *classes.values())):
+                continue
+            if name in self.effects.structs and self.library.find(name) is ABSENT:
+                # Numbers and braces can be converted to a struct, but nothing is deduced then.
+                deduced = {t.name for t in function.template[given:] if not t.default}
+                if not isinstance(value, int | tuple) or (kind and tree.names(kind) & deduced):
+                    return True
+            if name in self.effects.bound:
                 continue
             if isinstance(kind, tree.Template) and not isinstance(value, classes.get(name, object)):
                 return True
@@ -391,6 +425,26 @@ def _most_special(
 ) -> tuple[D, dict[str, Any]] | None:
     best = [m for m in matches if all(m[2] >= rival[2] for rival in matches)]
     return best[0][:2] if len(best) == 1 else None
+
+
+def _has_pack(nodes: Sequence[Node]) -> bool:
+    return bool(nodes) and getattr(nodes[-1], "symbol", "") == "..."
+
+
+def _has_known_pack(primary: tree.Function | tree.Struct, actual: Sequence[Any]) -> bool:
+    is_plain = not any(p.default for p in primary.template)
+    is_known = not any(isinstance(value, Error | Free) for value in actual)
+    return is_plain and is_known and any(p.variadic for p in primary.template)
+
+
+def _paired(nodes: Sequence[Node], values: Sequence[Any]) -> list[tuple[Node, Any]] | None:
+    """Each node with its value, and a last `Ts...` with the rest. None if the counts differ."""
+    if _has_pack(nodes) and len(values) >= (single := len(nodes) - 1):
+        if not isinstance(pack := tree.children(nodes[-1])[0], tree.Name):
+            raise Error("a pattern that is repeated over a pack is not matched", pack.span)
+        nodes = (*nodes[:single], pack)
+        values = (*values[:single], tuple(values[single:]))
+    return list(zip(nodes, values, strict=True)) if len(nodes) == len(values) else None
 
 
 def _cells(scope: Scope) -> list[tuple[Any, Cell]]:

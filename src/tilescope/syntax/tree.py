@@ -101,6 +101,8 @@ class Unknown(Unreadable):
     declares: tuple[str, ...] = ()
     leaves: tuple[str, ...] = ()
     """Which of `return`, `break` and `continue` it may do."""
+    defines: str = ""
+    """The function or template of which it may be an overload or a specialisation."""
 
 
 @dataclass(slots=True, eq=False)

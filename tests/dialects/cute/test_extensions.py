@@ -286,3 +286,13 @@ def test_a_struct_for_a_stride_is_described_in_words():
     text = "struct Gather { int* rows; }; auto t = make_layout(_4{}, Gather{nullptr});"
     with pytest.raises(Error, match=r"strides are integers, unlike a record \("):
         read(text)
+
+
+def test_a_tiles_number_needs_no_value_on_its_way_through_idx2crd():
+    text = """void f(int i) { auto at = idx2crd(i, Shape<_2,_4>{});
+        auto t = local_tile(make_tensor(p, Shape<_8,_8>{}), Shape<_4,_2>{}, at);
+        auto u = make_layout(get<0>(at) + 1); }"""
+    assert read(text).table()[0].tolist() == [[0, 8], [1, 9], [2, 10], [3, 11]]
+    assert read(text, "u", i=3).in_sizes == (2,)
+    with pytest.raises(Missing, match="i has no value"):
+        read(text, "u")

@@ -222,6 +222,7 @@ def combined(first: Vocabulary, *others: Vocabulary) -> Vocabulary:
         templates=table("templates"),
         constants=table("constants"),
         traits=table("traits"),
+        classes=table("classes"),
         methods=by_type("methods"),
         attributes=by_type("attributes"),
         namespaces={name for each in every for name in each.namespaces},

@@ -20,10 +20,11 @@ from tilescope.dialects.cute.algebra.layout import (
 )
 from tilescope.dialects.cute.algebra.operations import plain
 from tilescope.dialects.cute.algebra.tuples import KEEP, Nested, Static, modes_of, text
+from tilescope.dialects.cute.cpp_pointers import sizes_in
 from tilescope.dialects.cute.operations import CuteFunction, layout_from
 from tilescope.errors import Error
 from tilescope.interpreter.program import Vocabulary, integer, symbolic
-from tilescope.interpreter.values import require
+from tilescope.interpreter.values import Open, require, tolerant
 
 
 def _keeping_marks(function: Callable[[list[int]], int]) -> CuteFunction:
@@ -83,6 +84,17 @@ def _coordinate(index: Nested, shape: Nested, stride: Nested = None) -> Nested:
         steps = tuples.ZERO if is_one else tuples.divided(index, step)
         digits.append(steps - tuples.divided(steps, size) * size)
     return tuples.nested_like(shape, digits)
+
+
+@tolerant
+def _open_coordinate(*parts: Any) -> Nested:
+    """A tile's number that only the kernel knows gives a coordinate that a slice can do without."""
+    index, *layout = sizes_in(parts)
+    leaves = (leaf for part in (index, *layout) for leaf in tuples.leaves(part))
+    unknown = [cause for leaf in leaves if isinstance(leaf, Open) for cause in leaf.causes]
+    if unknown and not isinstance(index, tuple):
+        return tuples.map_leaves(lambda _: Open(*unknown), layout[0])
+    return _coordinate(index, *layout)
 
 
 def _flat_coordinate(layout: CuteLayout, offset: int) -> Nested:
@@ -218,7 +230,7 @@ TUPLES = Vocabulary(
         "shape_div": shape_div,
         "evenly_divides": _evenly_divides,
         "congruent": tuples.congruent,
-        "idx2crd": _coordinate,
+        "idx2crd": _open_coordinate,
         "crd2idx": lambda point, *layout: CuteLayout(
             layout[0], layout[1] if layout[1:] else tuples.compact_strides(layout[0])
         )(point),

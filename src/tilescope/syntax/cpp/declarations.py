@@ -171,6 +171,9 @@ class Declarations(FunctionReader):
             added = (node for node in definition if all(m.span != node.span for m in struct.body))
             struct.body += tuple(added)
             return [tree.block(head.span, ())]
+        if isinstance(name.base, tree.Template):
+            error = Error("a member of one instance is not followed", head.span)
+            return [tree.Unknown(head.span, error, defines=tree.last_name(name.base))]
         if (space := tree.last_name(name.base)) not in self.namespaces:
             return definition
         inside = tree.NamespaceBody(definition[0].span, space, tuple(definition), False)

@@ -1,11 +1,15 @@
 """Step over C++ that is not understood, and list all that it could touch."""
 
+import re
+
 from tilescope.errors import Error, TooLarge
 from tilescope.syntax import tree
 from tilescope.syntax.tokens import CLOSERS, Cursor, Token
 
 _WRITES = ("=", "+=", "-=", "*=", "/=", "%=", "^=", "&=", "|=", "<<=", "++", "--")
 _LEAVES = {"return": "return", "goto": "return", "break": "break", "continue": "continue"}
+_CONTROL = ("if", "else", "for", "while", "switch", "do")
+_TAKES_BRACKETS = re.compile(r"alignas|decltype|requires|__\w+__|&&|\|\|")
 _STARTS = ("constexpr", "const", "static", "using", "template", "auto", "return")
 
 
@@ -45,7 +49,26 @@ def unknown(cursor: Cursor, start: int, error: Error, declares: bool = True) -> 
         assigns=tuple(dict.fromkeys(name for at, name in names if texts[at + 1] in _WRITES)),
         declares=_declared(tokens) if declares else (),
         leaves=tuple(dict.fromkeys(_LEAVES[name] for _, name in names if name in _LEAVES)),
+        defines=_defined(tokens),
     )
+
+
+def _defined(tokens: list[Token]) -> str:
+    """The last name in the head of a template, or of a function with a body."""
+    texts = [token.text for token in tokens]
+    if texts[0] != "template" and "}" not in texts[-2:]:
+        return ""
+    names, depth, angles = list[str](), 0, 0
+    for before, token in zip(["", *texts], tokens, strict=False):
+        if not depth and not angles:
+            opens_parameters = token.text == "(" and not _TAKES_BRACKETS.fullmatch(before)
+            if opens_parameters or token.text in ("=", "{", ":", ";"):
+                is_function = opens_parameters and len(names) > 1 and names[0] not in _CONTROL
+                return names[-1] if names and (is_function or texts[0] == "template") else ""
+            names += [token.text] * (token.kind == "name" and token.text != "final")
+        angles += 0 if depth else (token.text == "<") - (token.text == ">" and angles > 0)
+        depth += (token.text in CLOSERS) - (token.text in CLOSERS.values())
+    return ""
 
 
 def _declared(tokens: list[Token]) -> tuple[str, ...]:

@@ -457,6 +457,7 @@ def with_atoms(vocabulary: Vocabulary) -> Vocabulary:
         methods=_METHODS,
         attributes=_ATTRIBUTES,
         namespaces=_NAMESPACES,
+        classes={"TiledMMA": TiledMma, "TiledCopy": TiledCopy},
     )
     return replace(
         combined(vocabulary, names, TMA),
