@@ -392,3 +392,11 @@ def test_a_namespace_or_a_template_argument_is_no_reason_to_parse_a_header(proje
     idle = "namespace lib { struct Other : Base<kRows, int> {}; }\n#error not to be read"
     text = '#include "a.h"\nnamespace lib { const int kRows = 4;\n' + TILE + "}"
     assert not ts.parse(project(text, a=idle)).notes
+
+
+@pytest.mark.parametrize("name", ["cutlass/sizes.cuh", "cute/sizes.cuh", "cuda/sizes.h"])
+def test_a_projects_own_header_is_read_in_a_folder_that_is_named_like_a_vendors(tmp_path, name):
+    (header := tmp_path / name).parent.mkdir()
+    header.write_text("constexpr int kRows = 24;")
+    (path := tmp_path / "kernel.cu").write_text(f'#include "{name}"\nusing T = Layout<Int<kRows>>;')
+    assert ts.parse(path).in_sizes == (24,)

@@ -67,7 +67,7 @@ class Library:
         self.python, self.hook, self.fallback = python, vocabulary.operate, vocabulary.fallback
         self.named, self.takes_pointer = vocabulary.named, vocabulary.takes_pointer
         self.unset, self.takes_open = vocabulary.unset, vocabulary.takes_open
-        self.of_same_type = vocabulary.of_same_type
+        self._of_same_type = vocabulary.of_same_type
         self.classes, self.traits = vocabulary.classes, vocabulary.traits
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
@@ -101,6 +101,12 @@ class Library:
         self.namespaces.add(name)
         if package in self.vendors:
             self.vendors.add(name)
+
+    def what_is_left(self, value: Any, loss: Error) -> Any:
+        """Of a C++ variable that had this value and is lost: no assignment changes its type."""
+        if not self._of_same_type or (kept := self._of_same_type(value, loss)) is None:
+            raise loss
+        return kept
 
     def exported(self, value: Any) -> Any:
         """`value` as the vocabulary wants it."""

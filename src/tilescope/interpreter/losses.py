@@ -203,11 +203,12 @@ class Losses(Writes):
     def unknown(self, cell: Cell, cause: Error, place: Place) -> Binding:
         """A value of which only the type is known, unless a define gives it."""
         name, before, old = cell.name, self.memory.frozen(place), cell.at(place.now)
-        first = cell.first
+        first = None if self.python else cell.first
 
         def compute() -> Steps[Any]:
             if name not in self.defines:
-                return (yield from self._of_same_type(first, lost(name, cause)))
+                value = (yield from attempt(first.steps())) if first else None
+                return self.library.what_is_left(value, lost(name, cause))
             given = self.defines.value(before, name)
             return (yield self.converted(given, cell.type, cell.home or before, before))
 
@@ -215,14 +216,6 @@ class Losses(Writes):
         node, sources = (old.node, (old,)) if old else (None, ())
         is_new = self.python and (not old or old.is_placeholder)
         return Binding(name, cause.span, node, compute, sources=sources, is_placeholder=is_new)
-
-    def _of_same_type(self, first: Binding | None, loss: Error) -> Steps[Any]:
-        """What is left of a lost variable: no assignment changes its type."""
-        if self.library.of_same_type and first:
-            value = yield from attempt(first.steps())
-            if (kept := self.library.of_same_type(value, loss)) is not None:
-                return kept
-        raise loss
 
     def _doubt(self, cell: Cell, cause: Error, place: Place, numbers: bool) -> None:
         old = cell.at(place.now)

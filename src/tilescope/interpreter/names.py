@@ -150,7 +150,7 @@ class Names(ABC):
         is_exposed = cell.is_exposed and not isinstance(value, _NOT_REPLACED)
         if cell.escape and cell.escape[0] < place.now and (is_exposed or can_change(value)):
             if name not in self.defines:
-                raise cell.escape[1]
+                return self.library.what_is_left(value, cell.escape[1])
             return self.defines.value(place, name)
         if not isinstance(value, Free):
             return value

@@ -296,3 +296,17 @@ def test_a_tiles_number_needs_no_value_on_its_way_through_idx2crd():
     assert read(text, "u", i=3).in_sizes == (2,)
     with pytest.raises(Missing, match="i has no value"):
         read(text, "u")
+
+
+def test_a_tensor_keeps_its_type_in_and_beside_a_struct_that_refers_to_it():
+    text = """template <class T> struct Holder { T& held; auto get() { return coalesce(held); } };
+        void f(int n) {
+        auto fixed = make_tensor<float>(Shape<_4,_2>{});
+        auto sized = make_tensor(p, 8);
+        Holder<decltype(fixed)> a{fixed};
+        Holder<decltype(sized)> b{sized};
+        auto t = coalesce(fixed);
+        auto u = coalesce(sized); }"""
+    assert read(text, "f::t").in_sizes == (8,)
+    with pytest.raises(Error, match="may be changed"):
+        read(text, "f::u")

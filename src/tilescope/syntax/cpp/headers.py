@@ -20,8 +20,10 @@ from tilescope.syntax.cpp.checkout import Checkout
 from tilescope.syntax.paste import decoded, plain_characters
 from tilescope.syntax.tokens import RAW_STRING
 
+# A project may have a folder of the same name. Its headers often end as the vendor's never do.
 _IN_VOCABULARIES = (
-    r"(?:cute|cutlass|cub|thrust|cuda|nv|hip|rocwmma|torch|ATen|c10|pybind11|nanobind)/"
+    r"(?:cub|thrust|nv|rocwmma|torch|ATen|c10|pybind11|nanobind)/"
+    r"|(?:cute|cutlass|hip)/(?!.*\.cuh$)|cuda/(?:std/|__|[^.]*$)"
     r"|ck_tile/(?:core|host|ref|utility|ops/gemm/warp)\b"
     r"|ck/(?:ck\.hpp|(?:utility|tensor|tensor_description|host_utility|library)/)"
     r"|(?:cuda(?:_runtime(?:_api)?|_fp\d+|_bf16)?|vector_types|mma|Python)\.h$"
