@@ -9,10 +9,10 @@ from tilescope.interpreter.calls import ABSENT, Builtin
 from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object
-from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.records import Records
 from tilescope.interpreter.scopes import Binding, Place, settled
+from tilescope.interpreter.specialisations import Arguments
 from tilescope.interpreter.values import (
     Free,
     is_number,

@@ -7,9 +7,9 @@ from tilescope import limits
 from tilescope.errors import Error
 from tilescope.interpreter.functions import decorators
 from tilescope.interpreter.objects import Closure, Instance, Object
-from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, attempt, settled
+from tilescope.interpreter.specialisations import Arguments
 from tilescope.interpreter.statements import RESULT, Machine
 from tilescope.interpreter.values import Free
 from tilescope.syntax import tree

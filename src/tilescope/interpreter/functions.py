@@ -14,9 +14,10 @@ from tilescope.interpreter.calls import ABSENT
 from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.effects import Touch
 from tilescope.interpreter.objects import Closure, Object
-from tilescope.interpreter.overloads import Arguments, Overloads
+from tilescope.interpreter.overloads import Overloads
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Binding, Cell, Place, Scope, Time, attempt, settled
+from tilescope.interpreter.specialisations import Arguments
 from tilescope.interpreter.values import Free, is_number, require
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, Scalar, scalar_of

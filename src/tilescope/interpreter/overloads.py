@@ -1,226 +1,34 @@
-"""Choose the definition that a use means: among overloads, and among specialisations."""
+"""Choose the overload that a call means, or refuse if it cannot be told."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from operator import le
-from typing import Any, TypeVar
+from typing import Any
 
-from tilescope.errors import Error, Missing
-from tilescope.interpreter import standard
+from tilescope.errors import Error
 from tilescope.interpreter.calls import ABSENT, Builtin
-from tilescope.interpreter.deduction import TUPLES, deduced_from, deductions, has_class, unqualified
+from tilescope.interpreter.deduction import deduced_from, deductions, has_class, unqualified
 from tilescope.interpreter.effects import callee
-from tilescope.interpreter.losses import Losses
-from tilescope.interpreter.names import written
 from tilescope.interpreter.objects import Closure, Instance, Record
-from tilescope.interpreter.scopes import Cell, Place, Scope, attempt
+from tilescope.interpreter.scopes import Place, Scope, attempt
+from tilescope.interpreter.specialisations import Arguments, Specialisations, constraints_of
 from tilescope.interpreter.values import (
-    Free,
-    PointerTo,
     SubstitutionFailure,
     is_number,
     require,
 )
 from tilescope.syntax import tree
 from tilescope.syntax.arithmetic import INT, SCALARS, Scalar, scalar_of, working_type
-from tilescope.syntax.tree import Node, Steps
-
-D = TypeVar("D", tree.Function, tree.Struct)
+from tilescope.syntax.tree import Steps
 
 
-@dataclass
-class Arguments:
-    values: Sequence[Any] = ()
-    named: Mapping[str, Any] = field(default_factory=dict)
-    nodes: Sequence[Node] = ()
-    """What was written for each value, so that a reference can be bound to it."""
-    alone: bool = False
-    """Nobody calls the function: its parameters are what the defines say, or are free."""
-    site: Node | None = None
-    """The call, if it is written as one."""
-    followed: bool = False
-    """Set once the body has run, whatever became of its result."""
-
-
-class Overloads(Losses):
-    @abstractmethod
-    def call(self, closure: Closure, given: Arguments, caller: Place) -> Steps[Any]: ...
-
-    @abstractmethod
-    def bind_template(
-        self,
-        parameters: Sequence[tree.Parameter],
-        values: Sequence[Any],
-        deduced: Mapping[str, Any],
-        place: Place,
-        alone: bool = False,
-    ) -> Steps[None]: ...
-
-    def instantiate(self, base: Any, values: Sequence[Any], node: Node, at: Place) -> Steps[Any]:
-        if isinstance(base, Closure):
-            closure = replace(base, template=tuple(values))
-            is_alias = closure.overloads[0].parameters is None
-            return (yield self.call(closure, Arguments(), at)) if is_alias else closure
-        if not isinstance(base, Instance):
-            raise Error("this takes no template arguments")
-        base = yield from self._template_of(base, at)
-        self._require_all_read(base.node.name)
-        chosen = None
-        if base.node.pattern is None:
-            chosen = yield self.specialised(base.node, base.others, values, {}, base.place)
-        elif isinstance(own := self.library.find(base.node.name), Builtin):
-            # The text only adds to a template of the library's.
-            fits = yield from self._matches((base.node, *base.others), values, base.place)
-            if not fits:
-                return self.library.instantiate(own, values)
-            chosen = _most_special(fits)
-        if not chosen:
-            return self.resolve(Free((written(node) or "this template",), node.span), at)
-        return Instance(chosen[0], base.place, tuple(values), base.others, chosen[1])
-
-    def _require_all_read(self, name: str) -> None:
-        if cause := self.effects.unread.get(name):
-            raise Error(f"another definition of {name} is not read: {cause.message}", cause.span)
-
-    def _template_of(self, instance: Instance, place: Place) -> Steps[Instance]:
-        """Inside a struct its bare name is the instance, but with arguments it is the template."""
-        cell = instance.place.scope.own(instance.node.name)
-        template = (yield from self.read(cell, instance.node.name, place)) if cell else None
-        return template if isinstance(template, Instance) else instance
-
-    def _with_template(
-        self, node: D, values: Sequence[Any], deduced: Mapping[str, Any], home: Place
-    ) -> Steps[Place]:
-        inner = home.within(self.memory.scope("block", home.scope, home))
-        yield self.bind_template(node.template, values, deduced, inner)
-        return inner
-
-    def specialised(
-        self, primary: D, others: Sequence[D], values: Sequence[Any], deduced: Any, home: Place
-    ) -> Steps[tuple[D, dict[str, Any] | None] | None]:
-        """The definition for these arguments, and its own parameters; or None if we cannot tell."""
-        if not others:
-            return primary, None
-        inner = yield from self._with_template(primary, values, deduced, home)
-        actual: list[Any] = []
-        for parameter, (_, cell) in zip(primary.template, _cells(inner.scope), strict=True):
-            value = yield from attempt(self.read(cell, parameter.name, inner))
-            actual += value if parameter.variadic and isinstance(value, tuple) else [value]
-        # Where a pack is not known, or defaults could fill it, no length rules anything out.
-        is_variadic = _has_known_pack(primary, actual)
-        matches = yield from attempt(self._matches(others, actual, home, is_variadic))
-        if isinstance(matches, Missing) and self.library.takes_open:
-            raise matches
-        if isinstance(matches, Error):
-            return None
-        return _most_special(matches) if matches else (primary, None)
-
-    def _matches(
-        self, others: Sequence[D], actual: Sequence[Any], home: Place, is_variadic: bool = False
-    ) -> Steps[list[tuple[D, dict[str, Any], set[int]]]]:
-        matches = []
-        for other in others:
-            found: dict[str, Any] = {}
-            if (fixed := (yield self._match(other, actual, found, home, is_variadic))) is not None:
-                matches.append((other, found, fixed))
-        return matches
-
-    def _match(
-        self, other: D, actual: Sequence[Any], found: dict[str, Any], home: Place, is_variadic: bool
-    ) -> Steps[set[int] | None]:
-        """The places that a specialisation fixes, if it fits. Its parameters go in `found`."""
-        own, pattern = {parameter.name for parameter in other.template}, other.pattern or ()
-        fixed, later = set[int](), list[tuple[Node, Any]]()
-        if (pairs := _paired(pattern, actual)) is None and is_variadic:
-            return None
-        # To name an argument outside a pack is more special, and so is to have no pack.
-        fixed.update(range(_has_pack(pattern) - len(pattern), 0))
-        fixed.update([len(actual)] * (not _has_pack(pattern)))
-        for at, (node, value) in enumerate(pairs or zip(pattern, actual, strict=False)):
-            if not (isinstance(node, tree.Name) and node.name in own - found.keys()):
-                fixed.add(at)
-            if not (yield self._unify(node, value, own, found, later, home)):
-                return None
-        inner = yield from self._with_template(other, (), found, home)
-        for node, value in later:
-            wanted = yield from attempt(self.evaluate(node, inner))
-            if isinstance(wanted, SubstitutionFailure) or getattr(wanted, "is_absent", False):
-                return None
-            if isinstance(wanted, Error) or not own <= found.keys():
-                raise Error("this specialisation is not matched")
-            if not standard.same(value, wanted):
-                return None
-        if pairs is None:
-            raise Error("this specialisation is not matched")
-        # `Big T`, for a concept that the text does not have, looks like a number's parameter.
-        typed = (found.get(p.name) for p in other.template if p.type)
-        holds = yield from self._meets_constraints(other, inner)
-        if holds is None or any(isinstance(value, Scalar | Instance) for value in typed):
-            raise Error("the constraints of this specialisation are not decided")
-        return fixed if holds else None
-
-    def _meets_constraints(self, node: D, inner: Place) -> Steps[bool | None]:
-        for constraint in _constraints(node):
-            value = yield from attempt(self.evaluate(constraint, inner))
-            if not (isinstance(value, int) and value):
-                return False if isinstance(value, int) else None
-        return True
-
-    def _unify(
-        self,
-        node: Node,
-        value: Any,
-        own: set[str],
-        found: dict[str, Any],
-        later: list[tuple[Node, Any]],
-        home: Place,
-    ) -> Steps[bool]:
-        """False if `value` cannot have the form of `node`. What needs all parameters waits."""
-        if isinstance(value, Error):
-            raise value
-        if isinstance(node, tree.Name) and node.name in own - found.keys():
-            found[node.name] = value
-            return True
-        parts: Iterable[tuple[Node, Any]] | None = None
-        is_open = bool(tree.names(node) & own) and not isinstance(value, Free)
-        if is_open and isinstance(node, tree.Derived) and node.symbol == "*":
-            if not isinstance(value, PointerTo):
-                return False
-            parts = [(node.base, value.element)]
-        elif is_open and isinstance(node, tree.Derived) and isinstance(value, Scalar | PointerTo):
-            if isinstance(value, PointerTo) or node.symbol not in value.qualifiers:
-                return False
-            parts = [(node.base, replace(value, qualifiers=value.qualifiers - {node.symbol}))]
-        elif is_open and isinstance(node, tree.Template):
-            template = yield from attempt(self.evaluate(node.base, home))
-            if isinstance(template, Instance):
-                if not isinstance(value, Instance) or value.node.name != template.node.name:
-                    return False
-                given = list(value.template)
-                if len(given) < len(node.arguments) == len(value.node.template):
-                    inner = yield from self._with_template(value.node, given, {}, value.place)
-                    for p in value.node.template[len(given) :]:
-                        given.append((yield from self.name(p.name, p.span, inner)))
-                parts = _paired(node.arguments, given)
-                if parts is None and _has_known_pack(value.node, given):
-                    return False
-            elif tree.last_name(node) in TUPLES and isinstance(template, Builtin):
-                parts = _paired(node.arguments, value) if type(value) is tuple else None
-                if parts is None:
-                    return False
-        for part, inner in parts or ():
-            if not (yield self._unify(part, inner, own, found, later, home)):
-                return False
-        later += [(node, value)] if parts is None else []
-        return True
-
+class Overloads(Specialisations):
     def overload(
         self, closure: Closure, given: Arguments, at: Place
     ) -> Steps[tuple[Closure, tree.Function]]:
         """The function that a call means, with the closure of the scope that it stands in."""
         template, name = len(closure.template), closure.overloads[0].name or "the lambda"
-        self._require_all_read(name)
+        self.require_all_read(name)
         others = [*closure.beside, *(yield from self._seen_beside(closure, given, at))]
         others = [replace(c, template=closure.template, receiver=closure.receiver) for c in others]
         closure, *rivals = [c for c in (closure, *others) if self._fitting(c, given)] or [closure]
@@ -361,14 +169,14 @@ class Overloads(Losses):
     ) -> Steps[bool]:
         """False if an `enable_if` or a constraint rules it out."""
         deduced = dict(deduced_from(function, given.values))
-        inner = yield from self._with_template(function, closure.template, deduced, closure.place)
+        inner = yield from self.with_template(function, closure.template, deduced, closure.place)
         own = [
             node for parameter in function.template for node in (parameter.type, parameter.default)
         ]
         for node in filter(None, [function.result, *own]):
             if isinstance((yield from attempt(self.evaluate(node, inner))), SubstitutionFailure):
                 return False
-        return (yield from self._meets_constraints(function, inner)) is not False
+        return (yield from self.meets_constraints(function, inner)) is not False
 
     def _seen_beside(self, closure: Closure, given: Arguments, at: Place) -> Steps[list[Closure]]:
         """The functions that `using namespace` has put among its overloads."""
@@ -420,37 +228,6 @@ class Overloads(Losses):
         return (*ranks, bool(own))
 
 
-def _most_special(
-    matches: Sequence[tuple[D, dict[str, Any], set[int]]],
-) -> tuple[D, dict[str, Any]] | None:
-    best = [m for m in matches if all(m[2] >= rival[2] for rival in matches)]
-    return best[0][:2] if len(best) == 1 else None
-
-
-def _has_pack(nodes: Sequence[Node]) -> bool:
-    return bool(nodes) and getattr(nodes[-1], "symbol", "") == "..."
-
-
-def _has_known_pack(primary: tree.Function | tree.Struct, actual: Sequence[Any]) -> bool:
-    is_plain = not any(p.default for p in primary.template)
-    is_known = not any(isinstance(value, Error | Free) for value in actual)
-    return is_plain and is_known and any(p.variadic for p in primary.template)
-
-
-def _paired(nodes: Sequence[Node], values: Sequence[Any]) -> list[tuple[Node, Any]] | None:
-    """Each node with its value, and a last `Ts...` with the rest. None if the counts differ."""
-    if _has_pack(nodes) and len(values) >= (single := len(nodes) - 1):
-        if not isinstance(pack := tree.children(nodes[-1])[0], tree.Name):
-            raise Error("a pattern that is repeated over a pack is not matched", pack.span)
-        nodes = (*nodes[:single], pack)
-        values = (*values[:single], tuple(values[single:]))
-    return list(zip(nodes, values, strict=True)) if len(nodes) == len(values) else None
-
-
-def _cells(scope: Scope) -> list[tuple[Any, Cell]]:
-    return sorted((each for named in scope.names.values() for each in named), key=lambda p: p[0])
-
-
 def _fits(
     function: tree.Function, template: int, positional: int, named: Mapping[str, Any]
 ) -> bool:
@@ -466,18 +243,13 @@ def _fits(
     return needed <= set(named) and (takes_any or set(named) <= {p.name for p in rest})
 
 
-def _constraints(node: tree.Function | tree.Struct) -> list[Node]:
-    own = node.parameters or () if isinstance(node, tree.Function) else ()
-    return [each for p in (*node.template, *own) for each in p.constraints]
-
-
 def _is_constrained(function: tree.Function) -> bool:
     """Whether its declaration may rule it out, though the arguments suit it."""
     own = (node for p in function.template for node in (p.type, p.default))
     words = map(tree.last_name, tree.walk(*filter(None, (function.result, *own))))
     has_test = any(word == "decltype" or word.startswith("enable_if") for word in words)
     has_concept = any(isinstance(p.type, tree.Member) for p in function.template)
-    return bool(_constraints(function) or has_concept or (function.template and has_test))
+    return bool(constraints_of(function) or has_concept or (function.template and has_test))
 
 
 def _is_complete(function: tree.Function, template: int) -> bool:

@@ -11,8 +11,8 @@ from tilescope.interpreter.conversions import type_of
 from tilescope.interpreter.effects import Touch, is_write
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Designated, Instance, Object, Record
-from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.scopes import Cell, Place, attempt, settled
+from tilescope.interpreter.specialisations import Arguments
 from tilescope.interpreter.structs import Structs
 from tilescope.interpreter.values import (
     ArrayOf,

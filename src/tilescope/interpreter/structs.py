@@ -14,9 +14,9 @@ from tilescope.interpreter.deduction import deduced_from
 from tilescope.interpreter.functions import Functions, decorators
 from tilescope.interpreter.memory import deferred
 from tilescope.interpreter.objects import Closure, Instance, Object, Record
-from tilescope.interpreter.overloads import Arguments
 from tilescope.interpreter.paths import Frame
 from tilescope.interpreter.scopes import Cell, Place, Scope, attempt, settled
+from tilescope.interpreter.specialisations import Arguments
 from tilescope.interpreter.values import ArrayOf, describe, require
 from tilescope.syntax import tree
 from tilescope.syntax.tree import Node, Steps
