@@ -190,3 +190,13 @@ def test_a_fragment_in_tensor_memory_is_folded_and_not_coloured_by_banks():
     assert channels(layout) == {"H": "dim0"}
     rows = [line.split() for line in ts.draw(layout).text().splitlines()]
     assert ["8", "2", "65538", "131074", "196610"] in rows
+
+
+def test_a_share_of_a_fragment_that_is_one_tile_is_drawn_on_that_tile():
+    text = """auto acc = make_tensor(make_tmem_ptr<float>(),
+            Layout<Shape<Shape<_128,_8>,_1,_1>,Stride<Stride<Int<65536>,_1>,_0,_0>>{});
+        auto load = make_tmem_copy(SM100_TMEM_LOAD_32dp32b8x{}, acc);
+        auto t = load.get_slice(tid).partition_S(acc);"""
+    held, stored = ts.read(text).pick("t").origin.story().chain
+    assert held.out_sizes == (128, 8)
+    assert stored(37, 5) == (37 * 65536 + 5,)

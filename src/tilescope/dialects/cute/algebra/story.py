@@ -20,6 +20,7 @@ from tilescope.dialects.cute.algebra.layout import (
     Step,
     domain_of,
     require_known,
+    with_domain,
 )
 from tilescope.dialects.cute.algebra.lowering import (
     dtype_of,
@@ -78,9 +79,7 @@ class CuteOrigin:
         if index is not None:
             sections.append(Section(f"At {tuple(index)}", tuple(self._followed(index))))
         chain = () if self.tile else self._chain
-        first = domain_of(self.form).modes[:1]
-        sides = tuples.product_each(first[0].shape) if first else ()
-        fold = int(sides[0]) if len(sides) == 2 and min(sides) > 1 else 0
+        fold = int(sides[0]) if (sides := _inner_tile(self.form)) else 0
         return Story(tuple(sections), self._drawn_steps(), chain, fold=fold)
 
     def warnings(self) -> Sequence[str]:
@@ -272,6 +271,13 @@ def _byte_swizzle_words(form: Any) -> Iterator[str]:
         yield f"On {dtype.bits}-bit elements, that is {in_elements(swizzle, dtype.bits)}."
 
 
+def _inner_tile(form: Form) -> tuple[int, ...]:
+    """The sides of a first mode that is itself a tile, as in tcgen05's `((M,N),1,1)`."""
+    first = domain_of(form).modes[:1]
+    sides = tuples.product_each(first[0].shape) if first else ()
+    return tuple(sides) if len(sides) == 2 and min(sides) > 1 else ()
+
+
 def _through_whole(tensor: CuteTensor) -> tuple[Layout, ...]:
     """Which elements of the partitioned tensor a share is, and then where those are stored."""
     from tilescope.core.inverse import inverse
@@ -280,7 +286,10 @@ def _through_whole(tensor: CuteTensor) -> tuple[Layout, ...]:
     if not share or not share.whole or tensor.pointer.start is not None:
         return ()
     with suppress(Error):
-        stored, own = lower(share.whole), lower(tensor)
+        whole, modes = share.whole, domain_of(share.whole)
+        if _inner_tile(whole) and modes.rank > 2 and modes.size == modes[0].size:
+            whole = with_domain(whole, modes[0])
+        stored, own = lower(whole), lower(tensor)
         axes = [axis._replace(name=f"coord{i}") for i, axis in enumerate(stored.in_axes)]
         stored = stored.reindexed(with_tile_first(axes), [axis.variable for axis in axes])
         held = own.then(inverse(stored))
