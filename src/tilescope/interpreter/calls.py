@@ -67,7 +67,7 @@ class Library:
         self.python, self.hook, self.fallback = python, vocabulary.operate, vocabulary.fallback
         self.named, self.takes_pointer = vocabulary.named, vocabulary.takes_pointer
         self.unset, self.takes_open = vocabulary.unset, vocabulary.takes_open
-        self._of_same_type = vocabulary.of_same_type
+        self.of_same_type = vocabulary.of_same_type
         self.classes, self.traits = vocabulary.classes, vocabulary.traits
         self.layers = (vocabulary, standard.PYTHON if python else standard.CPP)
         self.namespaces = {name for layer in self.layers for name in layer.namespaces}
@@ -104,7 +104,7 @@ class Library:
 
     def what_is_left(self, value: Any, loss: Error) -> Any:
         """Of a C++ variable that had this value and is lost: no assignment changes its type."""
-        if not self._of_same_type or (kept := self._of_same_type(value, loss)) is None:
+        if not self.of_same_type or (kept := self.of_same_type(value, loss)) is None:
             raise loss
         return kept
 

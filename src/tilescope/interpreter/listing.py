@@ -188,11 +188,12 @@ class Program:
 
     def _alternatives(self, binding: Binding, frame: Frame) -> list[Binding]:
         """What was assigned to a variable, if we cannot tell what it holds in the end."""
-        if not binding.sources:
+        is_python = self._machine.python
+        if not binding.sources or (is_python and not isinstance(binding.outcome(), Error)):
             return []
         own = [b for b in frame.bindings if b.name == binding.name and b.node and not b.sources]
-        if self._machine.python:
-            return own if isinstance(binding.outcome(), Error) else []
+        if is_python:
+            return own
         declared = [b for b in own if b.declaration][-1:]
         read = (b for b in declared if not isinstance(b.outcome(), Error))
         return [b for b in read if not alike(b.outcome(), binding.outcome())]

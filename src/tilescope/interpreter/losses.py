@@ -203,7 +203,7 @@ class Losses(Writes):
     def unknown(self, cell: Cell, cause: Error, place: Place) -> Binding:
         """A value of which only the type is known, unless a define gives it."""
         name, before, old = cell.name, self.memory.frozen(place), cell.at(place.now)
-        first = None if self.python else cell.first
+        first = cell.first if self.library.of_same_type else None
 
         def compute() -> Steps[Any]:
             if name not in self.defines:

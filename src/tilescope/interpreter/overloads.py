@@ -31,9 +31,10 @@ class Overloads(Specialisations):
         self.require_all_read(name)
         others = [*closure.beside, *(yield from self._seen_beside(closure, given, at))]
         others = [replace(c, template=closure.template, receiver=closure.receiver) for c in others]
-        closure, *rivals = [c for c in (closure, *others) if self._fitting(c, given)] or [closure]
-        fitting = self._fitting(closure, given)
-        fitting = [f for f in fitting if _is_complete(f, template)] or fitting
+        scopes = [(c, fitting) for c in (closure, *others) if (fitting := self._fitting(c, given))]
+        (closure, fitting), *rivals = scopes or [(closure, [])]
+        if len(fitting) > 1:
+            fitting = [f for f in fitting if _is_complete(f, template)] or fitting
         if len(fitting) > 1:
             fitting = yield from self._best(fitting, closure, given)
         if not fitting:

@@ -19,7 +19,7 @@ from tilescope.dialects.cute.atoms import copy as copy_atoms
 from tilescope.dialects.cute.atoms import cpp_types, own_atoms, tmem
 from tilescope.dialects.cute.atoms import mma as mma_atoms
 from tilescope.dialects.cute.atoms.atom import CopyAtom, CopyOperation, MmaAtom, TiledCopy, TiledMma
-from tilescope.dialects.cute.atoms.partition import ThrMma
+from tilescope.dialects.cute.atoms.partition import as_tiled_mma
 from tilescope.dialects.cute.atoms.tma_names import TMA
 from tilescope.dialects.cute.cpp import combined
 from tilescope.dialects.cute.cpp_pointers import element_type as element_type
@@ -117,7 +117,6 @@ def _descriptors(share: Any) -> Any:
 
 def _expected(kind: type[T], value: Any, what: str) -> T:
     value = value() if isinstance(value, AtomTemplate) else value
-    value = value.tiling if isinstance(value, ThrMma) else value  # It derives from that.
     if not isinstance(value, kind):
         raise Error(f"expected {what}, not {describe(value)}")
     return value
@@ -289,7 +288,7 @@ def _given_copy(atom: Any, layout_tv: Any, tiler_mn: Any) -> TiledCopy:
 
 def _copy_like(name: str) -> Callable[..., TiledCopy]:
     def like_mma(atom: Any, tiled_mma: Any) -> TiledCopy:
-        mma = _expected(TiledMma, tiled_mma, "a tiled MMA")
+        mma = as_tiled_mma(tiled_mma)
         if name == "C_atom":
             return atoms.copy_like_part_of_c(_copy(atom), mma)
         return atoms.copy_like(name, _copy(atom), mma)
@@ -313,8 +312,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(["make_tmem_copy", "make_utccp_copy"], _tmem_copy),
     "tmem_load_to_store": _store_of,
     **dict.fromkeys(["ThrMMA", "ThrCopy"], lambda copied: copied),
-    "thr_size": lambda mma: _expected(TiledMma, mma, "a tiled MMA").threads.size,
-    "tile_shape": lambda mma: _expected(TiledMma, mma, "a tiled MMA").shape,
+    "thr_size": lambda mma: as_tiled_mma(mma).threads.size,
+    "tile_shape": lambda mma: as_tiled_mma(mma).shape,
 }
 _TEMPLATES: dict[str, Callable[..., Any]] = {
     "MMA_Atom": lambda operation: cpp_types.wrapped(_mma(operation)),

@@ -130,7 +130,8 @@ def _tiling(value: Any) -> Any:
     return value.tiling if isinstance(value, ThreadSlice) else value
 
 
-def _mma(value: Any) -> TiledMma:
+def as_tiled_mma(value: Any) -> TiledMma:
+    """A thread's slice of an MMA derives from its tiling."""
     if not isinstance(mma := _tiling(value), TiledMma):
         raise Error(f"expected a tiled MMA, not {describe(value)}")
     return mma
@@ -139,13 +140,13 @@ def _mma(value: Any) -> TiledMma:
 def partition_shape(name: str, mma: Any, shape: Any) -> Any:
     """The shape that `partition` gives a tensor of this `shape`."""
     _require_rank(whole := make_layout(shape_of(shape)), 2, f"partition_shape_{name}")
-    values, repeats = _mma(mma).divided(name, whole)[1].shape
+    values, repeats = as_tiled_mma(mma).divided(name, whole)[1].shape
     return (values, *repeats)
 
 
 def make_fragment(name: str, mma: Any, share: Any) -> CuteTensor:
     """What the instruction takes for a partitioned tensor, or for one of that shape."""
-    atom = mma if isinstance(mma, MmaAtom) else _mma(mma).atom
+    atom = mma if isinstance(mma, MmaAtom) else as_tiled_mma(mma).atom
     position = atom.operands.index(name)
     form = share if isinstance(share, Form) else make_layout(share)
     _require_rank(form, 3, f"make_fragment_{name}")
